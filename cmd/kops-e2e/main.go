@@ -1,0 +1,12 @@
+// Command kops-e2e resolves versions, cleans accounts and explains failures.
+package main
+
+import (
+	"os"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/toolbox"
+)
+
+func main() {
+	os.Exit(toolbox.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

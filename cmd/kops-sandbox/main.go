@@ -1,0 +1,12 @@
+// Command kops-sandbox runs a command against a local stand-in for AWS.
+package main
+
+import (
+	"os"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr))
+}

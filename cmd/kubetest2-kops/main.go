@@ -1,0 +1,13 @@
+// Command kubetest2-kops is the kubetest2 deployer for kOps.
+package main
+
+import (
+	"os"
+
+	"github.com/kubetest2kops/kubetest2-kops/deployer"
+	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
+)
+
+func main() {
+	os.Exit(driver.Main(deployer.Name, deployer.New, os.Args[1:], os.Stdout, os.Stderr))
+}

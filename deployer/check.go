@@ -1,0 +1,91 @@
+package deployer
+
+import (
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/ready"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// check adds what is wrong with the flags by themselves.
+func (o *options) check(problems *flagx.Problems) {
+	problems.Check("--env", testflags.CheckEnv(o.Env))
+	for _, cidr := range strings.FieldsFunc(o.AdminAccess, func(r rune) bool { return r == ',' }) {
+		// kops also takes the ID of a prefix list.
+		if _, err := netip.ParsePrefix(strings.TrimSpace(cidr)); err != nil && !strings.HasPrefix(cidr, "pl-") {
+			problems.Addf("--admin-access: %q is not a CIDR, such as 192.0.2.7/32", cidr)
+		}
+	}
+	o.checkVersions(problems)
+	o.checkNumbers(problems)
+	for _, gate := range slices.Concat(o.SkipGates.Items(), o.WarnGates.Items()) {
+		if !slices.Contains(ready.Gates(), gate) {
+			problems.Addf("--skip-gates, --warn-gates: no gate is named %q; there are %s", gate, strings.Join(ready.Gates(), ", "))
+		}
+	}
+	for _, override := range slices.Concat(o.ControlPlaneInstanceGroupOverrides, o.NodeInstanceGroupOverrides) {
+		if !strings.Contains(override, "=") {
+			problems.Addf("--control-plane-instance-group-overrides, --node-instance-group-overrides: write %q as PATH=VALUE", override)
+		}
+	}
+	if o.Sweep != sweepDelete && o.Sweep != sweepReport {
+		problems.Addf("--sweep: %q is neither %s nor %s", o.Sweep, sweepDelete, sweepReport)
+	}
+}
+
+func (o *options) checkVersions(problems *flagx.Problems) {
+	if given := slices.DeleteFunc([]string{o.KopsVersionMarker, o.KopsVersion, o.KopsBinaryPath}, isEmpty); len(given) > 1 {
+		problems.Addf("give only one of --kops-version-marker, --kops-version and --kops-binary-path")
+	}
+	if o.KopsVersionMarker != "" {
+		problems.Check("--kops-version-marker", release.CheckURL(o.KopsVersionMarker))
+	}
+	if o.KopsVersion != "" {
+		problems.Check("--kops-version", release.CheckSpec(o.KopsVersion))
+	}
+	if o.KubernetesVersion != "" {
+		problems.Check("--kubernetes-version", release.CheckSpec(o.KubernetesVersion))
+	}
+}
+
+func (o *options) checkNumbers(problems *flagx.Problems) {
+	for _, f := range []struct {
+		name  string
+		value time.Duration
+	}{{"cluster-ttl", o.ClusterTTL}, {"validation-wait", o.ValidationWait}, {"dump-timeout", o.DumpTimeout}, {"delete-timeout", o.DeleteTimeout}} {
+		if f.value <= 0 {
+			problems.Addf("--%s must be more than 0, such as 20m", f.name)
+		}
+	}
+	for _, f := range []struct {
+		name     string
+		negative bool
+	}{
+		{"validation-settle", o.ValidationSettle < 0}, {"validation-interval", o.ValidationInterval < 0},
+		{"validation-count", o.ValidationCount < 0}, {"max-unready-nodes", o.MaxUnreadyNodes < 0},
+		{"control-plane-count", o.ControlPlaneCount < 0}, {"control-plane-size", o.ControlPlaneSize < 0},
+		{"node-dump-timeout", o.NodeDumpTimeout < 0},
+	} {
+		if f.negative {
+			problems.Addf("--%s must not be negative", f.name)
+		}
+	}
+	if n, err := strconv.Atoi(o.MaxNodesToDump); o.MaxNodesToDump != "" && (err != nil || n < 0) {
+		problems.Addf("--max-nodes-to-dump: %q is not a count", o.MaxNodesToDump)
+	}
+}
+
+func isEmpty(s string) bool { return s == "" }
+
+// isWithin reports whether path lies in dir. Both are absolute.
+func isWithin(path, dir string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return path != "" && dir != "" && err == nil && filepath.IsLocal(rel)
+}

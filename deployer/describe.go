@@ -1,0 +1,101 @@
+package deployer
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+var releaseBranch = regexp.MustCompile(`/release-(1\.\d+)/`)
+
+// likelyKops is the version that the flags point to, or the newest if they do not say.
+func (p *plan) likelyKops() kops.Version {
+	text := p.KopsVersion
+	if m := releaseBranch.FindStringSubmatch(p.KopsVersionMarker); m != nil {
+		text = m[1]
+	}
+	version, _ := kops.ParseVersion(text + ".0") // The zero version is the newest.
+	return version
+}
+
+// describe writes the plan, with <placeholders> for what only the network or the disk can tell.
+func (p *plan) describe(w io.Writer) {
+	fact := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(w, "%-16s %s\n", name+":", value)
+		}
+	}
+	store := func(s cloud.Store) string {
+		if s.Create {
+			return s.URL + " (made and deleted by the run)"
+		}
+		return s.URL
+	}
+	fact("cluster", p.name)
+	fact("cloud", p.cloudName)
+	fact("state store", store(p.state))
+	fact("discovery store", store(p.discovery))
+	fact("kubeconfig", p.kubeconfig)
+	fact("kops", release.Current(cmp.Or(p.kopsSpec(), p.KopsBinaryPath)))
+	fact("kubernetes", release.Current(p.KubernetesVersion))
+	if p.downloadsTests() {
+		request := p.tests.Request()
+		fact("test package", cmp.Or(request.Version, release.Current(request.Marker)))
+	}
+	commands := kops.Commands{Cluster: p.name, Version: p.likelyKops()}
+	for _, verb := range []struct {
+		name     string
+		wanted   bool
+		commands [][]string
+	}{{"Up", p.up, p.upCommands(commands)}, {"Down", p.down, p.downCommands(commands)}} {
+		if verb.wanted {
+			fmt.Fprintf(w, "\n%s:\n", verb.name)
+			for _, words := range verb.commands {
+				fmt.Fprintln(w, " ", shell.Join(words))
+			}
+		}
+	}
+}
+
+func withKops(lists ...[]string) [][]string {
+	for i, args := range lists {
+		lists[i] = append([]string{"kops"}, args...)
+	}
+	return lists
+}
+
+func (p *plan) upCommands(c kops.Commands) [][]string {
+	found := findings{kubernetes: "<Kubernetes build>", adminAccess: cmp.Or(p.givenAdminAccess(), "<own address>"), publicKey: "<SSH public key>", zones: p.givenZones()}
+	if len(found.zones) == 0 {
+		found.zones = []string{"<zones>"}
+	}
+	if p.KubernetesVersion != "" && release.CheckURL(p.KubernetesVersion) != nil {
+		found.kubernetes = strings.TrimPrefix(p.KubernetesVersion, "v")
+	}
+	list := withKops(c.Create(p.createFlags(found)))
+	if p.TemplatePath != "" {
+		list = withKops(c.Render(p.TemplatePath, "<values>", "<manifest>"), c.CreateFrom("<manifest>"), c.Preview())
+	}
+	if fields := p.ControlPlaneInstanceGroupOverrides; len(fields) > 0 {
+		list = append(list, withKops(c.EditGroup("<each control-plane group>", fields))...)
+	}
+	if fields := p.NodeInstanceGroupOverrides; len(fields) > 0 {
+		list = append(list, withKops(c.EditGroup("<each worker group>", fields))...)
+	}
+	return append(list, withKops(c.Update(p.adminLifetime()), c.Validate())...)
+}
+
+func (p *plan) downCommands(c kops.Commands) [][]string {
+	dump := kops.DumpOptions{
+		Dir: "<logs>", PrivateKey: cmp.Or(p.givenPrivateKey(), "<SSH private key>"), SSHUser: cmp.Or(p.givenSSHUser(), "<SSH user>"),
+		MaxNodes: p.MaxNodesToDump, NodeTimeout: p.NodeDumpTimeout,
+	}
+	return withKops(c.Dump(dump), c.GetCluster("yaml"), c.GetGroups("yaml"), c.Delete(deletePause, p.DeleteTimeout))
+}

@@ -1,0 +1,165 @@
+package deployer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/downloads"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// pins returns the record whose versions still hold. A new Up reads its markers
+// afresh, unless it continues a build that has made no cluster yet.
+func (r *run) pins() record.Record {
+	if r.up && (r.earlier.Key != r.key || r.key.Build == "" || r.earlier.Stamp.Run != "") {
+		return record.Record{}
+	}
+	return r.earlier
+}
+
+func (p *plan) kopsSpec() string { return cmp.Or(p.KopsVersionMarker, p.KopsVersion) }
+
+func (r *run) resolveKops(ctx context.Context) error {
+	resolved, err := r.releases.Kops(ctx, release.Request{Spec: r.kopsSpec(), Pinned: r.pins().Kops, AllowFallback: r.AllowVersionFallback})
+	if err != nil {
+		return err
+	}
+	downloads.Announce(ctx, "kops", resolved)
+	r.change(func(rec *record.Record) { rec.Kops = resolved })
+	return nil
+}
+
+// getKops makes the kops of the flags, or of the record's version, ready to run.
+func (r *run) getKops(ctx context.Context) error {
+	if r.KopsBinaryPath != "" {
+		if err := r.useKops(ctx, r.KopsBinaryPath); err != nil {
+			return fmt.Errorf("--kops-binary-path: %w", err)
+		}
+		return nil
+	}
+	file, err := r.releases.FetchKops(ctx, r.current().Kops, r.runDir)
+	if err != nil {
+		return err
+	}
+	downloads.AnnounceFile(ctx, "kops", file)
+	return r.useKops(ctx, file.Path)
+}
+
+// useKops also puts the binary in the run directory, which is first on the tester's PATH.
+func (r *run) useKops(ctx context.Context, path string) error {
+	client := r.kops()
+	client.Path = path
+	version, err := client.ReadVersion(ctx)
+	if err != nil {
+		return err
+	}
+	if err := safefile.Link(path, filepath.Join(r.runDir, "kops")); err != nil {
+		return fmt.Errorf("putting kops in the run directory: %w", err)
+	}
+	r.change(func(rec *record.Record) { rec.KopsPath, r.kopsVersion, r.hasKops = path, version, true })
+	if r.current().Kops.Version == "" {
+		step.Note(ctx, "kops-version", version.String())
+		step.Note(ctx, "kops-version-source", path)
+	}
+	return r.export()
+}
+
+// findKops is for verbs other than Up, which make do with any kops: that of the
+// flags, that of the record, or one on PATH.
+func (r *run) findKops(ctx context.Context) error {
+	if r.hasKops {
+		return nil
+	}
+	var errs []error
+	if r.kopsSpec()+r.KopsBinaryPath != "" {
+		var err error
+		if r.kopsSpec() != "" {
+			err = r.resolveKops(ctx)
+		} else {
+			r.change(func(rec *record.Record) { rec.Kops = release.Release{} })
+		}
+		if err == nil {
+			if err = r.getKops(ctx); err == nil {
+				return nil
+			}
+		}
+		errs = append(errs, err)
+	}
+	for _, path := range []string{r.earlier.KopsPath, r.env.Get("KOPS"), r.env.LookPath("kops")} {
+		if _, err := os.Stat(path); err == nil && r.useKops(ctx, path) == nil {
+			return nil
+		}
+	}
+	if errs == nil && r.earlier.Kops.Version != "" {
+		return r.getKops(ctx)
+	}
+	return cmp.Or(errors.Join(errs...), errors.New("no kops was given with --kops-version or --kops-binary-path, and none is on PATH"))
+}
+
+func (r *run) resolveKubernetes(ctx context.Context) error {
+	resolved, err := r.releases.Kubernetes(ctx, release.Request{Spec: r.KubernetesVersion, Pinned: r.pins().Kubernetes, AllowFallback: r.AllowVersionFallback})
+	if err != nil {
+		return err
+	}
+	downloads.Announce(ctx, "kubernetes", resolved)
+	r.change(func(rec *record.Record) { rec.Kubernetes = resolved })
+	return nil
+}
+
+// checkNodeBinaries makes sure that the machines will find what they download, and tells kops where.
+func (r *run) checkNodeBinaries(ctx context.Context) error {
+	rec := r.current()
+	base, err := r.releases.FindKubelet(ctx, rec.Kubernetes, r.arch)
+	if err != nil {
+		return err
+	}
+	// A plain version goes to kops as it is, unless kops would look for it in the wrong place.
+	if r.found.kubernetes = base; release.CheckURL(r.KubernetesVersion) != nil && strings.HasPrefix(base, "https://dl.k8s.io/release/") {
+		r.found.kubernetes = strings.TrimPrefix(rec.Kubernetes.Version, "v")
+	}
+	build := rec.Kops
+	if build.BaseURL == "" {
+		build = release.Release{Version: "KOPS_BASE_URL", BaseURL: strings.TrimRight(r.env.Get("KOPS_BASE_URL"), "/")}
+	}
+	// With no URL, kops knows where its own release lies. A gs:// one may be for the machines' eyes only.
+	if build.BaseURL == "" || strings.HasPrefix(build.BaseURL, "gs://") {
+		return nil
+	}
+	if base, err = r.releases.FindNodeup(ctx, build, r.arch); err == nil && rec.Kops.BaseURL != "" {
+		r.change(func(rec *record.Record) { rec.Kops.BaseURL = base })
+	}
+	return err
+}
+
+func (p *plan) downloadsTests() bool { return p.tests != nil && p.tests.Downloads() }
+
+func (r *run) testRequest() release.TestRequest {
+	rec := r.current()
+	request := r.tests.Request()
+	request.Pinned = []release.Release{rec.Tests, rec.Kubernetes}
+	request.Cluster = func(context.Context) (string, error) { return rec.Kubernetes.BaseURL, nil }
+	return request
+}
+
+func (r *run) findTests(ctx context.Context) error {
+	resolved, err := r.releases.FindTests(ctx, r.testRequest())
+	if err != nil {
+		return err
+	}
+	r.change(func(rec *record.Record) { rec.Tests = resolved })
+	return nil
+}
+
+// downloadTests fills the cache for the tester, which tries again if this fails.
+func (r *run) downloadTests(ctx context.Context) error {
+	_, err := r.releases.FetchTests(ctx, r.testRequest(), r.runDir)
+	return step.Warn(err)
+}

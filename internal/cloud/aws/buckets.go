@@ -1,0 +1,164 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
+)
+
+// S3 takes some seconds to agree with itself on a new bucket and its settings.
+const settleLimit, settlePause = 2 * time.Minute, 250 * time.Millisecond
+
+const publicRead = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::%s/*"}]}`
+
+// StoreIsFree reports whether the bucket at url does not exist, or is an e2e bucket of this cluster's name.
+func (c *Cloud) StoreIsFree(ctx context.Context, url string, cluster cloud.Cluster) (bool, error) {
+	cfg, err := c.Config(ctx, cluster.Region)
+	if err != nil {
+		return false, err
+	}
+	name, _, _ := awsx.SplitS3(url)
+	client, err := awsx.BucketClient(ctx, cfg, name)
+	var tags map[string]string
+	if err == nil {
+		tags, err = awsx.BucketTags(ctx, client, name)
+	}
+	switch {
+	case awsx.IsNotFound(err):
+		return true, nil
+	case err != nil && !awsx.IsDenied(err):
+		return false, fmt.Errorf("looking for the bucket %s: %w", name, err)
+	}
+	return owner.Run(tags) != "" && tags["KubernetesCluster"] == cluster.Name, nil
+}
+
+// CreateStore implements cloud.Cloud.
+func (c *Cloud) CreateStore(ctx context.Context, store cloud.Store, cluster cloud.Cluster) error {
+	cfg, err := c.Config(ctx, cluster.Region)
+	if err != nil {
+		return err
+	}
+	client := s3.NewFromConfig(cfg)
+	name, _, _ := awsx.SplitS3(store.URL)
+	// An interruption between these two would leave a bucket that nothing marks as the run's.
+	whole, cancel := poll.Within(context.WithoutCancel(ctx), settleLimit)
+	defer cancel()
+	if err := createBucket(whole, client, name); err != nil {
+		return fmt.Errorf("creating the bucket %s: %w", name, err)
+	}
+	if err := tagBucket(whole, client, name, cluster); err != nil {
+		return fmt.Errorf("tagging the bucket %s: %w", name, err)
+	}
+	if !store.Public {
+		return nil
+	}
+	if err := publishBucket(ctx, client, name); err != nil {
+		return fmt.Errorf("making the bucket %s public (if the account blocks that, set KOPS_DISCOVERY_STORE to a public bucket, or to nothing): %w", name, err)
+	}
+	return nil
+}
+
+// settle repeats call while it fails for a reason that passes.
+func settle(ctx context.Context, passes func(error) bool, call func(context.Context) error) error {
+	return poll.For(ctx, settleLimit, settlePause, func(ctx context.Context) error {
+		err := call(ctx)
+		if awsx.IsNotFound(err) || awsx.Code(err) == "OperationAborted" || passes != nil && passes(err) {
+			return err
+		}
+		return poll.Final(err)
+	})
+}
+
+func createBucket(ctx context.Context, client *s3.Client, name string) error {
+	input := &s3.CreateBucketInput{Bucket: &name}
+	if region := client.Options().Region; region != "us-east-1" { // S3 refuses to be told its default.
+		input.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
+	}
+	err := settle(ctx, nil, func(ctx context.Context) error { return awsx.Err(client.CreateBucket(ctx, input)) })
+	if awsx.Code(err) == "BucketAlreadyOwnedByYou" { // The SDK repeats a call whose answer was lost.
+		return nil
+	}
+	return err
+}
+
+func tagBucket(ctx context.Context, client *s3.Client, name string, cluster cloud.Cluster) error {
+	tags := cluster.Stamp.Tags()
+	maps.Copy(tags, sweep.OwnedTags(cluster.Name))
+	tagging := &types.Tagging{}
+	for key, value := range tags {
+		tagging.TagSet = append(tagging.TagSet, types.Tag{Key: &key, Value: &value})
+	}
+	return settle(ctx, nil, func(ctx context.Context) error {
+		return awsx.Err(client.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: &name, Tagging: tagging}))
+	})
+}
+
+var errNotPublic = errors.New("S3 does not report it as public")
+
+// publishBucket returns once S3 calls the bucket public. If kops found it
+// private, it would fall back on object ACLs, which new buckets refuse.
+func publishBucket(ctx context.Context, client *s3.Client, name string) error {
+	err := settle(ctx, nil, func(ctx context.Context) error {
+		return awsx.Err(client.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{
+			Bucket: &name,
+			PublicAccessBlockConfiguration: &types.PublicAccessBlockConfiguration{
+				BlockPublicAcls: aws.Bool(true), IgnorePublicAcls: aws.Bool(true), BlockPublicPolicy: aws.Bool(false), RestrictPublicBuckets: aws.Bool(false),
+			},
+		}))
+	})
+	if err != nil {
+		return err
+	}
+	err = settle(ctx, awsx.IsDenied, func(ctx context.Context) error {
+		return awsx.Err(client.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: &name, Policy: aws.String(fmt.Sprintf(publicRead, name))}))
+	})
+	if err != nil {
+		return err
+	}
+	return settle(ctx, func(err error) bool { return errors.Is(err, errNotPublic) }, func(ctx context.Context) error {
+		status, err := client.GetBucketPolicyStatus(ctx, &s3.GetBucketPolicyStatusInput{Bucket: &name})
+		if err == nil && (status.PolicyStatus == nil || !aws.ToBool(status.PolicyStatus.IsPublic)) {
+			return errNotPublic
+		}
+		return err
+	})
+}
+
+// DeleteStore implements cloud.Cloud. It deletes nothing that is not tagged as the cluster's.
+func (c *Cloud) DeleteStore(ctx context.Context, url string, cluster cloud.Cluster) error {
+	cfg, err := c.Config(ctx, cluster.Region)
+	if err != nil {
+		return err
+	}
+	name, _, _ := awsx.SplitS3(url)
+	_, err = sweep.Sweep(ctx, cfg, sweep.Target{
+		Cluster: cluster.Name, Kinds: []string{sweep.KindBucket}, Buckets: []string{name},
+		Foreign: func(r sweep.Resource) bool { return r.ID != name },
+	}, sweep.Options{})
+	return err
+}
+
+// StoreIsGone reports whether S3 says, definitely, that the bucket at url does not exist.
+func (c *Cloud) StoreIsGone(ctx context.Context, url string) (bool, error) {
+	cfg, err := c.Config(ctx, "")
+	name, _, isS3 := awsx.SplitS3(url)
+	if err != nil || !isS3 {
+		return false, err
+	}
+	if _, err = awsx.BucketClient(ctx, cfg, name); awsx.IsNotFound(err) {
+		return true, nil
+	}
+	return false, err
+}

@@ -1,0 +1,128 @@
+// Package dump collects a cluster's logs and state into the artifacts. Its
+// collectors are independent, and each gives what it can within its limits.
+package dump
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+)
+
+// IndexFile says what the dump got, cut or missed.
+const IndexFile = "dump-index.json"
+
+// A Source is the cluster to dump.
+type Source struct {
+	Kops       kops.Client
+	Kubeconfig string
+	// Nodes says how to reach the machines. Its Dir is ignored.
+	Nodes kops.DumpOptions
+	// AWS is for the cluster's region, and nil on other clouds.
+	AWS *aws.Config
+	// Scratch is a private directory for what has not been redacted yet.
+	Scratch string
+}
+
+// An Entry is one collector's part of the index.
+type Entry struct {
+	Collector string `json:"collector"`
+	// Result is "complete", "partial" or "missed".
+	Result  string  `json:"result"`
+	Reason  string  `json:"reason,omitempty"`
+	Seconds float64 `json:"seconds"`
+	Files   []File  `json:"files,omitempty"`
+}
+
+type collector struct {
+	name    string
+	collect func(*dumper, context.Context, *sink) error
+	// limit is the collector's own time limit. Zero leaves it the whole budget.
+	limit time.Duration
+	size  int64
+	onAWS bool
+}
+
+const quick, small, large = 2 * time.Minute, 64 << 20, 8 << 30
+
+var collectors = []collector{
+	{name: "kops toolbox dump", collect: (*dumper).toolbox, size: large},
+	{name: "cluster spec", collect: (*dumper).clusterSpec, limit: quick, size: small},
+	{name: "instance group specs", collect: (*dumper).groupSpecs, limit: quick, size: small},
+	{name: "events", collect: (*dumper).events, limit: quick, size: small},
+	{name: "conditions", collect: (*dumper).conditions, limit: quick, size: small},
+	{name: "certificate requests", collect: (*dumper).certificateRequests, limit: quick, size: small},
+	{name: "webhooks and APIServices", collect: (*dumper).extensions, limit: quick, size: small},
+	{name: "DNS records", collect: (*dumper).records, limit: quick, size: small, onAWS: true},
+	{name: "scaling activities", collect: (*dumper).activities, limit: quick, size: small, onAWS: true},
+	{name: "console output", collect: (*dumper).consoles, limit: quick, size: small, onAWS: true},
+}
+
+type dumper struct {
+	Source
+	api func() (*apiServer, error)
+}
+
+// Collect dumps into dir until ctx ends, and writes the index. It may be called
+// again. Its error names the collectors that fell short.
+func Collect(ctx context.Context, source Source, dir string) error {
+	d := &dumper{Source: source}
+	d.api = sync.OnceValues(func() (*apiServer, error) { return d.connect(ctx) })
+	redactor := sync.OnceValue(func() *redact.Redactor {
+		return redact.New(append(os.Environ(), source.Kops.Env...), d.secretValues(ctx)...)
+	})
+	entries := make([]Entry, len(collectors))
+	var wg sync.WaitGroup
+	wg.Go(func() { redactor() })
+	for i, c := range collectors {
+		if c.onAWS && source.AWS == nil {
+			entries[i] = Entry{Collector: c.name, Result: "complete", Reason: "it is for AWS only"}
+			continue
+		}
+		wg.Go(func() { entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: redactor, room: c.size}) })
+	}
+	wg.Wait()
+
+	var short []string
+	for _, entry := range entries {
+		if entry.Result != "complete" {
+			short = append(short, entry.Collector)
+		}
+	}
+	err := safefile.WriteJSON(filepath.Join(dir, IndexFile), entries, 0o644)
+	if len(short) > 0 {
+		err = errors.Join(fmt.Errorf("the dump is short of %s; %s says why", strings.Join(short, ", "), IndexFile), err)
+	}
+	return err
+}
+
+func (d *dumper) run(ctx context.Context, c collector, out *sink) Entry {
+	if c.limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = poll.Within(ctx, c.limit)
+		defer cancel()
+	}
+	start := time.Now()
+	err := c.collect(d, ctx, out)
+	entry := Entry{Collector: c.name, Result: "complete", Seconds: time.Since(start).Round(time.Millisecond).Seconds(), Files: out.files}
+	if err == nil && out.cut {
+		err = errors.New("files were cut to the size limit")
+	}
+	if err != nil {
+		if entry.Result, entry.Reason = "partial", out.redactor().String(err.Error()); len(out.files) == 0 {
+			entry.Result = "missed"
+		}
+	}
+	return entry
+}

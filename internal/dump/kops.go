@@ -1,0 +1,126 @@
+package dump
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+)
+
+// copyTime is how long what kops has fetched may take to copy once the time is up.
+const copyTime = 10 * time.Second
+
+func (d *dumper) clusterSpec(ctx context.Context, out *sink) error {
+	return d.saveOutput(ctx, out, "cluster.yaml", d.Kops.GetCluster("yaml"))
+}
+
+func (d *dumper) groupSpecs(ctx context.Context, out *sink) error {
+	return d.saveOutput(ctx, out, "instancegroups.yaml", d.Kops.GetGroups("yaml"))
+}
+
+func (d *dumper) saveOutput(ctx context.Context, out *sink, name string, args []string) error {
+	return out.write(name, func(w io.Writer) error { return d.Kops.Run(ctx, args, w, nil) })
+}
+
+var nodeMissed = regexp.MustCompile(`could not dump node .*`)
+
+// toolbox has kops write to a private directory, from which redacted copies go to the artifacts.
+func (d *dumper) toolbox(ctx context.Context, out *sink) error {
+	_ = os.MkdirAll(d.Scratch, 0o700) // MkdirTemp reports what is wrong.
+	scratch, err := os.MkdirTemp(d.Scratch, "dump-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	client, options := d.Kops, d.Nodes
+	options.Dir = filepath.Join(scratch, "logs")
+	// kops would wait a long time for an API server that is not there, before it tried SSH.
+	kubeconfig := filepath.Join(scratch, "kubeconfig")
+	api, apiErr := d.api()
+	if apiErr == nil {
+		apiErr = api.writeKubeconfig(kubeconfig, client.Cluster)
+	}
+	client.Env = append(client.Env[:len(client.Env):len(client.Env)], "KUBECONFIG="+kubeconfig, "KOPS_TOOLBOX_DUMP_K8S_RESOURCES=1")
+	errs := []error{apiErr}
+	if options.PrivateKey == "" {
+		errs = append(errs, errors.New("no logs were fetched: there is no SSH private key"))
+	} else if options.SSHUser == "" {
+		options.SSHUser, _ = client.ReadSSHUser(ctx) // Else kops tries its default.
+	}
+
+	var log bytes.Buffer
+	errs = append(errs, out.write("toolbox-dump.yaml", func(w io.Writer) error { return client.Run(ctx, client.Dump(options), w, &log) }))
+	if missed := nodeMissed.FindAllString(log.String(), -1); len(missed) > 0 {
+		errs = append(errs, fmt.Errorf("%d machines were missed; the first: %s", len(missed), missed[0]))
+	}
+
+	copying, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stop(nil)
+	defer context.AfterFunc(ctx, func() {
+		_ = poll.Sleep(copying, copyTime)
+		stop(errors.New("there was no time to copy the rest"))
+	})()
+	return errors.Join(append(errs, copyTree(copying, out, options.Dir))...)
+}
+
+func copyTree(ctx context.Context, out *sink, root string) error {
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		name := strings.TrimPrefix(path, root+string(filepath.Separator))
+		if entry.Name() == "secrets.yaml" {
+			return out.write(name, func(w io.Writer) error { return listSecrets(w, path) })
+		}
+		return out.copy(name, path)
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// listSecrets keeps only names and types. kops blanks a Secret's data, but not
+// the annotation in which kubectl keeps a copy of it.
+func listSecrets(w io.Writer, path string) error {
+	var list struct {
+		metav1.TypeMeta
+		Items []struct {
+			Metadata struct {
+				Name      string `json:"name"`
+				Namespace string `json:"namespace"`
+			} `json:"metadata"`
+			Type string `json:"type"`
+		} `json:"items"`
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	_ = yaml.Unmarshal(data, &list) // Of a file that was cut short, nothing is kept.
+	return writeYAML(w, list)
+}
+
+func writeYAML(w io.Writer, value any) error {
+	data, err := yaml.Marshal(value)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+// Package record stores what separate invocations of one run must agree on.
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// Format is the version of the file. Adding a field does not change it.
+const Format = 1
+
+const fileName = "record.json"
+
+// A Key identifies a run whose calls name no cluster.
+type Key struct {
+	Job   string `json:"job,omitempty"`
+	Pull  string `json:"pull,omitempty"`
+	Build string `json:"build,omitempty"`
+}
+
+// KeyOf reads the key from Prow's variables.
+func KeyOf(env environ.Env) Key {
+	key := Key{Job: env.Get("JOB_NAME"), Build: env.Get("BUILD_ID")}
+	if env.Get("JOB_TYPE") == "presubmit" {
+		key.Pull = env.Get("PULL_NUMBER")
+	}
+	return key
+}
+
+// A Record is written before each thing that it names is created. It holds no secret.
+type Record struct {
+	Format  int    `json:"format"`
+	Cluster string `json:"cluster"`
+	Key     Key    `json:"key"`
+	// Named is set if the job chose the cluster's name.
+	Named   bool      `json:"named,omitempty"`
+	Updated time.Time `json:"updated"`
+	// Stamp is zero until Up sets out to create something.
+	Stamp owner.Stamp `json:"stamp,omitzero"`
+
+	Cloud          string   `json:"cloud"`
+	Region         string   `json:"region,omitempty"`
+	Zones          []string `json:"zones,omitempty"`
+	StateStore     string   `json:"stateStore,omitempty"`
+	DiscoveryStore string   `json:"discoveryStore,omitempty"`
+	// OwnStores are the URLs of the buckets that the run creates.
+	OwnStores []string `json:"ownStores,omitempty"`
+
+	SSHPrivateKey string `json:"sshPrivateKey,omitempty"`
+	SSHUser       string `json:"sshUser,omitempty"`
+
+	KopsPath   string          `json:"kopsPath,omitempty"`
+	Kops       release.Release `json:"kops,omitzero"`
+	Kubernetes release.Release `json:"kubernetes,omitzero"`
+	Tests      release.Release `json:"tests,omitzero"`
+}
+
+// A Store keeps one directory for each cluster: its record, and its keys and other state.
+type Store struct {
+	root string
+}
+
+// Open returns the store in the user's state directory. It touches no file.
+func Open(env environ.Env) Store { return Store{filepath.Join(env.StateDir(), "clusters")} }
+
+// Dir is the cluster's directory.
+func (s Store) Dir(cluster string) string { return filepath.Join(s.root, filepath.Base(cluster)) }
+
+// Load returns the cluster's record, or a zero one. A record that cannot be
+// read counts as none, with a warning: cloud tags are enough for clean-up.
+func (s Store) Load(cluster string) Record {
+	var r Record
+	path := filepath.Join(s.Dir(cluster), fileName)
+	err := safefile.ReadJSON(path, &r)
+	if err == nil && r.Format != Format {
+		err = fmt.Errorf("%s has format %d, and this release reads format %d", path, r.Format, Format)
+	}
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			klog.Warningf("going on without the run record: %v", err)
+		}
+		return Record{}
+	}
+	return r
+}
+
+// Find returns the latest record of a run with this key, or a zero one.
+func (s Store) Find(key Key) Record {
+	var found Record
+	dirs, _ := os.ReadDir(s.root) // No directory, no records.
+	for _, dir := range dirs {
+		if !dir.IsDir() {
+			continue
+		}
+		// Without a build, nothing ties a call to a cluster that was given a name.
+		if r := s.Load(dir.Name()); r.Key == key && r.Updated.After(found.Updated) && (key.Build != "" || !r.Named) {
+			found = r
+		}
+	}
+	return found
+}
+
+// Start writes r in place of any record of its cluster.
+func (s Store) Start(ctx context.Context, r Record) error {
+	return s.locked(ctx, func() error { return s.write(r) })
+}
+
+// Update writes r, unless a newer run has taken over the cluster's record.
+func (s Store) Update(ctx context.Context, r Record) error {
+	return s.ifStill(ctx, r, func() error { return s.write(r) })
+}
+
+// Remove deletes the cluster's directory, unless a newer run has taken it over.
+func (s Store) Remove(ctx context.Context, r Record) error {
+	return s.ifStill(ctx, r, func() error { return os.RemoveAll(s.Dir(r.Cluster)) })
+}
+
+func (s Store) ifStill(ctx context.Context, r Record, do func() error) error {
+	return s.locked(ctx, func() error {
+		if stored := s.Load(r.Cluster).Stamp.Run; stored != "" && stored != r.Stamp.Run {
+			return nil
+		}
+		return do()
+	})
+}
+
+func (s Store) write(r Record) error {
+	r.Format, r.Updated = Format, time.Now()
+	return safefile.WriteJSON(filepath.Join(s.Dir(r.Cluster), fileName), r, 0o600)
+}
+
+func (s Store) locked(ctx context.Context, do func() error) error {
+	if err := os.MkdirAll(s.root, 0o700); err != nil {
+		return fmt.Errorf("keeping the run record (set XDG_STATE_HOME to a writable directory): %w", err)
+	}
+	// The lock only narrows a race between two runs, so waiting long for it is no use.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	lock := flock.New(filepath.Join(s.root, ".lock"))
+	_, _ = lock.TryLockContext(ctx, 20*time.Millisecond)
+	defer lock.Close()
+	return do()
+}

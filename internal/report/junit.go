@@ -1,0 +1,86 @@
+package report
+
+import (
+	"encoding/xml"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+)
+
+// unfinished is the failure of a span that was running when the file was last written.
+const unfinished = "did not finish: the process was killed, or is still running"
+
+type suite struct {
+	XMLName  xml.Name   `xml:"testsuite"`
+	Name     string     `xml:"name,attr"`
+	Failures int        `xml:"failures,attr"`
+	Tests    int        `xml:"tests,attr"`
+	Time     float64    `xml:"time,attr"`
+	Cases    []testCase `xml:"testcase"`
+}
+
+type testCase struct {
+	Name      string  `xml:"name,attr"`
+	ClassName string  `xml:"classname,attr"`
+	Time      float64 `xml:"time,attr"`
+	// Spyglass prints the text of <failure>, and nothing of <error>.
+	Failure   string `xml:"failure,omitempty"`
+	Skipped   string `xml:"skipped,omitempty"`
+	SystemOut string `xml:"system-out,omitempty"`
+}
+
+func seconds(span step.Span) float64 {
+	if span.Result == step.Running {
+		return 0
+	}
+	return span.Duration().Round(time.Millisecond).Seconds()
+}
+
+func (s *suite) add(span step.Span, failure string) {
+	c := testCase{Name: span.Title(), ClassName: s.Name, Time: seconds(span)}
+	switch span.Result {
+	case step.Failed:
+		c.Failure = failure
+	case step.Running:
+		c.Failure = unfinished
+	case step.Stopped:
+		c.Skipped = span.Detail
+	case step.Warned:
+		c.SystemOut = span.Detail
+	case step.Passed:
+	}
+	if s.Tests++; c.Failure != "" {
+		s.Failures++
+	}
+	s.Cases = append(s.Cases, c)
+}
+
+// write relies on encoding/xml to replace the characters that XML cannot hold.
+func (s *suite) write(path string) error {
+	data, err := xml.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	return safefile.Write(path, []byte(xml.Header+string(data)+"\n"), 0o644)
+}
+
+// writeJUnit keeps junit_runner.xml to the cases that Testgrid knows, and gives the steps a file of their own.
+func (r *Report) writeJUnit(spans []step.Span) error {
+	verbs, steps := &suite{Name: "kubetest2"}, &suite{Name: "kubetest2-kops"}
+	for _, span := range spans {
+		switch {
+		case len(span.Path) > 1 || strings.HasPrefix(span.Name(), "Dump"):
+			steps.add(span, span.Detail)
+		case span.Name() != "Test" || !r.OmitTest:
+			verbs.add(span, span.Detail)
+		}
+		if len(span.Path) == 1 {
+			verbs.Time += seconds(span)
+		}
+	}
+	steps.Time = verbs.Time
+	return errors.Join(verbs.write(r.path("junit_runner.xml")), steps.write(r.path("junit_steps.xml")))
+}

@@ -1,0 +1,95 @@
+package awsgate
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"html"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// A Call is one request to AWS.
+type Call struct {
+	Service, Region string
+	// Action is the operation's name, or for S3 and Route 53 the method and path.
+	Action string
+	// App is the application id that the client gave its SDK. kops gives none.
+	App string
+}
+
+var (
+	credentialScope = regexp.MustCompile(`Credential=[^/]*/[^/]*/([^/]*)/([^/]*)/`)
+	applicationID   = regexp.MustCompile(`\bapp/(\S+)`)
+)
+
+func identify(r *http.Request, body []byte) Call {
+	var call Call
+	if m := credentialScope.FindStringSubmatch(r.Header.Get("Authorization")); m != nil {
+		call.Region, call.Service = m[1], m[2]
+	}
+	if m := applicationID.FindStringSubmatch(r.UserAgent()); m != nil {
+		call.App = m[1]
+	}
+	_, call.Action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	if strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded") {
+		form, _ := url.ParseQuery(string(body)) // moto answers a malformed one.
+		call.Action = form.Get("Action")
+	}
+	call.Action = cmp.Or(call.Action, r.Method+" "+r.URL.RequestURI())
+	return call
+}
+
+// A refusal is an AWS error.
+type refusal struct {
+	status        int
+	code, message string
+}
+
+func throttled(service string) *refusal {
+	switch service {
+	case "ec2":
+		return &refusal{http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded."}
+	case "s3":
+		return &refusal{http.StatusServiceUnavailable, "SlowDown", "Please reduce your request rate."}
+	case "sqs", "events":
+		return &refusal{http.StatusBadRequest, "ThrottlingException", "Rate exceeded"}
+	}
+	return &refusal{http.StatusBadRequest, "Throttling", "Rate exceeded"}
+}
+
+// write sends the error in the protocol of the call's service.
+func (e refusal) write(w http.ResponseWriter, call Call) {
+	w.WriteHeader(e.status)
+	detail := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", e.code, html.EscapeString(e.message))
+	switch call.Service {
+	case "sqs", "events", "ssm":
+		_ = json.NewEncoder(w).Encode(map[string]string{"__type": e.code, "message": e.message})
+	case "s3":
+		fmt.Fprint(w, detail)
+	case "ec2":
+		fmt.Fprint(w, "<Response><Errors>"+detail+"</Errors></Response>")
+	default:
+		fmt.Fprint(w, "<ErrorResponse>"+detail+"</ErrorResponse>")
+	}
+}
+
+// addChecksum gives an object the checksum that S3 would. Without one, the SDK warns of every read.
+func addChecksum(response *http.Response) error {
+	if r := response.Request; r.Method != http.MethodGet || r.Header.Get("X-Amz-Checksum-Mode") == "" || response.StatusCode != http.StatusOK {
+		return nil
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	sum := crc32.NewIEEE()
+	sum.Write(body)
+	response.Header.Set("X-Amz-Checksum-Crc32", base64.StdEncoding.EncodeToString(sum.Sum(nil)))
+	return err
+}

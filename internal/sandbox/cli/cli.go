@@ -1,0 +1,88 @@
+// Package cli is the kops-sandbox command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+)
+
+// The sandbox's own exit codes. Any other is the command's.
+const (
+	exitLeftovers = 124
+	exitSandbox   = 125
+	exitNotFound  = 127
+)
+
+const usage = `Usage: kops-sandbox [flags] -- COMMAND [ARG...]
+
+Runs a command, such as a prow job's kubetest2 line, against a local stand-in
+for AWS with no network, and lists what the command left in the account.
+
+Flags:
+`
+
+// Main runs the command line and returns its exit code.
+func Main(args []string, stdout, stderr io.Writer) int {
+	code, err := run(context.Background(), args, stdout, stderr)
+	if err != nil {
+		fmt.Fprintln(stderr, "kops-sandbox:", err)
+		return max(code, exitSandbox)
+	}
+	return code
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (int, error) {
+	if isolate.IsInit() {
+		return isolate.Init()
+	}
+	o, flags := newOptions()
+	err := o.parse(flags, args)
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		fmt.Fprint(stdout, usage, flags.FlagUsages())
+		return 0, nil
+	case err != nil:
+		return 0, err
+	case o.version:
+		fmt.Fprintln(stdout, "kops-sandbox", buildinfo.Version())
+		return 0, nil
+	case o.listFaults:
+		table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+		for _, f := range fault.Catalogue {
+			fmt.Fprintf(table, "%s\t%s\n", f.Name, f.Effect)
+		}
+		return 0, table.Flush()
+	case isolate.Inside():
+		return runInside(ctx, o, stderr)
+	case o.install:
+		return 0, install(ctx, o, stderr)
+	case len(o.command) == 0:
+		return 0, errors.New("no command given: write kops-sandbox [flags] -- COMMAND, or see --help")
+	}
+	// Checked first, so that nobody builds tools for ten minutes and then cannot use them.
+	if err := isolate.Check(ctx); err != nil {
+		return 0, err
+	}
+	if err := install(ctx, o, stderr); err != nil {
+		return 0, err
+	}
+	return isolate.Rerun(ctx, args, os.Stdin, stdout, stderr)
+}
+
+func install(ctx context.Context, o *options, progress io.Writer) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	return o.config.Tools.Install(ctx, progress)
+}

@@ -1,0 +1,168 @@
+// Package dnsd plays the system's caching resolver and the name servers of the hosted zones.
+package dnsd
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
+)
+
+// Where things listen in the sandbox's network.
+const (
+	ResolverAddress   = "127.0.0.53"
+	GatewayAddress    = "192.0.2.1"
+	nameServerAddress = "192.0.2.2"
+	// unreachableAddress is outside the local networks, so there is no route to it.
+	unreachableAddress = "203.0.113.53"
+)
+
+// negativeTTL is what Route 53's default SOA record gives.
+const negativeTTL = 900
+
+// A Server answers from the account's present state.
+type Server struct {
+	Faults *fault.Set
+	// Balancer returns the address behind a load balancer's name, or "".
+	Balancer func(name string) string
+
+	mu    sync.Mutex
+	cache map[dns.Question]cached
+	// served is what the name servers have taken over from Route 53.
+	served []moto.Zone
+}
+
+type cached struct {
+	answer  []dns.RR
+	code    int
+	expires time.Time
+}
+
+// Serve listens, and answers until ctx ends.
+func (s *Server) Serve(ctx context.Context) error {
+	s.cache = map[dns.Question]cached{}
+	for address, answer := range map[string]func(dns.Question) ([]dns.RR, int){
+		ResolverAddress: s.resolve, nameServerAddress: s.authoritative,
+	} {
+		conn, err := new(net.ListenConfig).ListenPacket(ctx, "udp", net.JoinHostPort(address, "53"))
+		if err != nil {
+			return fmt.Errorf("listening for DNS: %w", err)
+		}
+		context.AfterFunc(ctx, func() { conn.Close() })
+		handler := func(w dns.ResponseWriter, query *dns.Msg) {
+			reply := new(dns.Msg).SetReply(query)
+			reply.RecursionAvailable, reply.Authoritative = address == ResolverAddress, address != ResolverAddress
+			question := query.Question[0] // The server has refused queries without exactly one.
+			question.Name = strings.ToLower(question.Name)
+			s.mu.Lock()
+			reply.Answer, reply.Rcode = answer(question)
+			s.mu.Unlock()
+			_ = w.WriteMsg(reply)
+		}
+		go func() { _ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(handler)) }() // It ends when conn closes.
+	}
+	return nil
+}
+
+// Update hands the name servers Route 53's present records.
+func (s *Server) Update(zones []moto.Zone) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if hasPlaceholder(s.served) && !hasPlaceholder(zones) && s.Faults.Strikes(fault.DNSNotServed) {
+		return
+	}
+	s.served = zones
+}
+
+func hasPlaceholder(zones []moto.Zone) bool {
+	return slices.ContainsFunc(zones, func(z moto.Zone) bool { return slices.ContainsFunc(z.Records, moto.Record.IsPlaceholder) })
+}
+
+// resolve answers as a caching resolver. Every name outside the zones leads to the gateway.
+func (s *Server) resolve(q dns.Question) ([]dns.RR, int) {
+	if s.zoneOf(q.Name) == nil {
+		address := GatewayAddress
+		if strings.Contains(q.Name, ".awsdns-") {
+			address = nameServerAddress
+			if s.Faults.Strikes(fault.NameServersUnreachable) {
+				address = unreachableAddress
+			}
+		} else if balancer := s.Balancer(q.Name); balancer != "" {
+			address = balancer
+		}
+		return records(q, "A", 60, address), dns.RcodeSuccess
+	}
+	answer, code := s.authoritative(q)
+	written := q.Qtype == dns.TypeA && len(answer) > 0 && !strings.HasSuffix(answer[0].String(), moto.PlaceholderIPv4)
+	if written && s.Faults.Strikes(fault.DNSStaleResolver) {
+		return records(q, "A", 10, moto.PlaceholderIPv4), dns.RcodeSuccess
+	}
+	entry, ok := s.cache[q]
+	if !ok || time.Now().After(entry.expires) {
+		ttl := uint32(negativeTTL)
+		if len(answer) > 0 {
+			ttl = answer[0].Header().Ttl
+		}
+		entry = cached{answer, code, time.Now().Add(time.Duration(ttl) * time.Second)}
+		s.cache[q] = entry
+	}
+	answer = nil
+	for _, rr := range entry.answer {
+		rr = dns.Copy(rr)
+		rr.Header().Ttl = uint32(time.Until(entry.expires).Seconds())
+		answer = append(answer, rr)
+	}
+	return answer, entry.code
+}
+
+func (s *Server) authoritative(q dns.Question) ([]dns.RR, int) {
+	zone := s.zoneOf(q.Name)
+	if zone == nil {
+		return nil, dns.RcodeRefused
+	}
+	var answer []dns.RR
+	code := dns.RcodeNameError
+	for _, r := range zone.Records {
+		if r.Name != q.Name {
+			continue
+		}
+		code = dns.RcodeSuccess
+		if r.Alias == "" {
+			answer = append(answer, records(q, r.Type, r.TTL, r.Values...)...)
+		} else if r.Type == "A" {
+			answer = append(answer, records(q, "A", 60, s.Balancer(r.Alias))...)
+		}
+	}
+	return answer, code
+}
+
+// zoneOf returns the most specific zone that holds name, or nil.
+func (s *Server) zoneOf(name string) *moto.Zone {
+	var best *moto.Zone
+	for i, zone := range s.served {
+		if dns.IsSubDomain(zone.Name, name) && (best == nil || len(zone.Name) > len(best.Name)) {
+			best = &s.served[i]
+		}
+	}
+	return best
+}
+
+// records builds the records among values that answer q.
+func records(q dns.Question, kind string, ttl uint32, values ...string) []dns.RR {
+	var answer []dns.RR
+	for _, value := range values {
+		rr, err := dns.NewRR(fmt.Sprintf("%s %d IN %s %s", q.Name, ttl, kind, value))
+		if value != "" && err == nil && (rr.Header().Rrtype == q.Qtype || kind == "CNAME") {
+			answer = append(answer, rr)
+		}
+	}
+	return answer
+}

@@ -1,0 +1,69 @@
+package fault
+
+// The faults. Catalogue says what each does.
+const (
+	MarkerFailsAfterLaunch Name = "marker-fails-after-launch"
+	MarkerMoves            Name = "marker-moves"
+	ReleasesFlaky          Name = "releases-flaky"
+	KubectlHTML            Name = "kubectl-html"
+	ReleasesDown           Name = "releases-down"
+	Throttling             Name = "aws-throttling"
+	CredentialsExpire      Name = "credentials-expire"
+	DeletionBlocked        Name = "deletion-blocked"
+	KopsCrashesInCreate    Name = "kops-crashes-in-create"
+	KopsCrashesInDelete    Name = "kops-crashes-in-delete"
+	BadImage               Name = "bad-image"
+	InstanceQuota          Name = "instance-quota"
+	DNSNeverWritten        Name = "dns-never-written"
+	DNSOnlyAAAA            Name = "dns-aaaa-only"
+	DNSNotServed           Name = "dns-not-served"
+	DNSStaleResolver       Name = "dns-stale-resolver"
+	NameServersUnreachable Name = "nameservers-unreachable"
+	APIDown                Name = "api-down"
+	SSHDown                Name = "ssh-down"
+	NodeNeverJoins         Name = "node-never-joins"
+	KubeletNoCert          Name = "kubelet-no-cert"
+	PodRelapse             Name = "pod-relapse"
+	PodCrashLoop           Name = "pod-crash-loop"
+	PodImagePull           Name = "pod-image-pull"
+	WebhookNoEndpoints     Name = "webhook-no-endpoints"
+	WebhookUnreachable     Name = "webhook-unreachable"
+	APIServiceDown         Name = "apiservice-down"
+)
+
+// An Entry describes a fault.
+type Entry struct {
+	Name   Name
+	Effect string
+}
+
+// Catalogue lists every fault.
+var Catalogue = []Entry{
+	{MarkerFailsAfterLaunch, "Version markers answer 503 once instances exist."},
+	{MarkerMoves, "Version markers name a newer build once instances exist."},
+	{ReleasesFlaky, "Every marker and download answers 503 the first time."},
+	{KubectlHTML, "kubectl's URL answers 200 with an HTML page."},
+	{ReleasesDown, "Every release host drops the connection."},
+	{Throttling, "One AWS call in five is throttled."},
+	{CredentialsExpire, "AWS answers ExpiredToken once instances exist."},
+	{DeletionBlocked, "VPCs cannot be deleted: something depends on them."},
+	{KopsCrashesInCreate, "kops is killed half-way through creating resources."},
+	{KopsCrashesInDelete, "kops is killed as it starts to delete resources."},
+	{BadImage, "Launches fail: the image does not fit the instance type."},
+	{InstanceQuota, "Launches fail: the vCPU quota is used up."},
+	{DNSNeverWritten, "external-dns or dns-controller does not replace the placeholder records."},
+	{DNSOnlyAAAA, "The API name gets its AAAA record while its A record keeps the placeholder."},
+	{DNSNotServed, "The zone's name servers lag behind Route 53."},
+	{DNSStaleResolver, "The system resolver holds on to the placeholder."},
+	{NameServersUnreachable, "The zone's name servers cannot be reached directly."},
+	{APIDown, "The API server refuses connections."},
+	{SSHDown, "Machines accept SSH connections and never answer."},
+	{NodeNeverJoins, "One worker does not join."},
+	{KubeletNoCert, "One kubelet has no serving certificate, and its request is pending."},
+	{PodRelapse, "A critical pod stops being ready 3 seconds after the cluster became healthy."},
+	{PodCrashLoop, "A critical pod crashes again and again."},
+	{PodImagePull, "A critical pod's image cannot be pulled."},
+	{WebhookNoEndpoints, "A webhook that fails closed has no endpoints."},
+	{WebhookUnreachable, "A webhook that fails closed has an endpoint that the API server cannot reach."},
+	{APIServiceDown, "An APIService has no endpoints."},
+}

@@ -1,0 +1,54 @@
+// Package isolate runs the current program again in new user, network, mount
+// and PID namespaces, where loopback is the only network device.
+//
+// Three processes take part. The outer one calls Rerun. The first one inside is
+// the namespace's init: it prepares the network, reaps orphans, and by ending
+// takes every other process with it. Its child does the program's work.
+package isolate
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// StageVariable tells the three processes apart. Do not pass it on to other programs.
+const StageVariable = "KOPS_SANDBOX_STAGE"
+
+const (
+	stageInit   = "init"
+	stageInside = "inside"
+)
+
+// The networks whose every address is local inside the namespace. RFC 5737
+// reserves both for documentation.
+const (
+	PrivateNet = "192.0.2.0/24"
+	PublicNet  = "198.51.100.0/24"
+)
+
+// IsInit reports whether this process must call Init and do nothing else.
+func IsInit() bool { return os.Getenv(StageVariable) == stageInit && os.Getpid() == 1 }
+
+// Forward passes the signals that ask a program to stop on to p, until stop is called.
+func Forward(p *os.Process) (stop func()) {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	go func() {
+		for s := range signals {
+			_ = p.Signal(s) // It may have ended.
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}
+
+// ExitCode is the status that a shell would report.
+func ExitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}

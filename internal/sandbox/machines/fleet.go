@@ -1,0 +1,212 @@
+// Package machines plays what would run on the instances that kops launches. The
+// control plane is the real etcd, API server and controller manager. Kubelets,
+// the scheduler, SSH and the DNS add-on are simulated.
+package machines
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+)
+
+// A Timeline says when a boot reaches its stages, counted from the launch of
+// the control plane. No stage comes before the API server really is ready.
+type Timeline struct {
+	// DNS is when the placeholder records are replaced.
+	DNS time.Duration
+	// Joined is when the last node joins. The others join one by one before it.
+	Joined time.Duration
+	// Healthy is when the critical pods run.
+	Healthy time.Duration
+}
+
+// A Stage is a moment in a cluster's life.
+type Stage string
+
+// The stages, in their usual order.
+const (
+	Launched   Stage = "has instances"
+	APIReady   Stage = "has an API server"
+	DNSWritten Stage = "has its DNS records"
+	Healthy    Stage = "is healthy"
+	Terminated Stage = "has no instances left"
+)
+
+// An Event is a cluster reaching a stage.
+type Event struct {
+	Cluster string
+	Stage   Stage
+	At      time.Time
+}
+
+// A Fleet boots a cluster for each set of instances that appears in the account.
+type Fleet struct {
+	Tools    tools.Box
+	Dir      string
+	Timeline Timeline
+	Faults   *fault.Set
+	// NodeLog is added to the journal of every machine.
+	NodeLog string
+	Say     func(format string, args ...any)
+
+	mu        sync.Mutex
+	machines  []machine
+	balancers map[string]string
+	addresses map[string]string
+	// clusters are keyed by the first control-plane instance, so that a later cluster of the same name boots afresh.
+	clusters map[string]*cluster
+	events   []Event
+	running  sync.WaitGroup
+}
+
+// A machine is an instance with its address in the sandbox's network.
+type machine struct {
+	moto.Instance
+	address string
+}
+
+func (m machine) cluster() string { return m.Tags["KubernetesCluster"] }
+
+// role is "control-plane", "api-server", "node", or "" for one that joins no cluster.
+func (m machine) role() string {
+	for _, r := range [][2]string{{"master", "control-plane"}, {"control-plane", "control-plane"}, {"apiserver", "api-server"}, {"node", "node"}} {
+		if m.Tags["k8s.io/role/"+r[0]] != "" {
+			return r[1]
+		}
+	}
+	return ""
+}
+
+func (m machine) isControlPlane() bool { return m.role() == "control-plane" }
+
+// Sync starts and stops clusters to match the account. They also stop when ctx ends.
+func (f *Fleet) Sync(ctx context.Context, state moto.State) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.clusters == nil {
+		f.clusters = map[string]*cluster{}
+	}
+	before := f.machines
+	f.machines, f.balancers = nil, state.Balancers
+	for _, instance := range state.Instances {
+		f.machines = append(f.machines, machine{instance, f.addressOf(instance.ID)})
+	}
+	for _, m := range before {
+		if name := m.cluster(); name != "" && !slices.ContainsFunc(f.machines, func(o machine) bool { return o.cluster() == name }) {
+			f.reachLocked(name, Terminated)
+		}
+	}
+	maps.DeleteFunc(f.clusters, func(_ string, c *cluster) bool {
+		alive := slices.ContainsFunc(f.machines, func(m machine) bool { return c.owns(m) && m.isControlPlane() })
+		if !alive {
+			c.stop()
+		}
+		return !alive
+	})
+	for _, m := range f.machines {
+		if m.State == "running" && m.isControlPlane() && m.ConfigBase != "" && f.clusterOf(m) == nil {
+			f.boot(ctx, m)
+		}
+	}
+}
+
+func (f *Fleet) boot(ctx context.Context, first machine) {
+	ctx, stop := context.WithCancel(ctx)
+	c := &cluster{fleet: f, first: first, name: first.cluster(), launched: time.Now(), stop: stop}
+	f.clusters[first.ID] = c
+	f.reachLocked(c.name, Launched)
+	f.running.Go(func() {
+		defer stop()
+		if err := c.run(ctx); ctx.Err() == nil {
+			f.Say("%s has broken down: %v", c.name, err)
+		}
+	})
+}
+
+// Wait returns once the clusters have stopped.
+func (f *Fleet) Wait() { f.running.Wait() }
+
+func (f *Fleet) clusterOf(m machine) *cluster {
+	for _, c := range f.clusters {
+		if c.owns(m) {
+			return c
+		}
+	}
+	return nil
+}
+
+// addressOf gives each machine and balancer an address of the private network.
+func (f *Fleet) addressOf(key string) string {
+	if f.addresses == nil {
+		f.addresses = map[string]string{}
+	}
+	if f.addresses[key] == "" {
+		f.addresses[key] = fmt.Sprintf("192.0.2.%d", 10+len(f.addresses)%240)
+	}
+	return f.addresses[key]
+}
+
+// Balancer returns the address behind a load balancer's DNS name, or "".
+func (f *Fleet) Balancer(name string) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	name = strings.TrimPrefix(strings.TrimSuffix(name, "."), "dualstack.")
+	for known, cluster := range f.balancers {
+		if strings.EqualFold(known, name) {
+			return f.addressOf(cluster)
+		}
+	}
+	return ""
+}
+
+// at returns the running machine that answers at address. A balancer leads to a control-plane machine.
+func (f *Fleet) at(address string) (machine, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, m := range f.machines {
+		balanced := m.isControlPlane() && f.addresses[m.cluster()] == address
+		if m.State == "running" && (balanced || slices.Contains([]string{m.address, m.PublicIP, m.PrivateIP}, address)) {
+			return m, true
+		}
+	}
+	return machine{}, false
+}
+
+// APIServer returns where the API server behind address listens, or "" while none does.
+func (f *Fleet) APIServer(address string) string {
+	m, ok := f.at(address)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c := f.clusterOf(m); ok && m.isControlPlane() && c != nil && c.endpoint != "" && !f.Faults.Strikes(fault.APIDown) {
+		return c.endpoint
+	}
+	return ""
+}
+
+// Events returns the stages reached so far.
+func (f *Fleet) Events() []Event {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.events)
+}
+
+// reachLocked records a stage, once for each launch.
+func (f *Fleet) reachLocked(cluster string, stage Stage) {
+	for _, e := range slices.Backward(f.events) {
+		if e.Cluster == cluster && (stage == Launched || e.Stage == Launched) {
+			break
+		}
+		if e.Cluster == cluster && e.Stage == stage {
+			return
+		}
+	}
+	f.events = append(f.events, Event{cluster, stage, time.Now()})
+}

@@ -1,0 +1,125 @@
+package machines
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+)
+
+// relapseAfter is how long a cluster is healthy before the pod-relapse fault strikes.
+const relapseAfter = 3 * time.Second
+
+var staticPods = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+
+// syncPods acts as scheduler and kubelets. It reports whether all the system's pods run.
+func (c *cluster) syncPods(ctx context.Context, nodes []machine) (bool, error) {
+	pods, err := c.client.CoreV1().Pods("").List(ctx, cached)
+	if err != nil {
+		return false, fmt.Errorf("listing pods: %w", err)
+	}
+	var errs []error
+	want := len(nodes) + len(c.deployments())
+	for _, m := range nodes {
+		for _, app := range staticPods {
+			if !m.isControlPlane() {
+				break
+			}
+			want++
+			errs = append(errs, c.keep(app+m.ID, true, func() error {
+				pod := podTemplate(app, "system-cluster-critical")
+				pod.Name, pod.Spec.NodeName = app+"-"+m.ID, m.ID
+				pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: m.ID}
+				return create(ctx, c.client.CoreV1().Pods(metav1.NamespaceSystem), &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+			}, nil))
+		}
+	}
+	for _, pod := range pods.Items {
+		running, err := c.syncPod(ctx, &pod, nodes)
+		errs = append(errs, err)
+		if running && pod.Namespace == metav1.NamespaceSystem {
+			want--
+		}
+	}
+	return want <= 0, errors.Join(errs...)
+}
+
+func (c *cluster) syncPod(ctx context.Context, pod *corev1.Pod, nodes []machine) (running bool, err error) {
+	api := c.client.CoreV1().Pods(pod.Namespace)
+	if pod.Spec.NodeName == "" {
+		if node := schedule(pod, nodes); node != "" {
+			err = api.Bind(ctx, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: node}}, metav1.CreateOptions{})
+		}
+		return false, err
+	}
+	host := slices.IndexFunc(nodes, func(m machine) bool { return m.ID == pod.Spec.NodeName })
+	if pod.DeletionTimestamp != nil || host < 0 {
+		return false, api.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
+	}
+	waiting := c.waitingFor(pod)
+	if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 {
+		if old := statuses[0].State.Waiting; old == waiting || old != nil && waiting != nil && *old == *waiting {
+			return waiting == nil, nil
+		}
+	}
+	pod.Status = podStatus(pod, nodes[host].address, waiting)
+	_, err = api.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	return waiting == nil, err
+}
+
+// schedule honours a DaemonSet's choice of node. Other pods go to the first machine.
+func schedule(pod *corev1.Pod, nodes []machine) string {
+	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+			if len(term.MatchFields) > 0 && len(term.MatchFields[0].Values) > 0 {
+				return term.MatchFields[0].Values[0]
+			}
+		}
+	}
+	if len(nodes) == 0 {
+		return ""
+	}
+	return nodes[0].ID
+}
+
+// waitingFor returns why the pod's containers do not run, or nil if they do.
+func (c *cluster) waitingFor(pod *corev1.Pod) *corev1.ContainerStateWaiting {
+	app, faults := pod.Labels["k8s-app"], c.fleet.Faults
+	relapseDue := !c.healthyAt.IsZero() && time.Since(c.healthyAt) >= relapseAfter
+	switch {
+	case (app == "cni" || app == "coredns") && !c.due(c.fleet.Timeline.Healthy):
+		return &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
+	case app != "coredns":
+		return nil
+	case faults.Strikes(fault.PodImagePull):
+		return &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.Spec.Containers[0].Image)}
+	case faults.Strikes(fault.PodCrashLoop), relapseDue && faults.Strikes(fault.PodRelapse):
+		return &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "back-off 10s restarting failed container"}
+	}
+	return nil
+}
+
+func podStatus(pod *corev1.Pod, address string, waiting *corev1.ContainerStateWaiting) corev1.PodStatus {
+	now := metav1.Now()
+	status := corev1.PodStatus{Phase: corev1.PodRunning, HostIP: address, PodIP: address, StartTime: &now, QOSClass: pod.Status.QOSClass}
+	ready, state := corev1.ConditionTrue, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}}
+	if waiting != nil {
+		ready, state = corev1.ConditionFalse, corev1.ContainerState{Waiting: waiting}
+		if waiting.Reason != "CrashLoopBackOff" {
+			status.Phase = corev1.PodPending
+		}
+	}
+	status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: now}}
+	for _, container := range pod.Spec.Containers {
+		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
+			Name: container.Name, Image: container.Image, Ready: waiting == nil, State: state,
+		})
+	}
+	return status
+}

@@ -1,0 +1,52 @@
+"""Serves moto with the mends applied, and the sandbox's own /_sandbox/ calls."""
+
+import gc
+import json
+import logging
+import sys
+import threading
+import traceback
+
+gc.disable()  # Imports make many objects and no garbage.
+
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+from werkzeug.wrappers import Request, Response
+
+import inspection
+import mend_ec2
+import mend_elb  # noqa: F401 - applies its mends when imported
+import mend_machines
+import mend_s3  # noqa: F401 - applies its mends when imported
+from patching import settings
+
+aws = DomainDispatcherApplication(create_backend_app)
+lock = threading.Lock()  # moto's models are not safe for threads.
+
+
+def control(request):
+    name = request.path.removeprefix("/_sandbox/")
+    if name == "settings":
+        settings.update(json.loads(request.get_data()))
+        return {}
+    return {"state": inspection.state, "inventory": inspection.inventory}[name]()
+
+
+@Request.application
+def application(request):
+    with lock:
+        try:
+            mend_machines.advance()
+            if request.path.startswith("/_sandbox/"):
+                return Response(json.dumps(control(request)))
+            return Response.from_app(aws, request.environ, buffered=True)
+        except Exception as crash:
+            traceback.print_exc()
+            return Response(f"{type(crash).__name__}: {crash}", status=500)
+
+
+mend_ec2.apply()
+gc.freeze()
+gc.enable()
+logging.getLogger("werkzeug").setLevel(logging.ERROR)
+make_server(sys.argv[1], int(sys.argv[2]), application, threaded=True).serve_forever()

@@ -1,0 +1,157 @@
+// Package releases plays the hosts that publish kops and Kubernetes, and the
+// services that tell a caller its address.
+package releases
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"path"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+)
+
+// CallerAddress is what the address services answer.
+const CallerAddress = "203.0.113.7"
+
+// AddressHosts are the address services.
+var AddressHosts = []string{"checkip.amazonaws.com", "api.ipify.org", "ipv4.icanhazip.com"}
+
+// channel gives kops an image when the job names none.
+const channel = `spec:
+  images:
+  - {name: 099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server, providerID: aws, architectureID: amd64}
+  - {name: 099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server, providerID: aws, architectureID: arm64}
+`
+
+const manifest = `{"schemaVersion": 2, "manifests": []}`
+
+// A Server is the handler for every host outside AWS.
+type Server struct {
+	Tools  tools.Box
+	Faults *fault.Set
+	// Launched reports whether a cluster's instances have ever existed.
+	Launched func() bool
+	// Say tells the user when a program stands in for another version.
+	Say func(format string, args ...any)
+
+	mu       sync.Mutex
+	requests []string
+}
+
+// Requests returns "METHOD host/path" for each request so far.
+func (s *Server) Requests() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+func (s *Server) note(r *http.Request) (first bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	request := r.Method + " " + r.Host + r.URL.Path
+	first = !slices.Contains(s.requests, request)
+	s.requests = append(s.requests, request)
+	return first
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	first := s.note(r)
+	isMarker := path.Ext(r.URL.Path) == ".txt"
+	switch {
+	case slices.Contains(AddressHosts, r.Host):
+		fmt.Fprintln(w, CallerAddress)
+	case strings.HasPrefix(r.URL.Path, "/v2/"):
+		// A container registry. kops pins each image to the digest of its manifest.
+		w.Header().Set("Content-Type", "application/vnd.oci.image.index.v1+json")
+		w.Header().Set("Docker-Content-Digest", fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(manifest))))
+		fmt.Fprint(w, manifest)
+	case s.Faults.Strikes(fault.ReleasesDown):
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			conn.Close()
+		}
+	case first && s.Faults.Strikes(fault.ReleasesFlaky),
+		isMarker && s.Launched() && s.Faults.Strikes(fault.MarkerFailsAfterLaunch):
+		http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
+	case isMarker:
+		fmt.Fprintln(w, marker(r.URL.Path, s.Launched() && s.Faults.Strikes(fault.MarkerMoves)))
+	case strings.Contains(r.URL.Path, "/channels/"):
+		fmt.Fprint(w, channel)
+	case strings.HasSuffix(r.URL.Path, "/kubectl") && s.Faults.Strikes(fault.KubectlHTML):
+		fmt.Fprintln(w, "<!DOCTYPE html><html><body>Sign in to use this network.</body></html>")
+	default:
+		s.serveFile(w, r)
+	}
+}
+
+var minorMarker = regexp.MustCompile(`-1\.(\d+)\.txt$`)
+
+// The minor versions of Kubernetes that the sandbox's kops accepts.
+const oldestMinor, newestMinor = 31, 36
+
+func marker(urlPath string, moved bool) string {
+	build := 1
+	if moved {
+		build++
+	}
+	if strings.Contains(urlPath, "kops") {
+		return fmt.Sprintf("https://storage.googleapis.com/k8s-staging-kops/kops/releases/%s+v%[1]s-%d-g0123456789", tools.KopsVersion, build)
+	}
+	parts := strings.Split(tools.KubernetesVersion, ".")
+	if m := minorMarker.FindStringSubmatch(urlPath); m != nil {
+		if minor, _ := strconv.Atoi(m[1]); minor >= oldestMinor && minor <= newestMinor {
+			parts[1] = m[1]
+		}
+	}
+	patch, _ := strconv.Atoi(parts[2])
+	if strings.Contains(urlPath, "/ci/") {
+		return fmt.Sprintf("v1.%s.%d-%d+0123456789abcd", parts[1], patch, build)
+	}
+	return fmt.Sprintf("v1.%s.%d", parts[1], patch+build-1)
+}
+
+var (
+	versionInPath = regexp.MustCompile(`/v?(\d+\.\d+\.\d+)[^/]*/`)
+	nodeBinaries  = []string{"nodeup", "protokube", "channels", "kubelet", "kubectl"}
+)
+
+// serveFile serves the programs that a job runs. The files that only machines
+// would fetch are placeholders, since kops reads no more than their checksums.
+func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
+	name, wantsChecksum := strings.CutSuffix(r.URL.Path, ".sha256")
+	platform, dashed := runtime.GOOS+"/"+runtime.GOARCH, runtime.GOOS+"-"+runtime.GOARCH
+	for _, program := range []struct{ suffix, file, title, version string }{
+		{platform + "/kops", s.Tools.Kops(), "kops", tools.KopsVersion},
+		{platform + "/kubectl", s.Tools.Conda("kubectl"), "Kubernetes", tools.KubernetesVersion},
+		{"kubernetes-test-" + dashed + ".tar.gz", s.Tools.TestPackage(), "Kubernetes", tools.KubernetesVersion},
+		{"kubernetes-client-" + dashed + ".tar.gz", s.Tools.ClientPackage(), "Kubernetes", tools.KubernetesVersion},
+	} {
+		if !strings.HasSuffix(name, "/"+program.suffix) {
+			continue
+		}
+		if m := versionInPath.FindStringSubmatch(name); m != nil && m[1] != program.version {
+			s.Say("serving %s %s where the job asks for %s", program.title, program.version, m[1])
+		}
+		http.ServeFile(w, r, program.file+strings.TrimPrefix(r.URL.Path, name))
+		return
+	}
+	placeholder := "A placeholder for " + name + "\n"
+	switch {
+	case wantsChecksum:
+		fmt.Fprintf(w, "%x\n", sha256.Sum256([]byte(placeholder)))
+	case path.Ext(name) == ".docker_tag":
+		fmt.Fprintln(w, "v"+tools.KubernetesVersion)
+	case slices.Contains(nodeBinaries, path.Base(name)):
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(placeholder))
+	default:
+		http.NotFound(w, r)
+	}
+}

@@ -1,0 +1,152 @@
+// Package sandbox is a stand-in for AWS and the internet in which real kops
+// builds a cluster with a real API server. It runs only inside the namespaces
+// that package isolate makes.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/awsgate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+)
+
+// Config describes a sandbox. With zero times, everything happens as soon as it can.
+type Config struct {
+	Tools tools.Box
+	// Dir is an empty directory for the sandbox's files and its servers' logs.
+	Dir string
+	// Path goes first on the PATH of commands.
+	Path []string
+	// Zones and Buckets exist in the account from the start.
+	Zones, Buckets []string
+
+	machines.Timeline
+	// Terminate is how long an instance takes to terminate.
+	Terminate time.Duration
+	// Unblock is how long S3 goes on denying a public policy after the block is lifted.
+	Unblock time.Duration
+
+	Faults *fault.Set
+	// NodeLog is added to the journal of every machine.
+	NodeLog string
+	// Notices takes what the sandbox has to tell the user.
+	Notices io.Writer
+}
+
+// A Sandbox is a running stand-in.
+type Sandbox struct {
+	Dir string
+	// Env is the environment for commands.
+	Env environ.Env
+	// Faults may be changed while commands run.
+	Faults   *fault.Set
+	AWS      *awsgate.Gate
+	Releases *releases.Server
+
+	config   Config
+	dns      *dnsd.Server
+	fleet    *machines.Fleet
+	baseline []moto.Resource
+	settings moto.Settings
+	said     sync.Map
+	stop     context.CancelCauseFunc
+	running  sync.WaitGroup
+}
+
+// Start brings the sandbox up. There can be one in a process.
+func Start(ctx context.Context, config Config) (*Sandbox, error) {
+	if !isolate.Inside() {
+		return nil, errors.New("the sandbox must start inside its own namespaces")
+	}
+	s := &Sandbox{Dir: config.Dir, Faults: cmp.Or(config.Faults, &fault.Set{}), config: config}
+	s.fleet = &machines.Fleet{Tools: config.Tools, Dir: config.Dir, Timeline: config.Timeline, Faults: s.Faults, NodeLog: config.NodeLog, Say: s.say}
+	launched := func() bool { return len(s.fleet.Events()) > 0 }
+	s.AWS = &awsgate.Gate{Faults: s.Faults, Launched: launched, Say: s.say}
+	s.Releases = &releases.Server{Tools: config.Tools, Faults: s.Faults, Launched: launched, Say: s.say}
+	s.dns = &dnsd.Server{Faults: s.Faults, Balancer: s.fleet.Balancer}
+
+	ctx, s.stop = context.WithCancelCause(ctx)
+	if err := s.start(ctx); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("starting the sandbox: %w", err)
+	}
+	return s, nil
+}
+
+func (s *Sandbox) start(ctx context.Context) error {
+	authority, err := pki.NewAuthority("kops-sandbox")
+	if err != nil {
+		return err
+	}
+	err = errors.Join(s.prepareSystem(authority), s.dns.Serve(ctx), s.serveGateway(ctx, authority),
+		s.fleet.ServeKubelets(ctx, authority), s.fleet.ServeSSH(ctx))
+	if err != nil {
+		return err
+	}
+	if err := s.startMoto(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(s.furnish(ctx), s.sync(ctx)); err != nil {
+		return err
+	}
+	s.running.Go(func() { s.follow(ctx) })
+	return nil
+}
+
+func (s *Sandbox) startMoto(ctx context.Context) error {
+	server, err := moto.Command(s.config.Tools.Conda("python"), s.Dir)
+	if err != nil {
+		return err
+	}
+	log, err := os.Create(filepath.Join(s.Dir, "moto.log"))
+	if err != nil {
+		return err
+	}
+	server.Stdout, server.Stderr = log, log
+	s.running.Go(func() {
+		defer log.Close()
+		if err := server.Run(ctx); ctx.Err() == nil {
+			s.say("moto ended: %v", err)
+			s.stop(errors.New("moto ended"))
+		}
+	})
+	return poll.For(ctx, 2*time.Minute, 50*time.Millisecond, func(ctx context.Context) error {
+		_, err := moto.ReadState(ctx)
+		return err
+	})
+}
+
+// Events returns the stages that clusters have reached so far.
+func (s *Sandbox) Events() []machines.Event { return s.fleet.Events() }
+
+// Close stops everything that the sandbox started.
+func (s *Sandbox) Close() {
+	s.stop(nil)
+	s.running.Wait()
+	s.fleet.Wait()
+}
+
+// say tells the user something, once.
+func (s *Sandbox) say(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if _, said := s.said.LoadOrStore(text, true); !said && s.config.Notices != nil {
+		fmt.Fprintln(s.config.Notices, "sandbox:", text)
+	}
+}

@@ -1,0 +1,116 @@
+//go:build sandboxsuite
+
+// Package suite stands in for Kubernetes' e2e.test in the sandbox. It takes the
+// same flags, and checks that what they say is true of the cluster.
+package suite
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/reporters"
+)
+
+var (
+	kubeconfig  = flag.String("kubeconfig", "", "")
+	kubeContext = flag.String("context", "", "")
+	kubectlPath = flag.String("kubectl-path", "", "")
+	host        = flag.String("host", "", "")
+	reportDir   = flag.String("report-dir", "", "")
+	clusterTag  = flag.String("cluster-tag", "", "")
+	zone        = flag.String("gce-zone", "", "")
+	nodeArch    = flag.String("node-os-arch", "amd64", "")
+	testDriver  = flag.String("storage.testdriver", "", "")
+	numNodes    = flag.Int("num-nodes", 0, "")
+)
+
+func TestMain(m *testing.M) {
+	for _, name := range []string{
+		"provider", "gce-region", "gce-project", "node-tag", "node-instance-group",
+		"non-blocking-taints", "master-os-distro", "node-os-distro",
+	} {
+		flag.String(name, "", "accepted and ignored")
+	}
+	flag.Bool("gce-multizone", false, "accepted and ignored")
+	flag.Bool("disable-log-dump", false, "accepted and ignored")
+	m.Run()
+}
+
+func TestSuite(t *testing.T) { RunSpecs(t, "Sandbox suite") }
+
+var _ = ReportAfterSuite("JUnit", func(report Report) {
+	if err := reporters.GenerateJUnitReport(report, filepath.Join(*reportDir, "junit_01.xml")); err != nil {
+		Fail(err.Error())
+	}
+})
+
+func kubectl(args ...string) string {
+	GinkgoHelper()
+	cmd := exec.CommandContext(context.Background(), *kubectlPath, append([]string{"--kubeconfig=" + *kubeconfig, "--context=" + *kubeContext, "--server=" + *host}, args...)...)
+	cmd.Stderr = GinkgoWriter
+	out, err := cmd.Output()
+	check(err == nil, "kubectl %s: %v", strings.Join(args, " "), err)
+	return strings.TrimSpace(string(out))
+}
+
+func check(ok bool, format string, args ...any) {
+	GinkgoHelper()
+	if !ok {
+		GinkgoT().Fatalf(format, args...)
+	}
+}
+
+func workerLabel(label string) []string {
+	GinkgoHelper()
+	return strings.Fields(kubectl("get", "nodes", "-l", "node-role.kubernetes.io/node", "-o",
+		"jsonpath={.items[*].metadata.labels."+strings.ReplaceAll(label, ".", `\.`)+"}"))
+}
+
+var _ = Describe("[Conformance] The cluster", func() {
+	It("answers the kubectl that the tester chose", func() {
+		var got struct{ ClientVersion, ServerVersion struct{ GitVersion string } }
+		err := json.Unmarshal([]byte(kubectl("version", "-o", "json")), &got)
+		check(err == nil && got.ClientVersion.GitVersion != "" && got.ServerVersion.GitVersion != "", "versions: %+v, %v", got, err)
+	})
+
+	It("is the kubeconfig's current context", func() {
+		current := kubectl("config", "current-context")
+		check(current == *clusterTag || *kubeContext == *clusterTag, "the context is %q, and --cluster-tag is %q", current, *clusterTag)
+	})
+
+	It("has the nodes that the tester announced", func() {
+		arches := workerLabel("kubernetes.io/arch")
+		check(len(arches) == *numNodes, "there are %d workers, and --num-nodes is %d", len(arches), *numNodes)
+		for _, arch := range arches {
+			check(arch == *nodeArch, "a worker is %s, and --node-os-arch is %s", arch, *nodeArch)
+		}
+		zones := kubectl("get", "nodes", "-o", `jsonpath={.items[*].metadata.labels.topology\.kubernetes\.io/zone}`)
+		check(*zone != "" && strings.Contains(zones, *zone), "the nodes are in %s, and --gce-zone is %q", zones, *zone)
+	})
+
+	It("serves container logs", func() {
+		logs := kubectl("logs", "-n", "kube-system", "-l", "k8s-app=kube-apiserver")
+		check(logs != "", "the API server's pod has no logs")
+	})
+
+	It("stores what it is given", func() {
+		kubectl("create", "configmap", "suite", "--from-literal=answer=42")
+		DeferCleanup(func() { kubectl("delete", "configmap", "suite") })
+		answer := kubectl("get", "configmap", "suite", "-o", "jsonpath={.data.answer}")
+		check(answer == "42", "read back %q", answer)
+	})
+
+	It("comes with a readable storage driver definition, if any", func() {
+		if *testDriver != "" {
+			data, err := os.ReadFile(*testDriver)
+			check(err == nil && strings.Contains(string(data), "DriverInfo"), "--storage.testdriver: %v", err)
+		}
+	})
+})

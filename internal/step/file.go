@@ -1,0 +1,40 @@
+package step
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+)
+
+// The artifact that holds a run's spans, and the version of its format.
+const (
+	FileName   = "steps.json"
+	FileFormat = 1
+)
+
+// A File is the spans of all invocations of one run.
+type File struct {
+	Format int `json:"format"`
+	// Run tells one run's artifacts from another's.
+	Run   string `json:"run"`
+	Spans []Span `json:"spans"`
+}
+
+// ReadFile reads the file in an artifacts directory.
+func ReadFile(dir string) (File, error) {
+	var file File
+	path := filepath.Join(dir, FileName)
+	if err := safefile.ReadJSON(path, &file); err != nil {
+		return File{}, err
+	}
+	for _, span := range file.Spans {
+		if len(span.Path) == 0 {
+			file.Format = 0
+		}
+	}
+	if file.Format != FileFormat {
+		return File{}, fmt.Errorf("%s is not of format %d", path, FileFormat)
+	}
+	return file, nil
+}

@@ -1,0 +1,103 @@
+package kops
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Metadata is that of a kops object.
+type Metadata struct {
+	Name              string
+	CreationTimestamp time.Time
+}
+
+// A Cluster holds the fields of kops' v1alpha2 Cluster that tests depend on.
+type Cluster struct {
+	Metadata Metadata
+	Spec     ClusterSpec
+}
+
+// ClusterSpec is a Cluster's spec.
+type ClusterSpec struct {
+	CloudProvider string
+	Project       string
+	// KubernetesVersion is a version, or the URL of a build.
+	KubernetesVersion string
+	CloudLabels       map[string]string
+	MasterPublicName  string
+	DNSZone           string
+	Subnets           []Subnet
+	Topology          struct{ DNS struct{ Type string } }
+	ExternalDNS       struct{ Provider string }
+	// Networking has one key: the network plugin, in lower case.
+	Networking  map[string]struct{ Version string }
+	CloudConfig struct {
+		AWSEBSCSIDriver, GCPPDCSIDriver struct{ Enabled *bool }
+	}
+}
+
+// A Subnet is one of a cluster's. Type is Public, Private, DualStack or Utility.
+type Subnet struct {
+	Name, Zone, Region, Type string
+}
+
+// A Group holds the fields of kops' v1alpha2 InstanceGroup that tests depend on.
+type Group struct {
+	Metadata Metadata
+	Spec     GroupSpec
+}
+
+// GroupSpec is a Group's spec.
+type GroupSpec struct {
+	Role               string
+	Manager            string
+	Image, MachineType string
+	MinSize, MaxSize   *int
+	Subnets, Zones     []string
+}
+
+// IsControlPlane reports whether the group's machines run the control plane.
+func (g Group) IsControlPlane() bool { return g.Spec.Role == "Master" || g.Spec.Role == "ControlPlane" }
+
+// IsWorker reports whether the group's machines run ordinary pods.
+func (g Group) IsWorker() bool { return g.Spec.Role == "Node" }
+
+// Region returns the cluster's region, or "" if its subnets do not tell.
+func (c Cluster) Region() string {
+	for _, subnet := range c.Spec.Subnets {
+		if region := cmp.Or(subnet.Region, RegionOf(c.Spec.CloudProvider, subnet.Zone)); region != "" {
+			return region
+		}
+	}
+	return ""
+}
+
+// awsRegion also finds the region of a local zone, such as us-west-2-lax-1a.
+var awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+`)
+
+// RegionOf returns the region of one of a cloud's zones, or "" if zone is none.
+func RegionOf(cloud, zone string) string {
+	switch cloud {
+	case "aws":
+		return awsRegion.FindString(zone)
+	case "gce", "azure":
+		return zone[:max(0, strings.LastIndex(zone, "-"))]
+	}
+	return zone
+}
+
+// armName matches the images and machine types that say they are for Arm: AWS's
+// Graviton families, such as c6g and m7gd, and GCE's t2a, c4a and n4a.
+var armName = regexp.MustCompile(`(?i)arm64|aarch64|^(a1|[a-z]+\d+g[a-z]*)\.|^(t2a|[cn]4a)-`)
+
+// ArchOf returns "arm64" if any of the images or machine types is for Arm, else "amd64".
+func ArchOf(names ...string) string {
+	for _, name := range names {
+		if armName.MatchString(name) {
+			return "arm64"
+		}
+	}
+	return "amd64"
+}

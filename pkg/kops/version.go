@@ -1,0 +1,65 @@
+// Package kops is a typed client for the kops command line. It knows how the
+// versions from 1.25 on differ, and sends each only what it understands.
+package kops
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/blang/semver/v4"
+)
+
+// A Version is a version of kops. The zero value stands for the newest.
+type Version struct {
+	parsed *semver.Version
+}
+
+var versionText = regexp.MustCompile(`\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?`)
+
+// ParseVersion finds the version in text, such as the output of `kops version`.
+func ParseVersion(text string) (Version, error) {
+	parsed, err := semver.Parse(versionText.FindString(text))
+	if err != nil {
+		return Version{}, fmt.Errorf("no kops version in %.80q", text)
+	}
+	return Version{&parsed}, nil
+}
+
+func (v Version) String() string {
+	if v.parsed == nil {
+		return "newest"
+	}
+	return v.parsed.String()
+}
+
+// A feature is the first version that has something.
+type feature string
+
+const (
+	controlPlaneNames  feature = "1.26.0-alpha.2"
+	featureGates       feature = "1.26.0-alpha.2"
+	setWithoutFlag     feature = "1.27.0-alpha.2"
+	quotesInSet        feature = "1.29.0-alpha.3"
+	dumpMaxNodes       feature = "1.29.0-alpha.3"
+	deleteWait         feature = "1.29.0-beta.1"
+	dumpNodeTimeout    feature = "1.36.0-beta.1"
+	nodeBinariesOverGS feature = "1.37.0-alpha.1"
+	// The flag went after 1.37.0-alpha.1, but builds since then still carry that number.
+	noBalancerClass feature = "1.37.0-alpha.1"
+)
+
+func (v Version) has(f feature) bool {
+	first, _ := semver.Parse(string(f)) // The constants above are valid.
+	return v.parsed == nil || v.parsed.GTE(first)
+}
+
+// FeatureFlags returns the KOPS_FEATURE_FLAGS that this version needs to accept --set.
+func (v Version) FeatureFlags() []string {
+	if v.has(setWithoutFlag) {
+		return nil
+	}
+	return []string{"+SpecOverrideFlag"}
+}
+
+// ReadsGS reports whether this version's machines can fetch their binaries from a gs:// URL.
+func (v Version) ReadsGS() bool { return v.has(nodeBinariesOverGS) }

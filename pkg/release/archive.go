@@ -1,0 +1,60 @@
+package release
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// Limits that a real package stays far below.
+const (
+	maxMember   = 2 << 30
+	maxUnpacked = 16 << 30
+)
+
+// extract copies the named programs out of a gzipped tarball into drafts. They
+// are found by base name in a bin directory; no path in the archive is ever used on disk.
+func extract(ctx context.Context, archive io.Reader, drafts map[string]*draft) error {
+	unzipped, err := gzip.NewReader(bufio.NewReaderSize(archive, 256<<10))
+	if err != nil {
+		return refuse(fmt.Errorf("the file is not a gzipped tarball: %w", err))
+	}
+	limited := io.LimitReader(unzipped, maxUnpacked)
+	var found []string
+	for members := tar.NewReader(limited); len(found) < len(drafts); {
+		header, err := members.Next()
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if errors.Is(err, io.EOF) {
+			return refuse(fmt.Errorf("the archive has %d of the %d programs needed", len(found), len(drafts)))
+		}
+		if err != nil {
+			return refuse(fmt.Errorf("reading the archive: %w", err))
+		}
+		name := path.Base(header.Name)
+		d := drafts[name]
+		if d == nil || header.Typeflag != tar.TypeReg || path.Base(path.Dir(header.Name)) != "bin" || slices.Contains(found, name) {
+			continue
+		}
+		if header.Size > maxMember {
+			return refuse(fmt.Errorf("%s is over the limit of %d GiB", name, maxMember>>30))
+		}
+		if _, err := io.Copy(d, members); err != nil {
+			return refuse(fmt.Errorf("unpacking %s: %w", name, err))
+		}
+		found = append(found, name)
+	}
+	// gzip checks its CRC only at the end.
+	if _, err := io.Copy(io.Discard, limited); err != nil {
+		return refuse(fmt.Errorf("reading the archive: %w", err))
+	}
+	return nil
+}

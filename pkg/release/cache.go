@@ -1,0 +1,208 @@
+package release
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+)
+
+// A cache is a directory with these beneath v1, which names the format:
+//
+//	sha256/DIGEST/NAME  a program
+//	index/KEY.json      an entry: which program a URL gave
+//	markers/KEY.json    the last value of a marker
+//	locks/, tmp/        work in progress
+//
+// KEY is the SHA-256 of a URL. Nothing is trusted without hashing it again, so
+// any of it may be damaged or removed at any time.
+type cache struct {
+	dir   string
+	limit int64
+}
+
+type entry struct {
+	URL    string `json:"url"`
+	SHA256 string `json:"sha256"`
+	// Download is the SHA-256 of what URL served: the program, or the archive that held it.
+	Download string `json:"download"`
+	// Checksummed is whether a published checksum vouched for that.
+	Checksummed bool `json:"checksummed"`
+}
+
+const (
+	// inUse protects a program from eviction between its lookup and its use.
+	inUse = 10 * time.Minute
+	// abandoned is the age at which a temporary file has outlived its process.
+	abandoned = 24 * time.Hour
+	// lockWait bounds the wait for another process, which may be stopped.
+	lockWait = 5 * time.Minute
+)
+
+func (c cache) path(parts ...string) string {
+	return filepath.Join(append([]string{c.dir, "v1"}, parts...)...)
+}
+
+func (c cache) keyed(kind, key, extension string) string {
+	return c.path(kind, fmt.Sprintf("%x%s", sha256.Sum256([]byte(key)), extension))
+}
+
+// lookup returns the entry of the program name that came from address, if it is there and whole.
+func (c cache) lookup(address, name string) (entry, bool) {
+	var e entry
+	if c.dir == "" || safefile.ReadJSON(c.keyed("index", identity(address)+"#"+name, ".json"), &e) != nil {
+		return e, false
+	}
+	file, err := os.Open(c.program(e, name))
+	if err != nil {
+		return e, false
+	}
+	defer file.Close()
+	digest := sha256.New()
+	if _, err := io.Copy(digest, file); err != nil || hex.EncodeToString(digest.Sum(nil)) != e.SHA256 {
+		return e, false
+	}
+	_ = os.Chtimes(filepath.Dir(file.Name()), time.Now(), time.Now()) // The cache may be read-only.
+	return e, true
+}
+
+func (c cache) program(e entry, name string) string { return c.path("sha256", e.SHA256, name) }
+
+// lock lets one process download address while others wait for it. It only
+// saves work, so any failure to lock is passed over.
+func (c cache) lock(ctx context.Context, address string) (unlock func()) {
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	lock := flock.New(c.keyed("locks", identity(address), ""))
+	if c.dir != "" && os.MkdirAll(c.path("locks"), 0o755) == nil {
+		_, _ = lock.TryLockContext(ctx, 50*time.Millisecond)
+	}
+	return func() { _ = lock.Close() }
+}
+
+// A draft is a file on its way into the cache.
+type draft struct {
+	file   *os.File
+	digest hash.Hash
+	size   int64
+}
+
+func (c cache) newDraft() (*draft, error) {
+	if c.dir == "" {
+		return nil, onDisk(os.ErrNotExist)
+	}
+	if err := os.MkdirAll(c.path("tmp"), 0o755); err != nil {
+		return nil, onDisk(err)
+	}
+	file, err := os.CreateTemp(c.path("tmp"), "")
+	if err != nil {
+		return nil, onDisk(err)
+	}
+	return &draft{file: file, digest: sha256.New()}, nil
+}
+
+func (d *draft) Write(p []byte) (int, error) {
+	n, err := d.file.WriteAt(p, d.size)
+	d.digest.Write(p[:n])
+	d.size += int64(n)
+	return n, onDisk(err)
+}
+
+func (d *draft) sum() string { return hex.EncodeToString(d.digest.Sum(nil)) }
+
+func (d *draft) restart() error {
+	d.digest.Reset()
+	d.size = 0
+	return onDisk(d.file.Truncate(0))
+}
+
+func (d *draft) discard() {
+	_ = d.file.Close()
+	_ = os.Remove(d.file.Name())
+}
+
+// commit moves a draft into the cache as the program name from address.
+func (c cache) commit(d *draft, address, name string, e entry) (entry, error) {
+	e.SHA256 = d.sum()
+	target := c.program(e, name)
+	for _, do := range []func() error{
+		func() error { return d.file.Chmod(0o755) },
+		d.file.Close,
+		func() error { return os.MkdirAll(filepath.Dir(target), 0o755) },
+		func() error { return os.Rename(d.file.Name(), target) },
+		func() error {
+			return safefile.WriteJSON(c.keyed("index", identity(address)+"#"+name, ".json"), e, 0o644)
+		},
+	} {
+		if err := do(); err != nil {
+			return e, onDisk(err)
+		}
+	}
+	return e, nil
+}
+
+// trim removes the programs that were used longest ago until the cache fits its limit.
+func (c cache) trim() {
+	type stored struct {
+		dir  string
+		used time.Time
+		size int64
+	}
+	var all []stored
+	var total int64
+	for _, dir := range children(c.path("sha256")) {
+		s := stored{dir: c.path("sha256", dir.Name()), used: dir.ModTime()}
+		for _, file := range children(s.dir) {
+			s.size += file.Size()
+		}
+		all, total = append(all, s), total+s.size
+	}
+	slices.SortFunc(all, func(a, b stored) int { return a.used.Compare(b.used) })
+	for _, s := range all {
+		if total > c.limit && time.Since(s.used) > inUse && os.RemoveAll(s.dir) == nil {
+			total -= s.size
+		}
+	}
+	for _, file := range children(c.path("tmp")) {
+		if time.Since(file.ModTime()) > abandoned {
+			_ = os.Remove(c.path("tmp", file.Name()))
+		}
+	}
+}
+
+// children lists what it can of dir.
+func children(dir string) []os.FileInfo {
+	entries, _ := os.ReadDir(dir)
+	var infos []os.FileInfo
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}
+
+func (c cache) rememberMarker(marker string, value markerValue) {
+	if c.dir != "" {
+		_ = safefile.WriteJSON(c.keyed("markers", identity(marker), ".json"), value, 0o644) // It is only a fallback.
+	}
+}
+
+func (c cache) recallMarker(marker string) (markerValue, bool) {
+	var value markerValue
+	if c.dir == "" || safefile.ReadJSON(c.keyed("markers", identity(marker), ".json"), &value) != nil {
+		return value, false
+	}
+	_, ok := parseVersion(value.Version)
+	return value, ok
+}

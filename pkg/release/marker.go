@@ -1,0 +1,99 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"strings"
+)
+
+// readMarker returns a marker's value, and the address that gave it.
+func (c *Client) readMarker(ctx context.Context, marker string) (markerValue, string, error) {
+	var value markerValue
+	from, err := c.firstOf(ctx, "the version in "+display(marker), c.homes(marker), func(ctx context.Context, home string) error {
+		body, modified, err := c.readSmall(ctx, home)
+		if err != nil {
+			return err
+		}
+		if value, err = parseMarker(body); err != nil {
+			return err
+		}
+		if strings.HasPrefix(value.BaseURL, "file:") && !strings.HasPrefix(home, "file:") {
+			return refuse(errors.New("a remote marker names a local file"))
+		}
+		value.Time = modified
+		return nil
+	})
+	if err == nil {
+		c.cache.rememberMarker(marker, value)
+	}
+	return value, from, err
+}
+
+// A product knows where its builds lie.
+type product func(marker string, value markerValue) Release
+
+func (c *Client) fromMarker(ctx context.Context, marker string, locate product) (Release, error) {
+	value, from, err := c.readMarker(ctx, marker)
+	if err != nil {
+		return Release{}, err
+	}
+	r := locate(marker, value)
+	r.Marker, r.MarkerTime, r.Source = marker, value.Time, "read from "+display(from)
+	return r, nil
+}
+
+func (c *Client) fromCachedMarker(marker string, locate product) (Release, error) {
+	value, ok := c.cache.recallMarker(marker)
+	if !ok {
+		return Release{}, errors.New("it holds no earlier value of the marker")
+	}
+	return locate(marker, value).standingIn(marker, "the last value in the cache"), nil
+}
+
+// fromMinor reads the newest patch release of a minor version of Kubernetes.
+func (c *Client) fromMinor(ctx context.Context, marker, minor string) (Release, error) {
+	stable := kubernetesHome + "/release/stable-" + minor + ".txt"
+	if minor == "" || identity(marker) == stable {
+		return Release{}, errors.New("there is no other to try")
+	}
+	r, err := c.fromMarker(ctx, stable, locateKubernetes)
+	return r.standingIn(marker, r.Source), err
+}
+
+func (r Release) standingIn(marker, source string) Release {
+	return Release{Version: r.Version, BaseURL: r.BaseURL, Marker: marker, Source: source, Fallback: true}
+}
+
+// A candidate is one way to a version.
+type candidate struct {
+	name string
+	get  func() (Release, error)
+}
+
+// choose returns the first candidate that use accepts. A fallback of another
+// minor version than minor is passed over, and no version is tried twice.
+func choose(ctx context.Context, wanted string, minor *string, candidates []candidate, use func(Release) error) (Release, error) {
+	failure := &Error{Wanted: wanted}
+	tried := map[string]bool{}
+	for _, candidate := range candidates {
+		r, err := candidate.get()
+		if err == nil && r.Fallback && *minor != "" && minorOf(r.Version) != *minor {
+			err = errors.New(r.Version + " is not of the minor version " + *minor)
+		}
+		if err == nil {
+			if tried[identity(r.BaseURL)] {
+				continue
+			}
+			tried[identity(r.BaseURL)], *minor = true, minorOf(r.Version)
+			err = use(r)
+		}
+		if err == nil {
+			return r, nil
+		}
+		if ctx.Err() != nil {
+			return Release{}, context.Cause(ctx)
+		}
+		failure.add(candidate.name, err)
+	}
+	return Release{}, failure
+}

@@ -1,0 +1,122 @@
+package release
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	gcs            = "https://storage.googleapis.com/"
+	kubernetesHome = "https://dl.k8s.io"
+	kopsHome       = "https://artifacts.k8s.io/binaries/kops"
+	kopsStaging    = gcs + "k8s-staging-kops/kops/releases/"
+)
+
+// A Mirror says that what lies beneath the URL From also lies beneath To.
+type Mirror struct {
+	From, To string
+}
+
+// ParseMirror reads FROM=TO.
+func ParseMirror(text string) (Mirror, error) {
+	from, to, _ := strings.Cut(text, "=")
+	from, to = strings.TrimSpace(from), strings.TrimSpace(to)
+	if CheckURL(from) != nil || CheckURL(to) != nil {
+		return Mirror{}, fmt.Errorf("%q is not two URLs: write it like %s=https://mirror.example/k8s", text, kubernetesHome)
+	}
+	return Mirror{From: from, To: to}, nil
+}
+
+func (m Mirror) apply(address string) (string, bool) {
+	rest, ok := strings.CutPrefix(address+"/", strings.TrimRight(overHTTPS(m.From), "/")+"/")
+	return strings.TrimSuffix(strings.TrimRight(overHTTPS(m.To), "/")+"/"+rest, "/"), ok
+}
+
+// otherHomes lead from the usual address of a file to its other public ones.
+var otherHomes = []Mirror{
+	{kubernetesHome + "/release", "https://cdn.dl.k8s.io/release"},
+	{kubernetesHome + "/ci", gcs + "k8s-release-dev/ci"},
+}
+
+// successors lead from retired buckets, which may still answer with frozen content.
+var successors = []Mirror{
+	{gcs + "kubernetes-release", kubernetesHome},
+	{gcs + "kubernetes-release-dev", gcs + "k8s-release-dev"},
+	{gcs + "kops-ci/markers", kopsStaging + "markers"},
+	{gcs + "kops-ci/bin", kopsStaging},
+}
+
+var (
+	oldKopsMarker = regexp.MustCompile(`^` + regexp.QuoteMeta(gcs+"kops-ci/bin/") + `([^/]+\.txt)$`)
+	// GitHub has kops' releases too, under flat names.
+	kopsReleaseFile = regexp.MustCompile(`^` + regexp.QuoteMeta(kopsHome) + `/([^/]+)/(\w+)/(\w+)/(\w+)$`)
+)
+
+func overHTTPS(address string) string {
+	if rest, ok := strings.CutPrefix(address, "gs://"); ok {
+		return gcs + rest
+	}
+	return address
+}
+
+// Current returns the address that serves a URL today: gs:// becomes https://,
+// and a retired bucket becomes its successor.
+func Current(address string) string {
+	address = oldKopsMarker.ReplaceAllString(overHTTPS(address), kopsStaging+"markers/master/$1")
+	for _, m := range successors {
+		if moved, ok := m.apply(address); ok {
+			return moved
+		}
+	}
+	return address
+}
+
+// identity is the same for every public address of a file.
+func identity(address string) string {
+	address = Current(address)
+	for _, m := range otherHomes {
+		if usual, ok := (Mirror{From: m.To, To: m.From}).apply(address); ok {
+			return usual
+		}
+	}
+	return address
+}
+
+// homes lists where to read address from, best first. No retired bucket is among them.
+func (c *Client) homes(address string) []string {
+	homes := []string{Current(address), identity(address)}
+	for _, m := range slices.Concat(otherHomes, c.options.Mirrors) {
+		for _, known := range append(slices.Clone(homes), overHTTPS(address)) {
+			if other, ok := m.apply(known); ok {
+				homes = append(homes, other)
+			}
+		}
+	}
+	return unique(homes)
+}
+
+// fileHomes adds the places that are good for a file of one version, but not for a marker.
+func (c *Client) fileHomes(address string) []string {
+	homes := c.homes(address)
+	if m := kopsReleaseFile.FindStringSubmatch(homes[0]); m != nil {
+		homes = append(homes, fmt.Sprintf("https://github.com/kubernetes/kops/releases/download/v%s/%s-%s-%s", m[1], m[4], m[2], m[3]))
+	}
+	return unique(append(homes, overHTTPS(address)))
+}
+
+// isImmutable reports whether address is in a place that never replaces a file.
+func isImmutable(address string) bool {
+	return strings.HasPrefix(identity(address), kubernetesHome+"/") || strings.HasPrefix(address, kopsHome+"/")
+}
+
+func unique(list []string) []string {
+	var kept []string
+	for _, item := range list {
+		if !slices.Contains(kept, item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}

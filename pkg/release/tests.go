@@ -1,0 +1,169 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+)
+
+// A TestRequest asks for Kubernetes' test package.
+type TestRequest struct {
+	// Marker is the marker's URL. The packages lie beside it. If it is "", the cluster's version is wanted.
+	Marker string
+	// Version, if set, is never replaced by another.
+	Version string
+	// Pinned are what earlier calls resolved. The first from the same marker holds.
+	Pinned []Release
+	// Cluster, if set, returns the cluster's version or the URL of its build.
+	Cluster func(context.Context) (string, error)
+}
+
+// Tests are the programs that run Kubernetes' e2e suite.
+type Tests struct {
+	Release Release `json:"release"`
+	Ginkgo  File    `json:"ginkgo"`
+	E2E     File    `json:"e2e"`
+	Kubectl File    `json:"kubectl"`
+}
+
+func packageURL(r Release, kind string) string {
+	return fmt.Sprintf("%s/kubernetes-%s-%s-%s.tar.gz", r.BaseURL, kind, runtime.GOOS, runtime.GOARCH)
+}
+
+// FindTests returns the first version whose test package can be had, without downloading it.
+func (c *Client) FindTests(ctx context.Context, request TestRequest) (Release, error) {
+	return c.chooseTests(ctx, request, func(r Release) error {
+		address := packageURL(r, "test")
+		if _, ok := c.cache.lookup(address, "e2e.test"); ok {
+			return nil
+		}
+		_, err := c.find(ctx, "the test package", c.fileHomes(address))
+		return err
+	})
+}
+
+// FetchTests puts the first version that can be had in dir, or leaves it in the cache if dir is "".
+func (c *Client) FetchTests(ctx context.Context, request TestRequest, dir string) (Tests, error) {
+	var tests Tests
+	r, err := c.chooseTests(ctx, request, func(r Release) error {
+		var group errgroup.Group
+		group.Go(func() error {
+			files, err := c.fetch(ctx, packageURL(r, "test"), dir, "ginkgo", "e2e.test")
+			if err == nil {
+				tests.Ginkgo, tests.E2E = files[0], files[1]
+			}
+			return err
+		})
+		var kubectlErr error
+		tests.Kubectl, kubectlErr = c.fetchKubectl(ctx, r, request, dir)
+		return cmp.Or(group.Wait(), kubectlErr)
+	})
+	tests.Release = r
+	return tests, err
+}
+
+func (c *Client) chooseTests(ctx context.Context, request TestRequest, use func(Release) error) (Release, error) {
+	marker := request.Marker
+	if request.Version != "" {
+		version, ok := namedVersion(request.Version)
+		if !ok {
+			return Release{}, fmt.Errorf("%q is not a version, such as v1.34.1", request.Version)
+		}
+		r := locateKubernetes(marker, markerValue{Version: version})
+		r.Source = sourceNamed
+		return r, use(r)
+	}
+
+	minor := minorOf(marker)
+	fromCluster := sync.OnceValues(func() (Release, error) { return request.clusterRelease(ctx) })
+	if marker == "" {
+		return choose(ctx, "the test package", &minor, []candidate{{"the cluster", fromCluster}}, use)
+	}
+	first := candidate{marker, func() (Release, error) { return c.fromMarker(ctx, marker, locateKubernetes) }}
+	for _, pinned := range request.Pinned {
+		if pinned.From(marker) {
+			// Once pinned, a marker is not read again: it may have moved.
+			first.get = func() (Release, error) { return pinned, nil }
+			break
+		}
+	}
+	return choose(ctx, "the test package", &minor, []candidate{
+		first,
+		{"the cluster", func() (Release, error) {
+			r, err := fromCluster()
+			return r.standingIn(marker, r.Source), err
+		}},
+		{"the cache", func() (Release, error) { return c.fromCachedMarker(marker, locateKubernetes) }},
+		{"the release marker of the same minor version", func() (Release, error) { return c.fromMinor(ctx, marker, minor) }},
+	}, use)
+}
+
+func (request TestRequest) clusterRelease(ctx context.Context) (Release, error) {
+	if request.Cluster == nil {
+		return Release{}, errors.New("there is none to ask")
+	}
+	spec, err := request.Cluster(ctx)
+	if err != nil {
+		return Release{}, err
+	}
+	r, ok := named(spec, locateKubernetes)
+	if !ok {
+		return Release{}, fmt.Errorf("it reports %q, which is no version", spec)
+	}
+	// A private copy of the releases, unlike Kubernetes' own, is the place for any version.
+	if _, bare := namedVersion(spec); bare && request.Marker != "" && !isImmutable(request.Marker) {
+		r.BaseURL = parent(Current(request.Marker)) + "/" + r.Version
+	}
+	r.Source = "the cluster's own version"
+	return r, nil
+}
+
+func (c *Client) fetchKubectl(ctx context.Context, r Release, request TestRequest, dir string) (File, error) {
+	failure := &Error{Wanted: "kubectl"}
+	for _, address := range []string{r.BaseURL + "/bin/" + runtime.GOOS + "/" + runtime.GOARCH + "/kubectl", packageURL(r, "client")} {
+		files, err := c.fetch(ctx, address, dir, "kubectl")
+		if err == nil {
+			return files[0], nil
+		}
+		failure.add(display(address), err)
+	}
+	if server, err := request.clusterRelease(ctx); err == nil {
+		r = server
+	}
+	file, err := c.kubectlOnPath(ctx, r.Version)
+	if err != nil {
+		failure.add("PATH", err)
+		return File{}, failure
+	}
+	return file, nil
+}
+
+func (c *Client) kubectlOnPath(ctx context.Context, serverVersion string) (File, error) {
+	path := environ.Env(os.Environ()).LookPath("kubectl")
+	if path == "" {
+		return File{}, errors.New("it has no kubectl")
+	}
+	ctx, cancel := poll.Within(ctx, c.timing.answer)
+	defer cancel()
+	out, err := proc.Command{Path: path, Args: []string{"version", "--client", "-o", "json"}}.Output(ctx)
+	var answer struct{ ClientVersion struct{ GitVersion string } }
+	if err != nil || json.Unmarshal(out, &answer) != nil {
+		return File{}, fmt.Errorf("%s does not tell its version", path)
+	}
+	version := answer.ClientVersion.GitVersion
+	if !withinOneMinor(version, serverVersion) {
+		return File{}, fmt.Errorf("%s is %s, more than one minor version from %s", path, version, serverVersion)
+	}
+	return File{Path: path, Source: "PATH, as a fallback (" + version + ")"}, nil
+}

@@ -1,0 +1,70 @@
+package release
+
+import (
+	"bytes"
+	"context"
+	"debug/elf"
+	"debug/macho"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+)
+
+var checksumLine = regexp.MustCompile(`^(?:\x{feff})?\s*([0-9a-fA-F]{64})(?:\s|$)`)
+
+// checksum returns the SHA-256 that is published beside address, or "" if none is.
+func (c *Client) checksum(ctx context.Context, address string) (string, error) {
+	body, _, err := c.readSmall(ctx, address+".sha256")
+	if isMissing(err) {
+		return "", nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("reading its checksum: %w", err)
+	}
+	m := checksumLine.FindSubmatch(body)
+	if m == nil {
+		return "", refuse(fmt.Errorf("its checksum file holds no SHA-256: %.40q", body))
+	}
+	return strings.ToLower(string(m[1])), nil
+}
+
+// rejectPage refuses what proxies and buckets send, with status 200, in place of a file.
+func rejectPage(start []byte) error {
+	if bytes.HasPrefix(bytes.TrimLeft(start, "\ufeff \t\r\n"), []byte("<")) {
+		return refuse(errors.New("the answer is a web page, not the file"))
+	}
+	return nil
+}
+
+var elfMachines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+
+// checkProgram checks that path is a whole program for this machine. A script
+// passes only if a checksum vouches for it.
+func checkProgram(path string, vouched bool) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return onDisk(err)
+	}
+	defer file.Close()
+	if program, err := elf.NewFile(file); err == nil {
+		if want, known := elfMachines[runtime.GOARCH]; known && program.Machine != want {
+			return refuse(fmt.Errorf("the program is for %s, not for this machine", program.Machine))
+		}
+		return nil
+	}
+	if _, err := macho.NewFile(file); err == nil {
+		return nil
+	}
+	start := make([]byte, 512)
+	n, _ := file.ReadAt(start, 0) // A short file is judged by what it has.
+	if vouched && bytes.HasPrefix(start, []byte("#!")) {
+		return nil
+	}
+	if err := rejectPage(start[:n]); err != nil {
+		return err
+	}
+	return refuse(errors.New("the file is not a program"))
+}

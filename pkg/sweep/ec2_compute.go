@@ -1,0 +1,85 @@
+package sweep
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+)
+
+func listInstances(ctx context.Context, s *scope) ([]Resource, error) {
+	return listEC2(ctx, s, "i-",
+		func(c *ec2.Client, by []types.Filter) ([]types.Instance, error) {
+			return awsx.Instances(ctx, c, by...)
+		},
+		func(c *ec2.Client, x types.Instance) Resource {
+			r := ec2Resource(x.InstanceId, x.Tags, func(ctx context.Context) error {
+				return awsx.Err(c.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{*x.InstanceId}}))
+			})
+			r.Created = aws.ToTime(x.LaunchTime)
+			if x.State == nil {
+				return r
+			}
+			return inState(r, x.State.Name)
+		})
+}
+
+func listVolumes(ctx context.Context, s *scope) ([]Resource, error) {
+	return listEC2(ctx, s, "vol-",
+		func(c *ec2.Client, by []types.Filter) ([]types.Volume, error) {
+			return awsx.All(ctx, ec2.NewDescribeVolumesPaginator(c, &ec2.DescribeVolumesInput{Filters: by, MaxResults: pageSize}),
+				func(p *ec2.DescribeVolumesOutput) []types.Volume { return p.Volumes })
+		},
+		func(c *ec2.Client, x types.Volume) Resource {
+			r := ec2Resource(x.VolumeId, x.Tags, func(ctx context.Context) error {
+				return awsx.Err(c.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: x.VolumeId}))
+			})
+			r.Created = aws.ToTime(x.CreateTime)
+			return inState(r, x.State)
+		})
+}
+
+func listSnapshots(ctx context.Context, s *scope) ([]Resource, error) {
+	return listEC2(ctx, s, "snap-",
+		func(c *ec2.Client, by []types.Filter) ([]types.Snapshot, error) {
+			return awsx.All(ctx, ec2.NewDescribeSnapshotsPaginator(c, &ec2.DescribeSnapshotsInput{Filters: by, OwnerIds: []string{"self"}, MaxResults: pageSize}),
+				func(p *ec2.DescribeSnapshotsOutput) []types.Snapshot { return p.Snapshots })
+		},
+		func(c *ec2.Client, x types.Snapshot) Resource {
+			return ec2Resource(x.SnapshotId, x.Tags, func(ctx context.Context) error {
+				return awsx.Err(c.DeleteSnapshot(ctx, &ec2.DeleteSnapshotInput{SnapshotId: x.SnapshotId}))
+			})
+		})
+}
+
+func listLaunchTemplates(ctx context.Context, s *scope) ([]Resource, error) {
+	return listEC2(ctx, s, "lt-",
+		func(c *ec2.Client, by []types.Filter) ([]types.LaunchTemplate, error) {
+			return awsx.All(ctx, ec2.NewDescribeLaunchTemplatesPaginator(c, &ec2.DescribeLaunchTemplatesInput{Filters: by, MaxResults: pageSize}),
+				func(p *ec2.DescribeLaunchTemplatesOutput) []types.LaunchTemplate { return p.LaunchTemplates })
+		},
+		func(c *ec2.Client, x types.LaunchTemplate) Resource {
+			return ec2Resource(x.LaunchTemplateId, x.Tags, func(ctx context.Context) error {
+				return awsx.Err(c.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: x.LaunchTemplateId}))
+			})
+		})
+}
+
+func listKeyPairs(ctx context.Context, s *scope) ([]Resource, error) {
+	return listEC2(ctx, s, "key-",
+		func(c *ec2.Client, by []types.Filter) ([]types.KeyPairInfo, error) {
+			out, err := c.DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{Filters: by})
+			if err != nil {
+				return nil, err
+			}
+			return out.KeyPairs, nil
+		},
+		func(c *ec2.Client, x types.KeyPairInfo) Resource {
+			return ec2Resource(x.KeyPairId, x.Tags, func(ctx context.Context) error {
+				return awsx.Err(c.DeleteKeyPair(ctx, &ec2.DeleteKeyPairInput{KeyPairId: x.KeyPairId}))
+			})
+		})
+}

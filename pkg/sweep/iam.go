@@ -1,0 +1,152 @@
+package sweep
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kopsname"
+)
+
+// kops cuts an IAM name that is over maxIAMName, and ends it with a dash and a hash of the whole.
+const maxIAMName, hashLength = 64, kopsname.HashLength
+
+// couldBeNamedFor narrows IAM's listings, which have no tags, to the names that kops could have given.
+func couldBeNamedFor(name, cluster string) bool {
+	if len(name) != maxIAMName || strings.Contains(name, cluster) {
+		return strings.Contains(name, cluster)
+	}
+	kept, hash := name[:maxIAMName-hashLength-1], name[maxIAMName-hashLength:]
+	// A service account's role is NAME.NAMESPACE.sa.CLUSTER, and may be cut anywhere.
+	for i, c := range kept {
+		if c == '.' && (kopsname.Hash(kept[:i+1]+cluster) == hash || kopsname.Hash(kept[:i+1]+"sa."+cluster) == hash) {
+			return true
+		}
+	}
+	return name[len(kept)] == '-' && strings.Count(kept, ".") <= 1 && !isMachineRole(name)
+}
+
+func isMachineRole(name string) bool {
+	role, _, _ := strings.Cut(name, ".")
+	return slices.Contains([]string{"masters", "nodes", "apiservers", "bastions"}, role)
+}
+
+// iamTags needs no paging: a resource has at most 50 tags, and a page holds 100.
+func iamTags(tags []types.Tag) map[string]string {
+	return awsx.Tags(tags, func(t types.Tag) (*string, *string) { return t.Key, t.Value })
+}
+
+var iamPageSize = aws.Int32(1000)
+
+func listProfiles(ctx context.Context, s *scope) ([]Resource, error) {
+	client := iam.NewFromConfig(s.cfg)
+	profiles, err := awsx.All(ctx, iam.NewListInstanceProfilesPaginator(client, &iam.ListInstanceProfilesInput{MaxItems: iamPageSize}),
+		func(p *iam.ListInstanceProfilesOutput) []types.InstanceProfile { return p.InstanceProfiles })
+	if err != nil {
+		return nil, err
+	}
+	var candidates []Resource
+	for _, p := range profiles {
+		if name := p.InstanceProfileName; couldBeNamedFor(aws.ToString(name), s.Cluster) {
+			candidates = append(candidates, Resource{ID: *name, remove: func(ctx context.Context) error {
+				for _, role := range p.Roles {
+					_, err := client.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName})
+					if err != nil && !awsx.IsNotFound(err) {
+						return err
+					}
+				}
+				return awsx.Err(client.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name}))
+			}})
+		}
+	}
+	return s.withTags(candidates, func(name string) (map[string]string, error) {
+		out, err := client.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
+		if err != nil {
+			return nil, err
+		}
+		return iamTags(out.InstanceProfile.Tags), nil
+	})
+}
+
+func allRoles(ctx context.Context, client *iam.Client) ([]types.Role, error) {
+	return awsx.All(ctx, iam.NewListRolesPaginator(client, &iam.ListRolesInput{MaxItems: iamPageSize}),
+		func(p *iam.ListRolesOutput) []types.Role { return p.Roles })
+}
+
+func roleTags(ctx context.Context, client *iam.Client, name string) (map[string]string, error) {
+	out, err := client.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	if err != nil {
+		return nil, err
+	}
+	return iamTags(out.Role.Tags), nil
+}
+
+func listRoles(ctx context.Context, s *scope) ([]Resource, error) {
+	client := iam.NewFromConfig(s.cfg)
+	roles, err := allRoles(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	var candidates []Resource
+	for _, role := range roles {
+		if couldBeNamedFor(aws.ToString(role.RoleName), s.Cluster) {
+			candidates = append(candidates, Resource{ID: *role.RoleName, Created: aws.ToTime(role.CreateDate), remove: func(ctx context.Context) error {
+				return deleteRole(ctx, client, role.RoleName)
+			}})
+		}
+	}
+	return s.withTags(candidates, func(name string) (map[string]string, error) { return roleTags(ctx, client, name) })
+}
+
+func deleteRole(ctx context.Context, client *iam.Client, role *string) error {
+	inline, err := awsx.All(ctx, iam.NewListRolePoliciesPaginator(client, &iam.ListRolePoliciesInput{RoleName: role}),
+		func(p *iam.ListRolePoliciesOutput) []string { return p.PolicyNames })
+	if err != nil {
+		return err
+	}
+	for _, policy := range inline {
+		if _, err := client.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: role, PolicyName: &policy}); err != nil {
+			return err
+		}
+	}
+	attached, err := awsx.All(ctx, iam.NewListAttachedRolePoliciesPaginator(client, &iam.ListAttachedRolePoliciesInput{RoleName: role}),
+		func(p *iam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy { return p.AttachedPolicies })
+	if err != nil {
+		return err
+	}
+	for _, policy := range attached {
+		if _, err := client.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: role, PolicyArn: policy.PolicyArn}); err != nil {
+			return err
+		}
+	}
+	return awsx.Err(client.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: role}))
+}
+
+// listOIDCProviders narrows by the issuer's URL, in which kops puts the cluster's name.
+func listOIDCProviders(ctx context.Context, s *scope) ([]Resource, error) {
+	client := iam.NewFromConfig(s.cfg)
+	out, err := client.ListOpenIDConnectProviders(ctx, &iam.ListOpenIDConnectProvidersInput{})
+	if err != nil {
+		return nil, err
+	}
+	var candidates []Resource
+	for _, p := range out.OpenIDConnectProviderList {
+		if strings.Contains(aws.ToString(p.Arn), s.Cluster) {
+			candidates = append(candidates, Resource{ID: *p.Arn, remove: func(ctx context.Context) error {
+				return awsx.Err(client.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: p.Arn}))
+			}})
+		}
+	}
+	return s.withTags(candidates, func(arn string) (map[string]string, error) {
+		out, err := client.ListOpenIDConnectProviderTags(ctx, &iam.ListOpenIDConnectProviderTagsInput{OpenIDConnectProviderArn: &arn})
+		if err != nil {
+			return nil, err
+		}
+		return iamTags(out.Tags), nil
+	})
+}

@@ -1,0 +1,211 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+)
+
+const (
+	firstPause = 500 * time.Millisecond
+	// Instances are watched closely, since everything else waits for them.
+	watchPause, longestPause = 3 * time.Second, 20 * time.Second
+	// hopelessRounds is how often a refusal or a failed listing may repeat, with no progress, before a sweep ends.
+	hopelessRounds = 4
+)
+
+// Options adjust a sweep.
+type Options struct {
+	// DryRun reports what would be deleted, and deletes nothing.
+	DryRun bool
+}
+
+// A Report is what a sweep did.
+type Report struct {
+	DryRun  bool       `json:"dryRun,omitempty"`
+	Deleted []Resource `json:"deleted"`
+	// Remaining could not be deleted in time.
+	Remaining []Resource `json:"remaining,omitempty"`
+	Kept      []Resource `json:"kept,omitempty"`
+	Warnings  []string   `json:"warnings,omitempty"`
+}
+
+// Sweep deletes the cluster's resources until a fresh listing is empty or ctx
+// ends. It returns an error if anything remains, or if it cannot tell.
+func Sweep(ctx context.Context, cfg aws.Config, target Target, options Options) (Report, error) {
+	w := &sweeper{session: newSession(cfg, target), options: options, deleted: map[string]Resource{}, failures: map[string]error{}}
+	err := w.run(ctx)
+	listing := w.listing()
+	report := Report{DryRun: options.DryRun, Kept: listing.Kept, Warnings: listing.Warnings}
+	for _, r := range listing.Owned {
+		if options.DryRun {
+			break
+		}
+		key := r.String()
+		if delete(w.deleted, key); w.failures[key] != nil {
+			r.Problem = w.failures[key].Error()
+		}
+		report.Remaining = append(report.Remaining, r)
+	}
+	report.Deleted = []Resource{}
+	for _, r := range w.deleted {
+		report.Deleted = append(report.Deleted, r)
+	}
+	slices.SortFunc(report.Deleted, func(a, b Resource) int { return strings.Compare(a.String(), b.String()) })
+	if len(report.Remaining) > 0 {
+		err = errors.Join(remainingError(target.Cluster, report.Remaining), err)
+	}
+	return report, err
+}
+
+func remainingError(cluster string, remaining []Resource) error {
+	const shown = 100
+	text := fmt.Sprintf("%d resources of %s remain:", len(remaining), cluster)
+	for _, r := range remaining[:min(shown, len(remaining))] {
+		text += "\n  " + r.String()
+	}
+	return errors.New(text)
+}
+
+type sweeper struct {
+	*session
+	options Options
+
+	mu       sync.Mutex
+	deleted  map[string]Resource
+	failures map[string]error
+}
+
+func (w *sweeper) run(ctx context.Context) error {
+	pause, idleRounds := firstPause, 0
+	for everything := true; ; {
+		w.refresh(ctx, everything)
+		owned := w.listing().Owned
+		if len(owned) == 0 && w.listError() == nil {
+			if everything {
+				return nil
+			}
+			everything = true // Controllers may have made more meanwhile.
+			continue
+		}
+		everything = false
+
+		before := len(w.deleted)
+		waiting := w.round(ctx)
+		if w.options.DryRun {
+			return w.listError()
+		}
+		if len(w.deleted) > before {
+			pause, idleRounds = firstPause, 0
+			continue
+		}
+		if waiting {
+			pause = min(pause, watchPause)
+		} else if idleRounds++; idleRounds >= hopelessRounds && (w.listError() != nil || w.denied(owned)) {
+			return w.listError()
+		}
+		if err := poll.Sleep(ctx, pause); err != nil {
+			return errors.Join(err, w.listError())
+		}
+		pause = min(2*pause, longestPause)
+	}
+}
+
+func (w *sweeper) denied(resources []Resource) bool {
+	return slices.ContainsFunc(resources, func(r Resource) bool { return awsx.IsDenied(w.failures[r.String()]) })
+}
+
+// round tries each kind once, as soon as those before it are through. A kind
+// waits for one that is still going, but not for one that failed. It reports
+// whether any is going.
+func (w *sweeper) round(ctx context.Context) bool {
+	type outcome struct {
+		done  sync.WaitGroup
+		going bool
+	}
+	outcomes := map[string]*outcome{}
+	for _, k := range kinds {
+		outcomes[k.name] = &outcome{}
+	}
+	slots := make(chan struct{}, parallelism)
+	for _, k := range kinds {
+		o := outcomes[k.name]
+		o.done.Go(func() {
+			for _, name := range k.after {
+				outcomes[name].done.Wait()
+				o.going = o.going || outcomes[name].going && !w.options.DryRun
+			}
+			o.going = o.going || w.deleteKind(ctx, k, slots)
+		})
+	}
+	going := false
+	for _, o := range outcomes {
+		o.done.Wait()
+		going = going || o.going
+	}
+	return going
+}
+
+func (w *sweeper) deleteKind(ctx context.Context, k kind, slots chan struct{}) (going bool) {
+	var group errgroup.Group
+	var once sync.Once
+	markGoing := func() { once.Do(func() { going = true }) }
+	// What could not be listed might be a newer cluster's, and so might what has no run's tag.
+	unsure := w.target.Foreign != nil && slices.ContainsFunc(w.cells, func(c *cell) bool {
+		return c.failed() && (c.kind.name == KindGroup || c.kind.name == KindVPC)
+	})
+	for _, c := range w.cells {
+		if c.kind.name != k.name || c.err != nil {
+			continue
+		}
+		owned, _ := w.sort(c)
+		for _, r := range owned {
+			if r.Going {
+				markGoing()
+				continue
+			}
+			if unsure && owner.Run(r.Tags) == "" {
+				continue
+			}
+			slots <- struct{}{}
+			group.Go(func() error {
+				defer func() { <-slots }()
+				if w.delete(ctx, r) && k.slow {
+					markGoing()
+				}
+				return nil
+			})
+		}
+	}
+	_ = group.Wait()
+	return going
+}
+
+// delete is the one place where anything is deleted.
+func (w *sweeper) delete(ctx context.Context, r Resource) bool {
+	var err error
+	if !w.options.DryRun {
+		err = r.remove(ctx)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil && !awsx.IsNotFound(err) {
+		if ctx.Err() == nil {
+			w.failures[r.String()] = err
+		}
+		return false
+	}
+	w.deleted[r.String()] = r
+	return true
+}

@@ -1,0 +1,134 @@
+package tester
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/target"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+)
+
+// facts are what the tests need to know of a cluster. Any may be unknown, and is then empty.
+type facts struct {
+	name, kubeconfig, host string
+	isCurrent              bool
+
+	cloud, project, region string
+	zones                  []string
+	// kubernetes is the version that the cluster runs.
+	kubernetes                    string
+	networking, networkingVersion string
+	hasPrivateSubnet, noCSIDriver bool
+
+	workers      int
+	workerArch   string
+	workerImages []string
+	// workerGroups pairs each worker instance group with each of its zones.
+	workerGroups [][2]string
+}
+
+// readFacts goes by kops' specs, or by the nodes if those cannot be had.
+func readFacts(ctx context.Context, cluster *target.Cluster) (facts, error) {
+	f := facts{name: cluster.Name, kubeconfig: cluster.Kubeconfig, host: cluster.REST.Host, isCurrent: cluster.IsCurrent}
+	ctx, cancel := poll.Within(ctx, 3*time.Minute)
+	defer cancel()
+	spec, groups, specErr := readSpecs(ctx, cluster)
+	if specErr == nil {
+		f.addSpecs(spec, groups)
+	} else {
+		klog.Warningf("going by the nodes, and the skip list may be short, since the cluster's spec cannot be read: %s", step.Calm(specErr.Error()))
+	}
+	// A group that Karpenter manages has no size, and an image may not name its architecture.
+	nodes, err := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0", LabelSelector: onlyWorkers})
+	if err == nil {
+		f.addNodes(nodes.Items)
+	} else if specErr != nil {
+		return f, fmt.Errorf("neither kops nor the API server can describe %s: %w", f.name, errors.Join(specErr, err))
+	}
+	if version, err := cluster.ServerVersion(ctx); err == nil {
+		f.kubernetes = version
+	}
+	return f, nil
+}
+
+const onlyWorkers = "!node-role.kubernetes.io/control-plane,!node-role.kubernetes.io/master,!node-role.kubernetes.io/api-server"
+
+func readSpecs(ctx context.Context, cluster *target.Cluster) (spec kops.Cluster, groups []kops.Group, err error) {
+	client, err := cluster.Kops()
+	if err != nil {
+		return spec, nil, err
+	}
+	var both errgroup.Group
+	both.Go(func() (err error) {
+		// Only the full spec has the default version of Cilium, and only a cluster that has been updated has one.
+		if spec, err = client.ReadFullCluster(ctx); err != nil {
+			spec, err = client.ReadCluster(ctx)
+		}
+		return err
+	})
+	both.Go(func() (err error) { groups, err = client.ReadGroups(ctx); return err })
+	err = both.Wait()
+	return spec, groups, err
+}
+
+func (f *facts) addSpecs(cluster kops.Cluster, groups []kops.Group) {
+	spec := cluster.Spec
+	f.cloud, f.project, f.region, f.kubernetes = spec.CloudProvider, spec.Project, cluster.Region(), path.Base(spec.KubernetesVersion)
+	for name, settings := range spec.Networking {
+		f.networking, f.networkingVersion = strings.ToLower(name), settings.Version
+	}
+	enabled := map[string]*bool{"aws": spec.CloudConfig.AWSEBSCSIDriver.Enabled, "gce": spec.CloudConfig.GCPPDCSIDriver.Enabled}[f.cloud]
+	f.noCSIDriver = enabled != nil && !*enabled
+	for _, subnet := range spec.Subnets {
+		f.hasPrivateSubnet = f.hasPrivateSubnet || subnet.Type == "Private" || subnet.Type == "DualStack"
+		f.addZones(subnet.Zone)
+	}
+	for _, group := range groups {
+		f.addZones(group.Spec.Zones...)
+		if !group.IsWorker() {
+			continue
+		}
+		// A group that can grow starts at its least.
+		if size := cmp.Or(group.Spec.MinSize, group.Spec.MaxSize); size != nil {
+			f.workers += *size
+		}
+		f.workerImages = append(f.workerImages, group.Spec.Image)
+		f.workerArch = kops.ArchOf(f.workerArch, group.Spec.Image, group.Spec.MachineType)
+		for _, zone := range group.Spec.Zones {
+			f.workerGroups = append(f.workerGroups, [2]string{group.Metadata.Name, zone})
+		}
+	}
+}
+
+func (f *facts) addNodes(workers []corev1.Node) {
+	f.workers = cmp.Or(f.workers, len(workers))
+	for _, node := range workers {
+		provider, _, _ := strings.Cut(node.Spec.ProviderID, "://")
+		f.cloud, f.region = cmp.Or(f.cloud, provider), cmp.Or(f.region, node.Labels[corev1.LabelTopologyRegion])
+		f.workerArch = cmp.Or(node.Labels[corev1.LabelArchStable], f.workerArch)
+		if f.networking == "" {
+			f.addZones(node.Labels[corev1.LabelTopologyZone])
+		}
+	}
+}
+
+func (f *facts) addZones(zones ...string) {
+	for _, zone := range zones {
+		if zone != "" && !slices.Contains(f.zones, zone) {
+			f.zones = append(f.zones, zone)
+		}
+	}
+}
