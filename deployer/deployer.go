@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/features"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/kubetest2/pkg/artifacts"
 	"sigs.k8s.io/kubetest2/pkg/types"
@@ -69,6 +70,8 @@ func New(common types.Options) (types.Deployer, *pflag.FlagSet) {
 	})
 	flags, err := flagx.New(&d.options)
 	d.broken = err
+	// client-go logs ten lines about its feature gates on first use, unless that comes before -v is read.
+	features.FeatureGates().Enabled(features.WatchListClient)
 	logging := flag.NewFlagSet("", flag.ContinueOnError)
 	klog.InitFlags(logging)
 	flags.AddGoFlagSet(logging)

@@ -24,6 +24,9 @@ func (s *suite) ginkgoArgs(storageDriver string) []string {
 	add(o.LabelFilter != "" && !s.ginkgo1, "--label-filter="+o.LabelFilter)
 	add(o.FlakeAttempts > 1 && s.ginkgo1, "--flakeAttempts="+attempts)
 	add(o.FlakeAttempts > 1 && !s.ginkgo1, "--flake-attempts="+attempts)
+	// Prow highlights every line with red in it, such as "0 Failed".
+	add(!s.colour && s.ginkgo1, "--noColor")
+	add(!s.colour && !s.ginkgo1, "--no-color")
 	own, _ := shell.Split(o.GinkgoArgs) // The options have been checked.
 	return slices.Concat(args, own, []string{s.binaries.E2E.Path, "--"}, s.e2eArgs(storageDriver))
 }

@@ -29,13 +29,13 @@ type suite struct {
 	options           *testflags.Options
 	cluster           facts
 	binaries          release.Tests
-	ginkgo1           bool
+	ginkgo1, colour   bool
 	artifacts, runDir string
 }
 
 func run(ctx context.Context, options *testflags.Options, env environ.Env, console *progress.Console) error {
 	s := suite{
-		options:   options,
+		options: options, colour: console.Colour,
 		artifacts: env.Path(cmp.Or(env.Get("ARTIFACTS"), "_artifacts")), runDir: env.Path(cmp.Or(env.Get("KUBETEST2_RUN_DIR"), "_rundir")),
 	}
 	cluster, err := target.Open(env)

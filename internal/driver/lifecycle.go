@@ -51,7 +51,7 @@ func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
 		progress.Recap(e.console.Journal.Stderr, spans, e.console.Colour)
 	}
 	if err != nil {
-		fmt.Fprintf(e.console.Journal.Stderr, "\nError: %s\n", redact.New(j.fullEnv()).String(err.Error()))
+		e.explain(err)
 	}
 	switch signal := e.clock.signal.Load(); {
 	case signal != 0:
@@ -62,12 +62,24 @@ func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
 	return 0
 }
 
+// explain ends the output with the cause of the first verb that failed.
+func (e *execution) explain(err error) {
+	out := e.console.Journal.Stderr
+	fmt.Fprintf(out, "\nError: %s\n", redact.New(e.fullEnv()).String(err.Error()))
+	for _, span := range e.console.Journal.Spans() {
+		if cause, ok := e.report.Cause(span.Title()); ok && span.Result == step.Failed {
+			fmt.Fprintf(out, "\nReport: %s\n\nCause: %s\n", e.report.Page(), cause)
+			return
+		}
+	}
+}
+
 // lifeCycle runs the verbs in kubetest2's order. Down runs once if it was asked for, whatever came before.
 func (e *execution) lifeCycle() error {
 	step.Note(e.clock.work, "kubetest-version", e.env.Get("KUBETEST2_VERSION"))
 	step.Note(e.clock.work, "deployer-version", e.deployer.Version())
 	// A job that cannot report should not start, but a lone Down must.
-	if err := e.report.Write(e.console.Journal); err != nil && (e.Build || e.Up || e.Test != "") {
+	if err := e.report.Write(e.clock.cleanup, e.console.Journal); err != nil && (e.Build || e.Up || e.Test != "") {
 		return fmt.Errorf("--artifacts: name a directory that can be written: %w", err)
 	}
 	err := e.deployer.InitContext(e.clock.work)
@@ -127,7 +139,7 @@ func (e *execution) verb(ctx context.Context, name string, do func(context.Conte
 }
 
 func (e *execution) writeReport() {
-	if err := e.report.Write(e.console.Journal); err != nil {
+	if err := e.report.Write(e.clock.cleanup, e.console.Journal); err != nil {
 		klog.Warningf("the report is not up to date: %s", step.Calm(err.Error()))
 	}
 }

@@ -115,7 +115,7 @@ func (d *dumper) run(ctx context.Context, c collector, out *sink) Entry {
 	}
 	start := time.Now()
 	err := c.collect(d, ctx, out)
-	entry := Entry{Collector: c.name, Result: "complete", Seconds: time.Since(start).Round(time.Millisecond).Seconds(), Files: out.files}
+	entry := Entry{Collector: c.name, Result: "complete", Seconds: float64(time.Since(start).Milliseconds()) / 1000, Files: out.files}
 	if err == nil && out.cut {
 		err = errors.New("files were cut to the size limit")
 	}

@@ -81,7 +81,7 @@ func (l *lines) refresh(spans []step.Span) {
 func Recap(w io.Writer, spans []step.Span, colour bool) {
 	var text strings.Builder
 	text.WriteString("\nRecap\n")
-	for _, span := range spans {
+	for _, span := range step.Nested(spans) {
 		if len(span.Path) > 2 && span.Result == step.Passed {
 			continue
 		}

@@ -32,7 +32,7 @@ func (*liveList) change(span step.Span) {
 func (l *liveList) refresh(spans []step.Span) {
 	width, height := l.screen.size()
 	var lines []string
-	for _, span := range spans {
+	for _, span := range step.Nested(spans) {
 		if len(span.Path) == 1 && span.Result == step.Running || len(lines) > 0 {
 			lines = append(lines, l.row(span, width))
 		}

@@ -4,7 +4,6 @@ import (
 	"encoding/xml"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
@@ -36,7 +35,7 @@ func seconds(span step.Span) float64 {
 	if span.Result == step.Running {
 		return 0
 	}
-	return span.Duration().Round(time.Millisecond).Seconds()
+	return float64(span.Duration().Milliseconds()) / 1000
 }
 
 func (s *suite) add(span step.Span, failure string) {
@@ -75,7 +74,11 @@ func (r *Report) writeJUnit(spans []step.Span) error {
 		case len(span.Path) > 1 || strings.HasPrefix(span.Name(), "Dump"):
 			steps.add(span, span.Detail)
 		case span.Name() != "Test" || !r.OmitTest:
-			verbs.add(span, span.Detail)
+			failure := span.Detail
+			if cause, ok := r.Cause(span.Name()); ok {
+				failure = cause.String() + "\n\n" + failure
+			}
+			verbs.add(span, failure)
 		}
 		if len(span.Path) == 1 {
 			verbs.Time += seconds(span)

@@ -42,8 +42,12 @@ func (r *Report) BeforeTester() error {
 }
 
 // writeMetadata writes flat strings only: Spyglass shows nothing else, and kubetest2's testers read nothing else.
-func (r *Report) writeMetadata(spans []step.Span, facts map[string]string) error {
-	all := map[string]string{}
+func (r *Report) writeMetadata(spans []step.Span, facts map[string]string) (map[string]string, error) {
+	all := map[string]string{"failure-class": "", "failure-rule": "", "failure-summary": ""}
+	if len(r.findings) > 0 {
+		top := r.findings[0]
+		all["failure-class"], all["failure-rule"], all["failure-summary"] = string(top.Blame), top.Rule, top.Summary
+	}
 	for key, value := range facts {
 		all[key] = r.redactor.String(value)
 	}
@@ -53,6 +57,5 @@ func (r *Report) writeMetadata(spans []step.Span, facts map[string]string) error
 			all[key] = strconv.FormatFloat(seconds(span), 'f', 1, 64)
 		}
 	}
-	_, err := Note(r.dir, all)
-	return err
+	return Note(r.dir, all)
 }

@@ -2,7 +2,9 @@
 package report
 
 import (
+	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
 // A Report is the artifacts of one run, to which each of its invocations adds.
@@ -23,7 +26,8 @@ type Report struct {
 	env      environ.Env
 	redactor *redact.Redactor
 	// earlier holds the spans of the run's earlier invocations.
-	earlier step.File
+	earlier  step.File
+	findings []diagnose.Finding
 }
 
 // Open continues the run whose artifacts are in dir, or starts afresh if this is
@@ -48,10 +52,10 @@ func Open(dir string, env environ.Env, begins bool) *Report {
 
 // removeStale deletes an earlier run's files that would be taken for this one's.
 func (r *Report) removeStale() {
-	for _, pattern := range []string{metadataFile, "junit_[0-9]*.xml", "dump-index.json", "sweep*.json", "kops*.log", "diagnostics"} {
-		stale, _ := filepath.Glob(r.path(pattern))
-		for _, path := range stale {
-			_ = os.RemoveAll(path)
+	for _, pattern := range []string{metadataFile, "junit_[0-9]*.xml", "dump-index.json", "sweep*.json", "kops.log", "kops-validate.log", "diagnostics"} {
+		stale, _ := fs.Glob(os.DirFS(r.dir), pattern)
+		for _, name := range stale {
+			_ = os.RemoveAll(r.path(name))
 		}
 	}
 }
@@ -60,14 +64,41 @@ func (r *Report) path(name string) string { return filepath.Join(r.dir, name) }
 
 // Write brings every file up to date. A span that is still running is written
 // as a failure, so that the files are true even if the process is killed next.
-func (r *Report) Write(journal *step.Journal) error {
+func (r *Report) Write(ctx context.Context, journal *step.Journal) error {
+	ctx = context.WithoutCancel(ctx)
 	file := r.earlier
 	file.Spans = slices.Concat(file.Spans, journal.Spans())
 	for i := range file.Spans {
 		file.Spans[i].Detail = r.redactor.String(file.Spans[i].Detail)
 	}
-	return errors.Join(
-		safefile.WriteJSON(r.path(step.FileName), file, 0o644),
-		r.writeJUnit(file.Spans),
-		r.writeMetadata(file.Spans, journal.Facts()))
+	r.findings = nil
+	if err := safefile.WriteJSON(r.path(step.FileName), file, 0o644); err != nil {
+		return err
+	}
+	diagnosis, err := diagnose.Artifacts(ctx, r.dir)
+	for _, finding := range diagnosis.Findings {
+		// The tester's own files, which findings quote, have not been redacted.
+		finding.Summary = r.redactor.String(finding.Summary)
+		for i, line := range finding.Evidence {
+			finding.Evidence[i] = r.redactor.String(line)
+		}
+		r.findings = append(r.findings, finding)
+	}
+	facts, metadataErr := r.writeMetadata(file.Spans, journal.Facts())
+	if url := pageURL(r.env, r.dir); url != "" {
+		err = errors.Join(err, safefile.Write(r.path("e2e-report.link.txt"), []byte(url+"\n"), 0o644))
+	}
+	return errors.Join(err, metadataErr, r.writeJUnit(file.Spans), r.writePage(file.Spans, facts, r.findings))
 }
+
+// Cause returns the top finding of a verb's failure, as of the last Write.
+func (r *Report) Cause(verb string) (diagnose.Finding, bool) {
+	i := slices.IndexFunc(r.findings, func(f diagnose.Finding) bool { return f.Verb == verb })
+	if i < 0 {
+		return diagnose.Finding{}, false
+	}
+	return r.findings[i], true
+}
+
+// Page is the path of the report for people.
+func (r *Report) Page() string { return r.path(pageFile) }

@@ -161,3 +161,18 @@ func (h Handle) tell(span Span) {
 		h.journal.Watch(span)
 	}
 }
+
+// Nested returns spans with each one's descendants right after it. Steps that run together begin in any order.
+func Nested(spans []Span) []Span {
+	nested := make([]Span, 0, len(spans))
+	for _, span := range spans {
+		at := len(nested)
+		for parent := span.Path[:len(span.Path)-1]; at > 0 && len(parent) > 0; at-- {
+			if path := nested[at-1].Path; len(path) >= len(parent) && slices.Equal(path[:len(parent)], parent) {
+				break
+			}
+		}
+		nested = slices.Insert(nested, at, span)
+	}
+	return nested
+}

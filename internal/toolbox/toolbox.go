@@ -52,7 +52,7 @@ func Command() *cobra.Command {
 	root.PersistentFlags().VarP(&output, "output", "o", "The format of the result.")
 	// The flag exists and has no other completion, so this cannot fail.
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(resolveCommand(&output), janitorCommand(&output))
+	root.AddCommand(resolveCommand(&output), janitorCommand(&output), explainCommand(&output))
 	return root
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -94,6 +95,7 @@ func (c *Client) chooseTests(ctx context.Context, request TestRequest, use func(
 	for _, pinned := range request.Pinned {
 		if pinned.From(marker) {
 			// Once pinned, a marker is not read again: it may have moved.
+			pinned.Source = "pinned; " + strings.TrimPrefix(pinned.Source, "pinned; ")
 			first.get = func() (Release, error) { return pinned, nil }
 			break
 		}

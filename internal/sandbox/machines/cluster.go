@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 )
@@ -68,6 +69,11 @@ func (c *cluster) run(ctx context.Context) error {
 		return err
 	}); err != nil {
 		return err
+	}
+	for c.fleet.Faults.Strikes(fault.APIDown) {
+		if err := poll.Sleep(ctx, tick); err != nil {
+			return err
+		}
 	}
 	hosts := []string{"api." + c.name, "api.internal." + c.name, "kubernetes.default"}
 	c.fleet.mu.Lock()

@@ -1,0 +1,125 @@
+package report
+
+import (
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
+)
+
+const (
+	pageFile = "report.html"
+	// maxLinks keeps the page small for a cluster with thousands of machines.
+	maxLinks = 100
+)
+
+//go:embed page.html
+var pageSource string
+
+var pageTemplate = template.Must(template.New("").Funcs(template.FuncMap{"text": text}).Parse(pageSource))
+
+// text escapes a string so that it stays text even if it is unescaped once
+// more, as Spyglass's html lens does: no tag can start with "<<".
+func text(s string) template.HTML {
+	return template.HTML(strings.ReplaceAll(template.HTMLEscapeString(s), "&lt;", "&lt;<wbr>"))
+}
+
+type page struct {
+	Verdict  string
+	Took     time.Duration
+	Facts    map[string]string
+	Findings []diagnose.Finding
+	Bars     []bar
+	Versions []version
+	Sweeps   []namedSweep
+	Links    []link
+}
+
+type bar struct {
+	step.Span
+	Depth       int
+	Left, Width string
+	Took        time.Duration
+}
+
+type version struct{ Name, Version, Source, Warning string }
+
+type namedSweep struct {
+	Title string
+	sweep.Report
+}
+
+type link struct{ Name, URL string }
+
+func (r *Report) writePage(spans []step.Span, facts map[string]string, findings []diagnose.Finding) error {
+	p := page{Verdict: "Passed", Facts: facts, Findings: findings, Sweeps: r.sweeps(), Links: r.links()}
+	if len(findings) > 0 {
+		p.Verdict = "Failed"
+	}
+	p.Bars, p.Took = timeline(spans)
+	for _, v := range [][2]string{{"kops", "kops"}, {"Kubernetes", "kubernetes"}, {"Test package", "test-package"}, {"Deployer", "deployer"}} {
+		if key := v[1] + "-version"; facts[key] != "" {
+			p.Versions = append(p.Versions, version{v[0], facts[key], facts[key+"-source"], facts[key+"-warning"]})
+		}
+	}
+	return safefile.Fill(r.path(pageFile), 0o644, func(w io.Writer) error { return pageTemplate.Execute(w, p) })
+}
+
+func timeline(spans []step.Span) (bars []bar, total time.Duration) {
+	if len(spans) == 0 {
+		return nil, 0
+	}
+	start := spans[0].Start
+	for _, span := range spans {
+		total = max(total, span.Start.Sub(start), span.End.Sub(start), time.Millisecond)
+	}
+	percent := func(d time.Duration) string { return fmt.Sprintf("%.2f", 100*float64(d)/float64(total)) }
+	for _, span := range step.Nested(spans) {
+		took := max(span.End.Sub(span.Start), 0)
+		bars = append(bars, bar{Span: span, Depth: len(span.Path) - 1, Left: percent(span.Start.Sub(start)), Width: percent(took), Took: step.Round(took)})
+	}
+	return bars, step.Round(total)
+}
+
+func (r *Report) sweeps() []namedSweep {
+	var sweeps []namedSweep
+	for _, file := range [][2]string{{"Before Up", "sweep-before-up.json"}, {"After kops delete cluster", "sweep.json"}} {
+		if s := (namedSweep{Title: file[0]}); safefile.ReadJSON(r.path(file[1]), &s.Report) == nil {
+			sweeps = append(sweeps, s)
+		}
+	}
+	return sweeps
+}
+
+// links lists files before folders, and each machine's folder by its journal, since a bucket cannot list one.
+func (r *Report) links() []link {
+	var files, folders []link
+	add := func(to *[]link, name string) {
+		*to = append(*to, link{name, "./" + strings.ReplaceAll((&url.URL{Path: name}).EscapedPath(), "&", "%26")})
+	}
+	for _, dir := range []string{"", "diagnostics/"} {
+		entries, _ := os.ReadDir(r.path(dir)) // What is not there gets no link.
+		for _, entry := range entries {
+			name := dir + entry.Name()
+			if _, err := os.Stat(r.path(name + "/journal.log")); err == nil {
+				add(&folders, name+"/journal.log")
+			} else if entry.IsDir() && name != "diagnostics" {
+				add(&folders, name+"/")
+			} else if !entry.IsDir() && name != pageFile && !strings.HasPrefix(name, ".") {
+				add(&files, name)
+			}
+		}
+	}
+	all := slices.Concat(files, folders)
+	return all[:min(len(all), maxLinks)]
+}

@@ -1,0 +1,59 @@
+// Package diagnose turns evidence, a log or an artifacts directory, into
+// findings. It reads, and does nothing else.
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Blame says whose fault a finding is.
+type Blame string
+
+// Who can be at fault. The harness includes the job's own configuration.
+const (
+	Harness Blame = "harness"
+	Cloud   Blame = "cloud"
+	Cluster Blame = "cluster"
+	Test    Blame = "test"
+	Unknown Blame = "unknown"
+)
+
+// A Finding is one thing that went wrong, with its repeats folded.
+type Finding struct {
+	Rule    string `json:"rule"`
+	Summary string `json:"summary"`
+	Blame   Blame  `json:"blame"`
+	Next    string `json:"next,omitempty"`
+	// Evidence is the first few lines that show it.
+	Evidence []string `json:"evidence"`
+	// Subjects are the distinct objects that it is about.
+	Subjects []string `json:"subjects,omitempty"`
+	// Verb is the part of the run that failed, where the evidence tells.
+	Verb string `json:"verb,omitempty"`
+	// Seconds is the time from its first sign to its last, where the log has times.
+	Seconds int `json:"seconds,omitempty"`
+}
+
+func (f Finding) String() string {
+	var text strings.Builder
+	text.WriteString(f.Summary)
+	if f.Blame != Unknown {
+		fmt.Fprintf(&text, "\n  At fault: the %s", f.Blame)
+	}
+	if f.Next != "" {
+		fmt.Fprintf(&text, "\n  Next:     %s", f.Next)
+	}
+	for _, line := range f.Evidence {
+		fmt.Fprintf(&text, "\n  | %s", line)
+	}
+	return text.String()
+}
+
+// A Diagnosis is all that the evidence shows.
+type Diagnosis struct {
+	// Findings are the causes, the likeliest first. There are none if nothing failed.
+	Findings []Finding `json:"findings"`
+	// Cleared were waited for and then passed. They are not causes.
+	Cleared []Finding `json:"cleared,omitempty"`
+}

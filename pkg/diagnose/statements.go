@@ -1,0 +1,129 @@
+package diagnose
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/klauspost/compress/gzip"
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxLine is the most of a line that is held at once. A longer one is read in pieces.
+const maxLine = 256 << 10
+
+// decode undoes gzip and UTF-16, and drops a byte order mark.
+func decode(r io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReaderSize(r, 64<<10)
+	if magic, _ := buffered.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) { // Less than that is no gzip.
+		unzipped, err := gzip.NewReader(buffered)
+		if err != nil {
+			return nil, fmt.Errorf("reading gzip: %w", err)
+		}
+		r = unzipped
+	} else {
+		r = buffered
+	}
+	return transform.NewReader(r, xunicode.BOMOverride(transform.Nop)), nil
+}
+
+// splitLines ends a line at LF or CR. It cuts an endless one where a statement starts, if it can.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexByte(data, '\n')
+	if cr := bytes.IndexByte(data[:max(end, 0)], '\r'); cr >= 0 {
+		end = cr
+	} else if end < 0 {
+		end = bytes.LastIndexByte(data, '\r')
+	}
+	switch {
+	case end >= 0:
+		return end + 1, data[:end], nil
+	case len(data) >= maxLine:
+		end = len(data)
+		if starts := statementStart.FindAllIndex(data[end-maxLine/16:], -1); len(starts) > 0 {
+			end += starts[len(starts)-1][0] - maxLine/16
+		}
+		return end, data[:end], nil
+	case atEOF && len(data) > 0:
+		return len(data), data, nil
+	}
+	return 0, nil, nil
+}
+
+// eachLine calls visit with each line. The bytes are good only during the call.
+func eachLine(ctx context.Context, r io.Reader, visit func([]byte)) error {
+	decoded, err := decode(r)
+	if err != nil {
+		return err
+	}
+	lines := bufio.NewScanner(decoded)
+	lines.Buffer(make([]byte, 2*maxLine), 2*maxLine)
+	lines.Split(splitLines)
+	for n := 0; lines.Scan(); n++ {
+		if n%1024 == 0 && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		visit(lines.Bytes())
+	}
+	return lines.Err()
+}
+
+var (
+	// colourCode is an ANSI sequence, as sent or as JSON and pagers spell it.
+	colourCode = regexp.MustCompile(`(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\^\[)\[[\d;?]*[A-Za-z]`)
+	// statementStart is klog's header, or the mark that Spyglass leaves where it hides lines.
+	statementStart = regexp.MustCompile(`\b[IWEF]\d{4} \d\d:\d\d:\d\d\.\d+|\.\.\. skipping \d+ lines \.\.\.`)
+	// stampInFront is the time that CI systems and `ts` put before each line.
+	stampInFront = regexp.MustCompile(`^\s*\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?:? (?:std(?:out|err) [FP] )?`)
+	unescaper    = strings.NewReplacer(`\\\"`, `"`, `\\n`, "\n", `\"`, `"`, `\n`, "\n", `\r`, "\n", `\t`, " ", `\/`, "/", `\u003c`, "<", `\u003e`, ">", `\u0026`, "&", `\u0027`, "'", `", "`, "\n")
+)
+
+func withoutColour(line []byte) []byte {
+	if bytes.IndexByte(line, 0x1b) < 0 && !bytes.Contains(line, []byte("b[")) && !bytes.Contains(line, []byte("B[")) &&
+		!bytes.Contains(line, []byte("33[")) && !bytes.Contains(line, []byte("^[")) {
+		return line
+	}
+	return colourCode.ReplaceAll(line, nil)
+}
+
+// statements takes apart a line in which several have been run together or escaped.
+func statements(line string) []string {
+	if strings.Contains(line, `\`) {
+		line = unescaper.Replace(line)
+	}
+	var all []string
+	for part := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		part = part[len(stampInFront.FindString(part)):]
+		from := 0
+		// A second header needs a line that is long enough for two.
+		if len(part) > 80 {
+			for _, start := range statementStart.FindAllStringIndex(part[1:], -1) {
+				all, from = append(all, part[from:start[0]+1]), start[0]+1
+			}
+		}
+		all = append(all, part[from:])
+	}
+	return all
+}
+
+// quote makes a statement fit to show: one line, printable, and short, around offset at.
+func quote(text string, at int) string {
+	const width, lead = 400, 120
+	if len(text) > width {
+		from := max(0, min(at-lead, len(text)-width))
+		cut := text[from : from+width]
+		if from+width < len(text) {
+			cut += "…"
+		}
+		if text = cut; from > 0 {
+			text = "…" + cut
+		}
+	}
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, ""), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+}
