@@ -1,0 +1,84 @@
+package test
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+)
+
+// byHand makes a cluster with kops alone.
+func (w *world) byHand(name, store, zone string) {
+	w.Helper()
+	w.start(box.Kops(), "create", "cluster", "--yes", "--name="+name, "--state="+store, "--zones="+zone,
+		"--kubernetes-version=1.34.3", "--dns=public", "--node-count=1").passes()
+}
+
+// withBucket keeps DNS records as they are, so that the account holds still.
+func withBucket(name string) sandbox.Config {
+	config := noBoot(fault.DNSNeverWritten)
+	config.Buckets = []string{name}
+	return config
+}
+
+func TestNeighboursSurvive(t *testing.T) {
+	scenario(t, withBucket("team"), func(w *world) {
+		const name = "a.k8s.local"
+		w.byHand("sub."+name, "s3://team", region+"a")
+		w.byHand(name+".b."+sandbox.DefaultZone, "s3://team", region+"a")
+		shared := w.maker("", nil).network()
+		shared.gateway()
+		w.check(w.Baseline(w.ctx))
+
+		w.setenv("KOPS_STATE_STORE=s3://team")
+		job := unbooted("--up", "--down", "--cluster-name="+name,
+			"--create-args=--zones="+region+"a --node-count=1 --network-id="+*shared.vpc+" --subnets="+*shared.subnet+" --cloud-labels=team=blue")
+		// kops would take the neighbours' queues and rules, which it finds by prefix. Here the sweeper does it all.
+		w.Faults.Add(fault.KopsCrashesInDelete, 0)
+		w.start(job...).expectPassed("Up Down")
+		w.matches("cluster.yaml", w.artifact("cluster.yaml"), `team: blue`, `kubetest2-kops-run: `, `kubetest2-kops-expires: `, `prow.k8s.io/job: `+jobName)
+
+		w.Faults.Clear(fault.KopsCrashesInDelete)
+		w.start(job...).expectPassed("Up Down")
+	})
+}
+
+func TestHandMadeClusterSurvives(t *testing.T) {
+	scenario(t, withBucket("personal"), func(w *world) {
+		// No run would pick this region, and the job is not told of the store.
+		w.byHand(clusterName, "s3://personal", "eu-north-1a")
+		w.check(w.Baseline(w.ctx))
+		w.start(unbooted("--up", "--down")...).expectCause("!Up Down", "name-taken", `no e2e run made it`)
+		w.janitorDeletesAll()
+		w.expectClean()
+
+		w.setenv("KOPS_STATE_STORE=s3://personal")
+		w.start(unbooted("--down", "--create-args=")...).passes()
+		if _, lost, _ := w.Changes(w.ctx); len(lost) < 40 {
+			w.Errorf("an explicit Down deleted only %v", lost)
+		}
+	})
+}
+
+func TestLateDownSparesTheNewRun(t *testing.T) {
+	for name, store := range map[string]string{"own stores": "", "a shared store": "s3://team"} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, withBucket("team"), func(w *world) {
+				w.setenv("KOPS_STATE_STORE="+store, "BUILD_ID=100")
+				first := w.start(unbooted("--up", "--down", "--artifacts=first", "--test=exec", "--", "sh", "-c", "echo waiting; sleep 600")...).await(`(?m)^waiting`)
+
+				w.setenv("JOB_NAME=another-job", "BUILD_ID=101")
+				w.start(unbooted("--up", "--down", "--cluster-name="+clusterName, "--env=XDG_STATE_HOME="+w.work)...).expectCause("!Up Down", "name-taken", `has not expired`)
+
+				// The next run is on another machine and in another region.
+				w.setenv("JOB_NAME="+jobName, "BUILD_ID=102", "XDG_STATE_HOME="+w.work)
+				w.start(unbooted("--up", "--create-args=--zones=us-west-2a --node-count=1 "+externalDNS)...).passes().says(`remove earlier run: passed`)
+				w.expectCount("instance", 2)
+				w.check(w.Baseline(w.ctx))
+				first.signal(syscall.SIGTERM).fails()
+				w.expectClean()
+			})
+		})
+	}
+}

@@ -1,0 +1,113 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+)
+
+func TestTheJobAsWritten(t *testing.T) {
+	timeline := machines.Timeline{DNS: 5 * time.Second, Joined: 7 * time.Second, Healthy: 9 * time.Second}
+	scenario(t, sandbox.Config{Timeline: timeline, Terminate: 3 * time.Second, Unblock: 2 * time.Second}, func(w *world) {
+		w.setenv("PATH=" + program("")) // No kubectl, gsutil or gcloud.
+		job := w.start(prowJob()...).expectPassed("Up Test Down")
+		job.says(`Will create resources`, `external-dns has not written it`, `6 Passed`)
+		job.neverSays(`Error:|error:|FAIL|timed out|panic|LimitExceeded|\x1b\[`)
+		w.matches("the machines' journals", w.artifact("i-*/journal.log"), `(?s)(Started kubelet.*){5}`)
+		w.matches("toolbox-dump.yaml", w.artifact("toolbox-dump.yaml"), `sshUser: ubuntu`)
+		w.matches("cluster.yaml", w.artifact("cluster.yaml"), `name: `+clusterName, `203\.0\.113\.7/32`, `discoveryStore: s3://k8s-infra-kops-discovery-`)
+		w.matches("instancegroups.yaml", w.artifact("instancegroups.yaml"), `machineType: c6g.large`, `maxSize: 4`)
+		w.matches("a pod's log", w.artifact("cluster-info/kube-system/coredns-*/coredns.log"), `started`)
+		if index := w.artifact("dump-index.json"); strings.Contains(index, "reason") {
+			w.Errorf("the dump fell short:\n%s", index)
+		}
+		w.expectFact("kubernetes-version", "v1.34.3")
+		w.expectFact("job-version", "v1.34.3")
+		w.expectFact("swept-resources", "0")
+		if settled := w.span("Test").Start.Sub(w.reached(machines.Healthy)); settled < 14*time.Second {
+			w.Errorf("the tests began %s after the cluster was healthy, before it had settled", settled)
+		}
+	})
+}
+
+func TestNoDNSAndExecTester(t *testing.T) {
+	scenario(t, sandbox.Config{}, func(w *world) {
+		kubeconfig := filepath.Join(w.work, "elsewhere", "config")
+		w.setenv("KUBECONFIG=" + kubeconfig)
+		job := w.start(small("--up", "--down", "--create-args=--dns=none --node-count=2", "--env=GREETING=a,b",
+			"--node-instance-group-overrides=spec.rootVolume.size=77",
+			`--pre-test-cmd=sh,-c,echo pre \$GREETING \$KUBECONFIG; kops get cluster`, "--post-test-cmd=kubectl,config,current-context",
+			"--test=exec", "--", "kubectl", "get", "nodes")...)
+		job.expectPassed("Up PreTestCmd Test PostTestCmd Down").says(`pre a,b `+kubeconfig, `(?s)(i-\w+ +Ready.*){3}`, `(?m)^e2e-`+jobName+`.k8s.local$`)
+		w.matches("instancegroups.yaml", w.artifact("instancegroups.yaml"), `rootVolumeSize: 77`)
+		if _, err := os.Stat(w.home(".kube", "config")); err == nil {
+			w.Error("~/.kube/config was written, though KUBECONFIG names another file")
+		}
+	})
+}
+
+func TestUnderKubetest2sOwnLifeCycle(t *testing.T) {
+	scenario(t, sandbox.Config{}, func(w *world) {
+		args := small("--up", "--down", "--test=exec", "--", "sh", "-c", `kubectl get nodes && \$KOPS get cluster`)
+		w.start(append([]string{"stock"}, args[2:]...)...).passes().says(`Ready`, clusterName+`\s+aws`)
+		w.expectCases("Up Test Down")
+		w.artifact("i-*/kubelet.log")
+		w.expectClean()
+	})
+}
+
+func TestBadInputCreatesNothing(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		for _, c := range []struct {
+			env, flag, says string
+		}{
+			{"KOPS_DNS_DOMAIN=nobody.example", "", `no Route 53 hosted zone .* set KOPS_DNS_DOMAIN`},
+			{"", "--ssh-private-key=missing", `SSH private key .*missing: .*no such file`},
+			{"", "--kops-binary-path=missing", `--kops-binary-path: .*no such file`},
+			{"", "--template-path=missing", `--template-path: .*no such file`},
+			{"", "--create-args=--node-size=z9.nothing", `no region has 1 zones that offer c5.large and z9.nothing`},
+			{"", "--create-args=--zones=eu-west-1a --no-such-flag", `(?s)\$ .* create cluster .*unknown flag: --no-such-flag`},
+			{"KUBECONFIG=" + w.write("broken", "{{"), "", `KUBECONFIG: kops could not add`},
+		} {
+			env := w.Env
+			w.setenv(c.env)
+			w.start(small("--up", "--down", c.flag)...).fails().says(c.says)
+			w.Env = env
+			w.expectClean()
+		}
+	})
+}
+
+func TestSandboxCommand(t *testing.T) {
+	if isolate.Inside() {
+		t.Skip("it makes its own namespaces")
+	}
+	t.Parallel()
+	skip, err := prepare()
+	require(t, skip, err)
+	w := &world{TB: t, Sandbox: &sandbox.Sandbox{Env: os.Environ()}, ctx: t.Context(), work: t.TempDir()}
+	w.setenv("AWS_ACCESS_KEY_ID=real", "JOB_NAME="+jobName)
+	sandboxed := func(args ...string) *process { return w.start(append([]string{program("kops-sandbox")}, args...)...) }
+	expectExit := func(p *process, want int) {
+		if got := p.wait(); got != want {
+			t.Errorf("exit %d, want %d", got, want)
+		}
+	}
+	expectExit(sandboxed("--fault=nope", "--", "true"), 125)
+	expectExit(sandboxed("--", "no-such-program"), 127)
+
+	own := sandboxed("--", "sh", "-c", `echo "key=$AWS_ACCESS_KEY_ID"; tail -n +3 /proc/net/dev | cut -d: -f1; exit 7`)
+	expectExit(own, 7)
+	own.says(`key=\n +lo\n`, `nothing is left in the account`)
+
+	leaking := sandboxed(append([]string{"--strict", "--fault=" + string(fault.APIDown), "--"}, unbooted("--up")...)...)
+	expectExit(leaking, 124)
+	leaking.says(`left in the account:`, `autoscaling-group nodes-`, `bucket k8s-infra-kops-state-`)
+}

@@ -1,0 +1,125 @@
+// Package test drives the built programs through scenarios in the sandbox.
+package test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+)
+
+const (
+	// binVariable tells a scenario, in its namespaces, where the programs were built.
+	binVariable = "KOPS_SCENARIO_BIN"
+	// scenarioLimit ends a scenario that hangs. It is no measure of speed.
+	scenarioLimit = 15 * time.Minute
+)
+
+var box = tools.Default(os.Environ())
+
+func TestMain(m *testing.M) {
+	if isolate.IsInit() {
+		code, err := isolate.Init()
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
+		os.Exit(code)
+	}
+	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	m.Run()
+	if !isolate.Inside() && os.Getenv(binVariable) != "" {
+		os.RemoveAll(os.Getenv(binVariable))
+	}
+}
+
+// prepare builds the programs, once. Its error says why scenarios cannot run here.
+var prepare = sync.OnceValues(func() (skip bool, err error) {
+	ctx := context.Background()
+	if !box.Complete() {
+		return true, errors.New("the sandbox's tools are missing; make test installs them")
+	}
+	if err := isolate.Check(ctx); err != nil {
+		return true, err
+	}
+	dir, err := os.MkdirTemp("", "kops-scenario-bin-")
+	if err != nil {
+		return false, err
+	}
+	os.Setenv(binVariable, dir)
+	args := []string{"build", "-ldflags=-s -w", "-o", dir + "/", "./cmd/...", "./test/stock", "sigs.k8s.io/kubetest2", "sigs.k8s.io/kubetest2/kubetest2-tester-exec"}
+	build := proc.Command{Path: "go", Args: args, Dir: "..", Env: []string{"CGO_ENABLED=0"}}
+	if raceEnabled {
+		build.Args, build.Env = append([]string{"build", "-race"}, args[1:]...), nil
+	}
+	return false, build.Run(ctx)
+})
+
+// require skips a test that cannot run, unless make test has promised that it can.
+func require(tb testing.TB, skip bool, err error) {
+	tb.Helper()
+	if err != nil && skip && os.Getenv("KOPS_SANDBOX_REQUIRED") == "" {
+		tb.Skip(err)
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// rerun runs this test binary again in namespaces of its own, and returns its output.
+func rerun(tb testing.TB, args ...string) string {
+	tb.Helper()
+	skip, err := prepare()
+	require(tb, skip, err)
+	var out bytes.Buffer
+	flag.Visit(func(f *flag.Flag) {
+		if !strings.HasPrefix(f.Name, "test.") {
+			args = append(args, "-"+f.Name+"="+f.Value.String())
+		}
+	})
+	code, err := isolate.Rerun(tb.Context(), append(args, "-test.v"), nil, &out, &out)
+	if err != nil || code != 0 {
+		tb.Fatalf("exit %d, %v\n%s", code, err, &out)
+	}
+	return out.String()
+}
+
+func exactly(name string) string {
+	return "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
+}
+
+// scenario runs body in a sandbox of its own. Since that takes new namespaces,
+// the test is run again inside them, and body is called only there.
+func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
+	t.Helper()
+	if isolate.Inside() {
+		body(newWorld(t, config))
+		return
+	}
+	if testing.Short() {
+		t.Skip("scenarios take a while")
+	}
+	t.Parallel()
+	out := rerun(t, "-test.run="+exactly(t.Name()), "-test.timeout="+scenarioLimit.String())
+	if strings.Contains(out, "--- SKIP: "+t.Name()+" ") {
+		t.Skip(out)
+	}
+	if !strings.Contains(out, "--- PASS: "+t.Name()+" ") {
+		t.Fatalf("the scenario did not run:\n%s", out)
+	}
+}
+
+func program(name string) string { return filepath.Join(os.Getenv(binVariable), name) }

@@ -1,0 +1,112 @@
+package test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+)
+
+// patience is a --validation-wait that a cluster with no fault does not need, even on a busy machine.
+const patience = "--validation-wait=35s"
+
+func TestFaultIsTheCause(t *testing.T) {
+	for _, c := range []struct {
+		fault fault.Name
+		rule  string
+		says  []string
+	}{
+		{fault.DNSNeverWritten, "dns-placeholder", []string{`^external-dns has not written .*203\.0\.113\.123`, `pod external-dns-\S+ is running`, `AccessDenied: not authorized`}},
+		{fault.DNSOnlyAAAA, "dns-placeholder", []string{`the A record is the placeholder 203.0.113.123, though the AAAA record is written`}},
+		{fault.DNSNotServed, "dns-not-served", nil},
+		{fault.DNSStaleResolver, "dns-stale-resolver", []string{`for up to \d+ more seconds`}},
+		{fault.APIDown, "dns-placeholder", []string{`cannot be reached by the control plane's own address either`}},
+		{fault.WebhookNoEndpoints, "webhook-unreachable", []string{`policy.sandbox.example has no ready endpoints behind service kube-system/policy-webhook`}},
+		{fault.WebhookUnreachable, "webhook-unreachable", []string{`policy.sandbox.example cannot be reached .*dial tcp 203.0.113.9`}},
+		{fault.APIServiceDown, "apiservice-down", []string{`v1beta1.metrics.k8s.io is not available`}},
+		{fault.KubeletNoCert, "kubelet-certificate", []string{`csr-serving is pending`}},
+		{fault.NodeNeverJoins, "node-not-joined", []string{`instance i-\w+ of group nodes-\S+ has not joined`}},
+		{fault.PodCrashLoop, "pod-crash-loop", []string{`kube-system/coredns-`}},
+		{fault.PodImagePull, "pod-image-pull", []string{`kube-system/coredns-`}},
+		{fault.InstanceQuota, "quota", []string{`vCPU limit of 32`}},
+	} {
+		t.Run(string(c.fault), func(t *testing.T) {
+			scenario(t, with(c.fault), func(w *world) {
+				job := w.start(small("--up", "--down", patience, "--test=exec", "--", "true")...)
+				if c.fault == fault.InstanceQuota {
+					job.await(`instances: waiting for instances .*vCPU limit`).neverSays(`is not ready: gave up`)
+				}
+				job.expectCause("!Up Down", c.rule, c.says...)
+				w.expectClean()
+				if c.fault == fault.NodeNeverJoins {
+					w.matches("the console", w.artifact("diagnostics/console/i-*.log"), `^[^\n]*Linux boots[^\n]*\n[^\n]*\n$`)
+				}
+			})
+		})
+	}
+}
+
+func TestBadImageFailsWithoutWaiting(t *testing.T) {
+	scenario(t, with(fault.BadImage), func(w *world) {
+		job := w.start(small("--up", "--down", "--validation-wait=10h")...)
+		job.expectCause("!Up Down", "launch-impossible", `does not match the architecture`)
+		w.matches("the activities", w.artifact("diagnostics/scaling-activities.txt"), `Failed: Launching`)
+		w.expectClean()
+	})
+}
+
+// The faults are lifted one by one, each only once the deployer has named it.
+func TestTestsWaitForEachLink(t *testing.T) {
+	scenario(t, with(fault.DNSOnlyAAAA, fault.DNSStaleResolver, fault.KubeletNoCert), func(w *world) {
+		job := w.start(small("--up", "--down", "--test=exec", "--", "echo", "testing")...)
+		for _, link := range []struct {
+			fault fault.Name
+			says  string
+		}{
+			{fault.DNSOnlyAAAA, `external-dns has not written it: .* the A record is the placeholder .* the AAAA record is written`},
+			{fault.DNSStaleResolver, `your resolver still holds the old answer, for up to \d+ more seconds`},
+			{fault.KubeletNoCert, `the kubelet of node i-\w+ does not answer .*tls: internal error.* csr-serving is pending`},
+		} {
+			job.await(link.says).neverSays(`Up: passed`)
+			w.Faults.Clear(link.fault)
+		}
+		job.expectPassed("Up Test Down")
+		w.start("kops-e2e", "explain", w.write("log", "%s", job.output())).passes().says(`Nothing here shows a failure`, `(?s)cleared.*external-dns.*resolver.*kubelet`)
+	})
+}
+
+func TestRelapseRestartsTheSettleTime(t *testing.T) {
+	scenario(t, with(fault.PodRelapse, fault.NameServersUnreachable), func(w *world) {
+		const settle = 10 * time.Second
+		job := w.start(small("--up", "--validation-count=", "--validation-settle="+settle.String())...).await(`coredns-\S+ is waiting: CrashLoopBackOff`)
+		cleared := time.Now()
+		w.Faults.Clear(fault.PodRelapse)
+		job.passes()
+		if up := w.span("Up").End; up.Sub(cleared) < settle || cleared.Before(w.reached(machines.Healthy)) {
+			w.Errorf("Up ended %s after the relapse did", up.Sub(cleared))
+		}
+	})
+}
+
+func TestExcusesAndWarnings(t *testing.T) {
+	scenario(t, with(fault.NodeNeverJoins, fault.APIServiceDown), func(w *world) {
+		w.start(small("--up", "--max-unready-nodes=1", "--warn-gates=extensions")...).passes()
+		if gate := w.span("Up / wait until ready / extensions"); gate.Result != step.Warned {
+			w.Errorf("the extensions gate has %s", gate.Result)
+		}
+		w.matches("kops' own answer", w.artifact("kops-validate.log"), `has not yet joined`)
+
+		isUp := func(more ...string) *process {
+			return w.start(append([]string{"stock", "is-up"}, small(more...)[2:]...)...).passes()
+		}
+		isUp().says(`up: false, <nil>`)
+		isUp("--max-unready-nodes=1", "--skip-gates=extensions").says(`up: true, <nil>`)
+		w.Faults.Add(fault.CredentialsExpire, 0)
+		isUp().says(`up: false, exit status 1`)
+		w.Faults.Clear(fault.CredentialsExpire)
+		w.start(bareDown...).passes()
+		isUp().says(`up: false, <nil>`)
+	})
+}

@@ -1,0 +1,34 @@
+// Command stock is the deployer under kubetest2's own life cycle, for the
+// scenarios. That never calls IsUp, so "stock is-up FLAGS" does.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/kubetest2/pkg/app"
+	"sigs.k8s.io/kubetest2/pkg/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/deployer"
+)
+
+// asking is a deployer that answers IsUp in place of doing anything.
+type asking struct{ types.Deployer }
+
+func (a asking) Init() error {
+	up, err := a.IsUp()
+	fmt.Printf("up: %t, %v\n", up, err)
+	return nil
+}
+
+func main() {
+	if len(os.Args) < 2 || os.Args[1] != "is-up" {
+		app.Main(deployer.Name, deployer.New)
+		return
+	}
+	app.Main(deployer.Name, func(options types.Options) (types.Deployer, *pflag.FlagSet) {
+		d, flags := deployer.New(options)
+		return asking{d}, flags
+	})
+}
