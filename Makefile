@@ -20,8 +20,8 @@ SANDBOX := JOB_NAME=e2e-kops-aws-external-dns bin/kops-sandbox --strict
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS)
 
-tools: build
-	bin/kops-sandbox --install
+tools:
+	@go run ./hack/testtools >/dev/null
 
 demo: build
 	$(SANDBOX) -- $(JOB)

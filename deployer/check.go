@@ -3,12 +3,14 @@ package deployer
 import (
 	"net/netip"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/gcs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/ready"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
@@ -25,6 +27,7 @@ func (o *options) check(problems *flagx.Problems) {
 	}
 	o.checkVersions(problems)
 	o.checkNumbers(problems)
+	o.checkBuilds(problems)
 	for _, gate := range slices.Concat(o.SkipGates.Items(), o.WarnGates.Items()) {
 		if !slices.Contains(ready.Gates(), gate) {
 			problems.Addf("--skip-gates, --warn-gates: no gate is named %q; there are %s", gate, strings.Join(ready.Gates(), ", "))
@@ -55,11 +58,35 @@ func (o *options) checkVersions(problems *flagx.Problems) {
 	}
 }
 
+var platform = regexp.MustCompile(`^linux/\w+$`)
+
+func (o *options) checkBuilds(problems *flagx.Problems) {
+	if _, _, ok := gcs.Split(o.StageLocation); o.StageLocation != "" && !ok {
+		problems.Addf("--stage-location: %q is not a gs:// URL", o.StageLocation)
+	}
+	if _, object, ok := gcs.Split(o.PublishVersionMarker); o.PublishVersionMarker != "" && (!ok || object == "" || strings.HasSuffix(object, "/")) {
+		problems.Addf("--publish-version-marker: %q is not the gs:// URL of an object", o.PublishVersionMarker)
+	}
+	if o.TargetBuildArch != "" && !platform.MatchString(o.TargetBuildArch) {
+		problems.Addf("--target-build-arch: %q is not a platform, such as linux/arm64", o.TargetBuildArch)
+	}
+	if o.TerraformVersion != "" && o.TerraformBinaryPath != "" {
+		problems.Addf("give only one of --terraform-version and --terraform-binary-path")
+	}
+	if o.TerraformVersion != "" && !release.IsVersion(o.TerraformVersion) {
+		problems.Addf("--terraform-version: %q is not a version, such as 1.5.5", o.TerraformVersion)
+	}
+	problems.Check("--boskos-location", release.CheckURL(o.BoskosLocation))
+}
+
 func (o *options) checkNumbers(problems *flagx.Problems) {
 	for _, f := range []struct {
 		name  string
 		value time.Duration
-	}{{"cluster-ttl", o.ClusterTTL}, {"validation-wait", o.ValidationWait}, {"dump-timeout", o.DumpTimeout}, {"delete-timeout", o.DeleteTimeout}} {
+	}{
+		{"cluster-ttl", o.ClusterTTL}, {"validation-wait", o.ValidationWait}, {"dump-timeout", o.DumpTimeout}, {"delete-timeout", o.DeleteTimeout},
+		{"boskos-acquire-timeout", o.BoskosAcquireTimeout}, {"boskos-heartbeat-interval", o.BoskosHeartbeatInterval},
+	} {
 		if f.value <= 0 {
 			problems.Addf("--%s must be more than 0, such as 20m", f.name)
 		}

@@ -2,6 +2,7 @@ package deployer
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,10 @@ func (p *plan) createFlags(found findings) kops.Flags {
 	}, p.sizedFlags().Without("name", "state", "cloud", "kubernetes-version", "cloud-labels", "ssh-public-key"))
 	if p.publishesDNS() {
 		flags = flags.Default("dns", "public") // kops' own default is now none, which refuses a DNS provider.
+	}
+	// A kops from a checkout is tested with that checkout's channel.
+	if channel := cmp.Or(flags.Value("channel"), "alpha"); isWithin(p.KopsBinaryPath, p.kopsRoot()) && channel != "none" && !strings.Contains(channel, "://") {
+		flags = flags.Without("channel").Default("channel", "file://"+filepath.Join(p.kopsRoot(), "channels", channel))
 	}
 	return flags.
 		Default("ssh-public-key", found.publicKey).

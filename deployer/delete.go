@@ -30,10 +30,7 @@ const (
 )
 
 // deleteCluster gives kops the first go. Where the sweeper follows, kops' failure is only a warning.
-func (r *run) deleteCluster(ctx context.Context, seen sighting) error {
-	if !seen.forKops {
-		return nil
-	}
+func (r *run) deleteCluster(ctx context.Context, target sweep.Target) error {
 	if r.aws == nil || r.Sweep == sweepReport {
 		return r.kopsDelete(ctx, r.kops(), nil)
 	}
@@ -43,7 +40,7 @@ func (r *run) deleteCluster(ctx context.Context, seen sighting) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var progress atomic.Int64
-	go func() { stop(r.watchForStall(ctx, seen.target, &progress)) }()
+	go func() { stop(r.watchForStall(ctx, target, &progress)) }()
 	return step.Warn(r.kopsDelete(ctx, r.kops(), func(lines []byte) {
 		progress.Add(int64(bytes.Count(lines, []byte("\tok\n"))))
 	}))

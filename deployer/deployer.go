@@ -23,7 +23,9 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/downloads"
 	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
 )
 
@@ -132,11 +134,23 @@ func (d *deployer) InitContext(ctx context.Context) error {
 
 func (d *deployer) Build() error { return d.BuildContext(d.stoppable) }
 
-func (d *deployer) BuildContext(context.Context) error { return errors.ErrUnsupported }
+func (d *deployer) BuildContext(ctx context.Context) error {
+	return d.do(ctx, noteFailure((*run).buildAndStage))
+}
 
 func (d *deployer) Up() error { return d.UpContext(d.stoppable) }
 
-func (d *deployer) UpContext(ctx context.Context) error { return d.do(ctx, (*run).bringUp) }
+func (d *deployer) UpContext(ctx context.Context) error {
+	return d.do(ctx, noteFailure((*run).bringUp))
+}
+
+func noteFailure(verb func(*run, context.Context) error) func(*run, context.Context) error {
+	return func(r *run, ctx context.Context) error {
+		err := verb(r, ctx)
+		r.failed = r.failed || err != nil
+		return err
+	}
+}
 
 // IsUp makes one pass over the gates. An error means that it could not tell.
 func (d *deployer) IsUp() (up bool, err error) {
@@ -164,12 +178,28 @@ func (d *deployer) DownContext(ctx, dumping context.Context) error {
 
 func (d *deployer) PostTest(testErr error) error { return d.PostTestContext(d.stoppable, testErr) }
 
-func (d *deployer) PostTestContext(context.Context, error) error { return nil }
+// PostTestContext publishes the version marker after tests that passed.
+func (d *deployer) PostTestContext(ctx context.Context, testErr error) error {
+	if testErr != nil || d.options.PublishVersionMarker == "" {
+		return nil
+	}
+	return d.do(ctx, func(r *run, ctx context.Context) error { return step.Do(ctx, "PublishMarker", r.publish) })
+}
 
-// Finish has nothing to release on the clouds that lease nothing.
+// Finish gives back what a failed Build or Up took, if no Down has.
 func (d *deployer) Finish() error {
-	klog.Flush()
-	return nil
+	defer klog.Flush()
+	ctx, cancel := poll.Within(context.Background(), 2*time.Minute)
+	defer cancel()
+	return d.do(ctx, func(r *run, ctx context.Context) error {
+		if r.stopHeartbeat != nil {
+			r.stopHeartbeat()
+		}
+		if r.holdings.IsEmpty() || r.keepsHoldings() {
+			return nil
+		}
+		return r.giveBack(ctx)
+	})
 }
 
 func (d *deployer) Kubeconfig() (string, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
@@ -49,6 +50,14 @@ func (p *plan) describe(w io.Writer) {
 		request := p.tests.Request()
 		fact("test package", cmp.Or(request.Version, release.Current(request.Marker)))
 	}
+	if p.leases() {
+		fact("project", "a "+p.BoskosResourceType+" leased from "+p.BoskosLocation)
+	}
+	fact("publish to", p.markerDestination())
+	if p.build {
+		stage, _ := p.stageLocation("<commit>")
+		fmt.Fprintf(w, "\nBuild, staged in %s:\n  %s\n", stage, p.makeCommand(stage))
+	}
 	commands := kops.Commands{Cluster: p.name, Version: p.likelyKops()}
 	for _, verb := range []struct {
 		name     string
@@ -64,11 +73,21 @@ func (p *plan) describe(w io.Writer) {
 	}
 }
 
-func withKops(lists ...[]string) [][]string {
+func withProgram(program string, lists [][]string) [][]string {
 	for i, args := range lists {
-		lists[i] = append([]string{"kops"}, args...)
+		lists[i] = append([]string{program}, args...)
 	}
 	return lists
+}
+
+func withKops(lists ...[]string) [][]string { return withProgram("kops", lists) }
+
+// withTerraform returns nothing for a job that does not use it.
+func (p *plan) withTerraform(lists ...[]string) [][]string {
+	if !p.usesTerraform() {
+		return nil
+	}
+	return withProgram(cmp.Or(p.TerraformBinaryPath, "terraform"), lists)
 }
 
 func (p *plan) upCommands(c kops.Commands) [][]string {
@@ -76,7 +95,7 @@ func (p *plan) upCommands(c kops.Commands) [][]string {
 	if len(found.zones) == 0 {
 		found.zones = []string{"<zones>"}
 	}
-	if p.KubernetesVersion != "" && release.CheckURL(p.KubernetesVersion) != nil {
+	if release.IsVersion(p.KubernetesVersion) {
 		found.kubernetes = strings.TrimPrefix(p.KubernetesVersion, "v")
 	}
 	list := withKops(c.Create(p.createFlags(found)))
@@ -89,6 +108,10 @@ func (p *plan) upCommands(c kops.Commands) [][]string {
 	if fields := p.NodeInstanceGroupOverrides; len(fields) > 0 {
 		list = append(list, withKops(c.EditGroup("<each worker group>", fields))...)
 	}
+	if p.usesTerraform() {
+		return slices.Concat(list, withKops(c.WriteTerraform("<directory>")), p.withTerraform(terraformInit, terraformApply),
+			withKops(c.ExportKubeconfig(p.adminLifetime()), c.Validate()))
+	}
 	return append(list, withKops(c.Update(p.adminLifetime()), c.Validate())...)
 }
 
@@ -97,5 +120,6 @@ func (p *plan) downCommands(c kops.Commands) [][]string {
 		Dir: "<logs>", PrivateKey: cmp.Or(p.givenPrivateKey(), "<SSH private key>"), SSHUser: cmp.Or(p.givenSSHUser(), "<SSH user>"),
 		MaxNodes: p.MaxNodesToDump, NodeTimeout: p.NodeDumpTimeout,
 	}
-	return withKops(c.Dump(dump), c.GetCluster("yaml"), c.GetGroups("yaml"), c.Delete(deletePause, p.DeleteTimeout))
+	return slices.Concat(withKops(c.Dump(dump), c.GetCluster("yaml"), c.GetGroups("yaml")),
+		p.withTerraform(terraformDestroy), withKops(c.Delete(deletePause, p.DeleteTimeout)))
 }

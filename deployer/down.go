@@ -28,10 +28,25 @@ type sighting struct {
 }
 
 func (r *run) tearDown(ctx, dumping context.Context) error {
+	var err error
 	if r.up && !r.claimed {
-		klog.Info("Up created nothing, so there is nothing to delete")
-		return nil
+		klog.Info("Up created nothing, so there is no cluster to delete")
+	} else {
+		err = r.deleteAll(ctx, dumping)
 	}
+	return errors.Join(err, step.RunAll(ctx, step.Step{Name: "give back project", Do: r.giveBack, Omit: r.holdings.IsEmpty() || r.keepsHoldings()}))
+}
+
+// isAbsent reports whether kops' error is a definite "not found". It cannot tell a store that is gone from one that it cannot read.
+func (r *run) isAbsent(ctx context.Context, err error) bool {
+	if err == nil || errors.Is(err, kops.ErrNoCluster) {
+		return err != nil
+	}
+	gone, _ := r.cloud.StoreIsGone(ctx, r.current().StateStore) // If that cannot be told, kops' error stands.
+	return gone
+}
+
+func (r *run) deleteAll(ctx, dumping context.Context) error {
 	var seen sighting
 	find := func(ctx context.Context) (err error) {
 		seen, err = r.sight(ctx, seen.target)
@@ -51,15 +66,27 @@ func (r *run) tearDown(ctx, dumping context.Context) error {
 		})
 	}
 
+	ifOurs := func(do func(context.Context) error) func(context.Context) error {
+		return func(ctx context.Context) error {
+			if !seen.forKops {
+				return nil
+			}
+			return do(ctx)
+		}
+	}
 	ctx, cancel := poll.Within(ctx, r.DeleteTimeout)
 	defer cancel()
 	err := errors.Join(findErr, step.RunAll(ctx,
 		// A newer run may have taken the name during the dump.
 		step.Step{Name: "check owner", Do: find, Omit: !seen.forKops || !r.up},
-		step.Step{Name: "delete cluster", Do: func(ctx context.Context) error { return r.deleteCluster(ctx, seen) }, After: []string{"check owner"}, Omit: !seen.forKops},
+		step.Step{Name: "destroy Terraform's resources", Do: ifOurs(r.destroyTerraform), After: []string{"check owner"}, Omit: !seen.forKops || !r.hasTerraformState()},
+		step.Step{Name: "delete cluster", Do: ifOurs(func(ctx context.Context) error { return r.deleteCluster(ctx, seen.target) }), After: []string{"destroy Terraform's resources"}, Omit: !seen.forKops},
 		step.Step{Name: "sweep", Do: func(ctx context.Context) error { return r.sweepLeftovers(ctx, seen) }, After: []string{"delete cluster"}, Omit: r.aws == nil},
-		step.Step{Name: "delete stores", Do: r.deleteStores, After: []string{"delete cluster"}, Omit: r.aws != nil || len(r.current().OwnStores) == 0},
 	))
+	// Without a sweeper, the state store is the only way to what is left of a cluster.
+	if err == nil && r.aws == nil && len(r.current().OwnStores) > 0 {
+		err = step.Do(ctx, "delete stores", r.deleteStores)
+	}
 	if err != nil {
 		return err
 	}
@@ -127,15 +154,22 @@ func (r *run) adoptSpec(listing sweep.Listing) bool {
 }
 
 func (r *run) sightWithKops(ctx context.Context) (sighting, error) {
+	store := r.current().StateStore
+	if store == "" {
+		return sighting{}, nil // No project was ever leased.
+	}
 	if err := r.findKops(ctx); err != nil {
+		if r.isAbsent(ctx, err) {
+			return sighting{}, nil
+		}
 		return sighting{}, err
 	}
-	if r.aws != nil && r.up && strings.HasPrefix(r.current().StateStore, "s3://") {
+	if r.aws != nil && r.up && strings.HasPrefix(store, "s3://") {
 		return sighting{forKops: true}, nil // The sweeper has read the spec's labels already.
 	}
 	spec, err := r.kops().ReadCluster(ctx)
 	switch {
-	case errors.Is(err, kops.ErrNoCluster):
+	case r.isAbsent(ctx, err):
 		return sighting{}, nil
 	case err != nil:
 		return sighting{}, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,7 +29,10 @@ func (p *plan) variables(rec record.Record, version kops.Version) environ.Env {
 	}
 	set("CLUSTER_NAME", p.name)
 	set("KOPS", rec.KopsPath)
-	set("KOPS_BASE_URL", cmp.Or(rec.Kops.BaseURL, p.env.Get("KOPS_BASE_URL")))
+	set("KOPS_BASE_URL", p.nodeupURL(rec))
+	set("KOPS_ARCH", cmp.Or(p.env.Get("KOPS_ARCH"), strings.TrimPrefix(p.TargetBuildArch, "linux/")))
+	set("GCP_PROJECT", cmp.Or(p.project(), rec.Project))
+	set("PROJECT", cmp.Or(p.project(), rec.Project))
 	set("KOPS_RUN_TOO_NEW_VERSION", "1")
 	set("KUBE_SSH_KEY_PATH", rec.SSHPrivateKey)
 	set("KUBE_SSH_USER", rec.SSHUser)
@@ -47,6 +51,16 @@ func (p *plan) variables(rec record.Record, version kops.Version) environ.Env {
 	set("KOPS_FEATURE_FLAGS", strings.Join(slices.DeleteFunc(append(version.FeatureFlags(), p.env.Get("KOPS_FEATURE_FLAGS")), isEmpty), ","))
 	set(downloads.MirrorsVariable, strings.TrimSpace(p.env.Get(downloads.MirrorsVariable)+" "+strings.Join(p.Mirror, " ")))
 	return env.With()
+}
+
+// nodeupURL is where machines fetch kops' node binaries. On GCE they use their own credentials if they can.
+func (p *plan) nodeupURL(rec record.Record) string {
+	url := cmp.Or(rec.NodeupURL, rec.Kops.BaseURL, p.env.Get("KOPS_BASE_URL"))
+	version, err := kops.ParseVersion(path.Base(url))
+	if object, ok := strings.CutPrefix(url, gcsOverHTTPS); ok && p.gce != nil && err == nil && version.ReadsGS() {
+		return "gs://" + object
+	}
+	return url
 }
 
 // kops returns a client with the run's present environment.

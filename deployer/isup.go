@@ -50,14 +50,8 @@ func (r *run) isUp(ctx context.Context) (bool, error) {
 	if err == nil {
 		err = ready.Check(ctx, cluster, r.readiness())
 	}
-	if _, waiting := errors.AsType[*ready.Waiting](err); waiting || errors.Is(err, kops.ErrNoCluster) {
+	if _, waiting := errors.AsType[*ready.Waiting](err); waiting || r.isAbsent(ctx, err) {
 		return false, nil
-	}
-	if err != nil && r.aws != nil {
-		// Down removes the run's own state store, which kops cannot tell from a failure to read it.
-		if gone, goneErr := r.aws.StoreIsGone(ctx, r.current().StateStore); gone && goneErr == nil {
-			return false, nil
-		}
 	}
 	return err == nil, err
 }

@@ -31,6 +31,21 @@ type options struct {
 	AllowVersionFallback   bool       `desc:"Let another kops or Kubernetes build stand in when its marker cannot be read. Such a run publishes no marker."`
 	Mirror                 flagx.List `desc:"FROM=TO: downloads beneath the URL FROM are also tried beneath TO. Repeatable."`
 
+	PublishVersionMarker string `desc:"After the tests pass, write the tested kops build's URL to this gs:// object."`
+	TerraformVersion     string `desc:"Create the cloud resources with this release of Terraform."`
+	TerraformBinaryPath  string `desc:"Create them with this program, a path or a name such as tofu."`
+
+	KopsRoot        string `desc:"The kops checkout. If not given, --build looks in GOPATH."`
+	BuildKubernetes bool   `desc:"Have --build build the Kubernetes checkout in GOPATH, and not kops."`
+	TargetBuildArch string `desc:"The platform to build for; linux/amd64 if not given."`
+	StageLocation   string `desc:"The gs:// URL that a build is uploaded to."`
+
+	GCPProject              string        `flag:"gcp-project" desc:"The GCE project. If not given, one is leased from Boskos."`
+	BoskosLocation          string        `desc:"Boskos' URL."`
+	BoskosResourceType      string        `desc:"The type of resource to lease."`
+	BoskosAcquireTimeout    time.Duration `desc:"How long to wait for a lease."`
+	BoskosHeartbeatInterval time.Duration `desc:"How often the lease is renewed."`
+
 	SSHPrivateKey string `flag:"ssh-private-key" desc:"The private key for the machines. If not given, a pair is made."`
 	SSHPublicKey  string `flag:"ssh-public-key" desc:"Its public key. If not given, it is derived from the private key."`
 	SSHUser       string `flag:"ssh-user" desc:"The machines' login. If not given, it is inferred from their image."`
@@ -56,5 +71,7 @@ func defaultOptions() options {
 	return options{
 		ClusterTTL: owner.DefaultTTL, ValidationWait: 20 * time.Minute, ValidationSettle: 15 * time.Second,
 		DumpTimeout: 15 * time.Minute, DeleteTimeout: time.Hour, Sweep: sweepDelete,
+		BoskosLocation: "http://boskos.test-pods.svc.cluster.local.", BoskosResourceType: "gce-project",
+		BoskosAcquireTimeout: 5 * time.Minute, BoskosHeartbeatInterval: 5 * time.Minute,
 	}
 }

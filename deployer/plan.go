@@ -8,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/checkout"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/azure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/digitalocean"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce"
 	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
@@ -41,6 +43,9 @@ type plan struct {
 	cloudName string
 	cloud     cloud.Cloud
 	traits    cloud.Traits
+	// aws and gce are the cloud, if it is that one.
+	aws *aws.Cloud
+	gce *gce.Cloud
 
 	name string
 	// named is set if the job chose the name.
@@ -61,7 +66,7 @@ func newPlan(in invocation, earlier record.Record) (*plan, error) {
 	in.check(&problems)
 	in.env = in.env.With(in.Env...)
 	p := &plan{invocation: in, key: record.KeyOf(in.env), kubeconfig: in.env.Kubeconfig()}
-	for _, path := range []*string{&p.TemplatePath, &p.EnvFile, &p.KopsBinaryPath} {
+	for _, path := range []*string{&p.TemplatePath, &p.EnvFile, &p.KopsBinaryPath, &p.KopsRoot} {
 		*path = in.env.Path(*path)
 	}
 	var err error
@@ -78,6 +83,12 @@ func newPlan(in invocation, earlier record.Record) (*plan, error) {
 	if isWithin(p.kubeconfig, p.artifacts) {
 		problems.Addf("KUBECONFIG: %s is among the artifacts, which are published; name a file outside %s", p.kubeconfig, p.artifacts)
 	}
+	if p.buildsKops() {
+		if p.kopsSpec() != "" {
+			problems.Addf("--build builds kops, so --kops-version and --kops-version-marker go with it only under --build-kubernetes")
+		}
+		p.KopsBinaryPath = cmp.Or(p.KopsBinaryPath, checkout.KopsBinary(p.kopsRoot()))
+	}
 	if p.up {
 		p.checkUp(&problems)
 	}
@@ -90,14 +101,22 @@ func (p *plan) chooseCloud(earlier record.Record, problems *flagx.Problems) {
 		problems.Addf("--up needs --cloud-provider: aws, gce, azure or digitalocean")
 	}
 	p.cloudName = cmp.Or(p.cloudName, earlier.Cloud, "aws")
-	switch p.cloud = new(aws.Cloud); p.cloudName {
-	case "aws":
+	switch p.cloudName {
+	case "gce":
+		// Upstream ends bucket names with this much of the job's ID.
+		const idInBucket = 4
+		suffix := notInBucket.ReplaceAllString(strings.ToLower(p.env.Get("PROW_JOB_ID")), "") + p.nonce
+		p.gce = &gce.Cloud{Project: cmp.Or(p.givenProject(), unleased), Suffix: suffix[:idInBucket]}
+		p.cloud = p.gce
 	case "azure":
 		p.cloud = azure.New()
 	case "digitalocean":
 		p.cloud = digitalocean.New()
 	default:
-		problems.Addf("--cloud-provider: %q is none of aws, gce, azure and digitalocean", p.cloudName)
+		p.aws = new(aws.Cloud)
+		if p.cloud = p.aws; p.cloudName != "aws" {
+			problems.Addf("--cloud-provider: %q is none of aws, gce, azure and digitalocean", p.cloudName)
+		}
 	}
 }
 
@@ -160,10 +179,13 @@ func (p *plan) chooseStores() {
 }
 
 func (p *plan) checkUp(problems *flagx.Problems) {
-	if p.KopsVersionMarker+p.KopsVersion+p.KopsBinaryPath == "" && !p.build {
+	if p.KopsVersionMarker+p.KopsVersion+p.KopsBinaryPath == "" {
 		problems.Addf("--up needs a kops: give --kops-version-marker, --kops-version or --kops-binary-path")
 	}
-	if p.KubernetesVersion == "" {
+	if p.PublishVersionMarker != "" && p.kopsSpec() == "" && !p.buildsKops() {
+		problems.Addf("--publish-version-marker needs a kops that has a URL: give --kops-version-marker, --kops-version or --build")
+	}
+	if p.KubernetesVersion == "" && !p.buildsKubernetes() {
 		problems.Addf("--up needs --kubernetes-version, such as https://dl.k8s.io/release/stable.txt")
 	}
 	if !strings.Contains(p.state.URL, "://") {

@@ -64,7 +64,8 @@ func (r *run) removeEarlierWithKops(ctx context.Context) error {
 	client := r.kops()
 	if r.state.Create {
 		// A new bucket is empty. Only this machine's record can lead to an earlier one.
-		if r.earlier.StateStore == "" {
+		// A project that was leased then is another's now.
+		if r.earlier.StateStore == "" || r.earlier.Project != r.project() {
 			return nil
 		}
 		client.Env = append(client.Env, "KOPS_STATE_STORE="+r.earlier.StateStore)
@@ -83,5 +84,11 @@ func (r *run) removeEarlierWithKops(ctx context.Context) error {
 	if reason := r.claimant().Obstacle(labels, spec.Metadata.CreationTimestamp, true); reason != "" {
 		return owner.Taken(r.name, reason, "it is in the state store")
 	}
-	return r.kopsDelete(ctx, client, nil)
+	if err := r.kopsDelete(ctx, client, nil); err != nil {
+		return err
+	}
+	for _, url := range r.earlier.OwnStores {
+		err = errors.Join(err, r.cloud.DeleteStore(ctx, url, r.cluster()))
+	}
+	return err
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/downloads"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
@@ -21,8 +20,6 @@ import (
 // A run is a plan being carried out.
 type run struct {
 	*plan
-	// aws is nil on other clouds.
-	aws      *aws.Cloud
 	releases *release.Client
 	records  record.Store
 	// earlier is the record that an earlier invocation left, or zero.
@@ -36,6 +33,13 @@ type run struct {
 
 	// claimed is set once Up has the name, and may have created something.
 	claimed bool
+	// failed is set once Build or Up has failed.
+	failed bool
+
+	holdings record.Holdings
+	// stopHeartbeat is nil unless this invocation renews a lease.
+	stopHeartbeat context.CancelFunc
+
 	// hasKops is set once kops is ready to run.
 	hasKops bool
 }
@@ -60,7 +64,7 @@ func newRun(in invocation) (*run, error) {
 	if r.earlier.Cluster != r.name {
 		r.earlier = r.records.Load(r.name)
 	}
-	r.aws, _ = r.cloud.(*aws.Cloud)
+	r.holdings = r.records.Holdings(r.key)
 	r.record = r.firstRecord()
 	return r, nil
 }
@@ -89,10 +93,14 @@ func (r *run) firstRecord() record.Record {
 
 // noteStores puts the plan's stores in rec.
 func (r *run) noteStores(rec *record.Record) {
-	rec.StateStore, rec.DiscoveryStore, rec.OwnStores = r.state.URL, r.discovery.URL, nil
+	rec.Project, rec.StateStore, rec.DiscoveryStore, rec.OwnStores = r.project(), r.state.URL, r.discovery.URL, nil
+	if r.state.Create && r.gce != nil && r.project() == "" {
+		rec.StateStore = "" // It is named after the project.
+		return
+	}
 	for _, store := range []cloud.Store{r.state, r.discovery} {
-		// Without Up or its record, a bucket's name proves nothing, and only its tags count.
-		if store.Create && r.up {
+		// On AWS this list vouches for a bucket without tags, which only Up can do.
+		if store.Create && (r.up || r.aws == nil) {
 			rec.OwnStores = append(rec.OwnStores, store.URL)
 		}
 	}
@@ -100,12 +108,13 @@ func (r *run) noteStores(rec *record.Record) {
 
 // init prepares an invocation. One that only tests needs kops for the tester.
 func (r *run) init(ctx context.Context, tests bool) error {
+	r.resumeLease(ctx)
 	if err := r.export(); err != nil {
 		return err
 	}
 	step.Note(ctx, "cloud-provider", r.cloudName)
 	step.Note(ctx, "cluster-name", r.name)
-	if tests && !r.up {
+	if tests && !r.up && !r.build {
 		if err := r.findKops(ctx); err != nil {
 			klog.Warningf("the tester will have to do without kops: %s", step.Calm(err.Error()))
 		}

@@ -39,7 +39,7 @@ func (r *run) createFromTemplate(ctx context.Context, client kops.Client) error 
 	}
 	values := templateValues{
 		CloudProvider: r.cloudName, ClusterName: r.name, KubernetesVersion: r.found.kubernetes, PublicIP: r.found.adminAccess,
-		StateStore: r.state.URL, DiscoveryStore: r.discovery.URL, Zones: r.found.zones, SSHPublicKey: string(publicKey),
+		StateStore: r.state.URL, DiscoveryStore: r.discovery.URL, Zones: r.found.zones, Project: r.project(), SSHPublicKey: string(publicKey),
 	}
 	if r.cloudName == "aws" || r.cloudName == "gce" {
 		values.Region = r.current().Region

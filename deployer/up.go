@@ -32,6 +32,8 @@ func (r *run) bringUp(ctx context.Context) error {
 		step.Step{Name: "check node binaries", Do: r.checkNodeBinaries, After: []string{"resolve kops", "resolve Kubernetes"}},
 		step.Step{Name: "check test package", Do: r.findTests, After: []string{"resolve Kubernetes"}, Omit: !r.downloadsTests()},
 		step.Step{Name: "find own address", Do: r.findAddress, Omit: r.found.adminAccess != ""},
+		step.Step{Name: "get Terraform", Do: r.getTerraform, Omit: !r.usesTerraform()},
+		step.Step{Name: "check marker destination", Do: r.checkMarkerDestination, Omit: r.PublishVersionMarker == ""},
 		step.Step{Name: "check credentials", Do: r.checkCredentials, Omit: !onAWS},
 		step.Step{Name: "check hosted zone", Do: r.checkHostedZone, After: []string{"check credentials"}, Omit: !onAWS || !r.publishesDNS()},
 		step.Step{Name: "pick zones", Do: r.pickZones, After: []string{"check credentials"}, Omit: len(r.found.zones) > 0},
@@ -41,7 +43,8 @@ func (r *run) bringUp(ctx context.Context) error {
 	}
 
 	return step.Run(ctx,
-		step.Step{Name: "remove earlier run", Do: func(ctx context.Context) error { return r.removeEarlier(ctx, earlier) }, Omit: onAWS && earlier.isEmpty()},
+		step.Step{Name: "lease project", Do: r.lease, Omit: !r.leases()},
+		step.Step{Name: "remove earlier run", Do: func(ctx context.Context) error { return r.removeEarlier(ctx, earlier) }, After: []string{"lease project"}, Omit: onAWS && earlier.isEmpty()},
 		step.Step{Name: "write record", Do: r.claim, After: []string{"remove earlier run"}},
 		step.Step{Name: "create state store", Do: r.createStore(&r.state), After: []string{"write record"}, Omit: !r.state.Create},
 		step.Step{Name: "create discovery store", Do: r.createStore(&r.discovery), After: []string{"write record"}, Omit: !r.discovery.Create},
@@ -99,7 +102,8 @@ func (r *run) claim(ctx context.Context) error {
 	klog.Infof("cluster %s, zones %s, state in %s, run %s", r.name, strings.Join(rec.Zones, ","), rec.StateStore, rec.Stamp.Run)
 	step.Note(ctx, "region", rec.Region)
 	step.Note(ctx, "zones", strings.Join(rec.Zones, ","))
-	if err := errors.Join(r.records.Start(ctx, rec), r.export(), r.writeEnvFile()); err != nil {
+	r.holdings.UpBegan = true
+	if err := errors.Join(r.records.Start(ctx, rec), r.records.SetHoldings(r.key, r.holdings), r.export(), r.writeEnvFile()); err != nil {
 		return err
 	}
 	r.claimed = true
@@ -144,6 +148,9 @@ func (r *run) overrideGroups(ctx context.Context) error {
 func (p *plan) adminLifetime() time.Duration { return max(18*time.Hour, p.ClusterTTL) }
 
 func (r *run) updateCluster(ctx context.Context) error {
+	if r.usesTerraform() {
+		return r.applyTerraform(ctx)
+	}
 	return r.runKops(ctx, r.kops().Update(r.adminLifetime()), false)
 }
 

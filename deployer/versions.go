@@ -17,9 +17,9 @@ import (
 )
 
 // pins returns the record whose versions still hold. A new Up reads its markers
-// afresh, unless it continues a build that has made no cluster yet.
+// afresh, unless it belongs to the same build.
 func (r *run) pins() record.Record {
-	if r.up && (r.earlier.Key != r.key || r.key.Build == "" || r.earlier.Stamp.Run != "") {
+	if r.up && (r.earlier.Key != r.key || r.key.Build == "") {
 		return record.Record{}
 	}
 	return r.earlier
@@ -33,7 +33,7 @@ func (r *run) resolveKops(ctx context.Context) error {
 		return err
 	}
 	downloads.Announce(ctx, "kops", resolved)
-	r.change(func(rec *record.Record) { rec.Kops = resolved })
+	r.change(func(rec *record.Record) { rec.Kops, rec.NodeupURL = resolved, "" })
 	return nil
 }
 
@@ -84,7 +84,7 @@ func (r *run) findKops(ctx context.Context) error {
 		if r.kopsSpec() != "" {
 			err = r.resolveKops(ctx)
 		} else {
-			r.change(func(rec *record.Record) { rec.Kops = release.Release{} })
+			r.change(func(rec *record.Record) { rec.Kops, rec.NodeupURL = release.Release{}, "" })
 		}
 		if err == nil {
 			if err = r.getKops(ctx); err == nil {
@@ -122,7 +122,7 @@ func (r *run) checkNodeBinaries(ctx context.Context) error {
 		return err
 	}
 	// A plain version goes to kops as it is, unless kops would look for it in the wrong place.
-	if r.found.kubernetes = base; release.CheckURL(r.KubernetesVersion) != nil && strings.HasPrefix(base, "https://dl.k8s.io/release/") {
+	if r.found.kubernetes = base; release.IsVersion(r.KubernetesVersion) && strings.HasPrefix(base, "https://dl.k8s.io/release/") {
 		r.found.kubernetes = strings.TrimPrefix(rec.Kubernetes.Version, "v")
 	}
 	build := rec.Kops
@@ -133,8 +133,12 @@ func (r *run) checkNodeBinaries(ctx context.Context) error {
 	if build.BaseURL == "" || strings.HasPrefix(build.BaseURL, "gs://") {
 		return nil
 	}
-	if base, err = r.releases.FindNodeup(ctx, build, r.arch); err == nil && rec.Kops.BaseURL != "" {
-		r.change(func(rec *record.Record) { rec.Kops.BaseURL = base })
+	// GCE's machines may read a bucket that is closed to the public.
+	if base, err = r.releases.FindNodeup(ctx, build, r.arch); err != nil && strings.HasPrefix(r.nodeupURL(rec), "gs://") {
+		return step.Warn(err)
+	}
+	if err == nil && base != build.BaseURL {
+		r.change(func(rec *record.Record) { rec.NodeupURL = base })
 	}
 	return err
 }

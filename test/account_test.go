@@ -159,7 +159,7 @@ var recipes = map[string]func(maker){
 		must(m.ec2.CreateNatGateway(m.ctx, &ec2.CreateNatGatewayInput{SubnetId: m.subnet, AllocationId: m.address(), TagSpecifications: m.on("natgateway")}))(m.world)
 	},
 	"vpc-endpoint": func(m maker) {
-		must(m.ec2.CreateVpcEndpoint(m.ctx, &ec2.CreateVpcEndpointInput{VpcId: m.vpc, ServiceName: aws.String("com.amazonaws." + region + ".s3"), TagSpecifications: m.on("vpc-endpoint")}))(m.world)
+		must(m.ec2.CreateVpcEndpoint(m.ctx, &ec2.CreateVpcEndpointInput{VpcId: m.vpc, VpcEndpointType: "Gateway", ServiceName: aws.String("com.amazonaws." + region + ".s3"), TagSpecifications: m.on("vpc-endpoint")}))(m.world)
 	},
 	"egress-only-gateway": func(m maker) {
 		must(m.ec2.CreateEgressOnlyInternetGateway(m.ctx, &ec2.CreateEgressOnlyInternetGatewayInput{VpcId: m.vpc, TagSpecifications: m.on("egress-only-internet-gateway")}))(m.world)

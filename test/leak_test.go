@@ -184,7 +184,7 @@ func TestStrays(t *testing.T) {
 		}
 		w.write("go", "")
 		job.expectPassed("Up Test Down")
-		w.matches("sweep.json", w.artifact("sweep.json"), `"volume"`, `"snapshot"`, `"elastic-ip"`, `"network-interface"`, `"instance"`)
+		w.matches("sweep.json", w.artifact("sweep.json"), `"volume"`, `"snapshot"`, `"elastic-ip"`, `"instance"`) // kops finds the interface itself.
 	})
 }
 

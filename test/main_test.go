@@ -123,3 +123,14 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 }
 
 func program(name string) string { return filepath.Join(os.Getenv(binVariable), name) }
+
+// needs adds optional tools to the box of a scenario.
+func needs(t *testing.T, add func(*tools.Box)) {
+	wanted := tools.Default(os.Environ())
+	if add(&wanted); !wanted.Complete() {
+		require(t, true, errors.New("a tool is missing; make test installs it"))
+	}
+	if isolate.Inside() {
+		box = wanted
+	}
+}

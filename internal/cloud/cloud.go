@@ -25,6 +25,8 @@ type Cloud interface {
 	CreateStore(ctx context.Context, store Store, cluster Cluster) error
 	// DeleteStore deletes a store that CreateStore made, with its content. One that is gone is no error.
 	DeleteStore(ctx context.Context, url string, cluster Cluster) error
+	// StoreIsGone reports whether the cloud says, definitely, that a store does not exist.
+	StoreIsGone(ctx context.Context, url string) (bool, error)
 }
 
 // Traits are the plain facts in which clouds differ.
@@ -93,3 +95,6 @@ func (FixedStore) CreateStore(context.Context, Store, Cluster) error { return er
 
 // DeleteStore always fails.
 func (FixedStore) DeleteStore(context.Context, string, Cluster) error { return errors.ErrUnsupported }
+
+// StoreIsGone never knows.
+func (FixedStore) StoreIsGone(context.Context, string) (bool, error) { return false, nil }

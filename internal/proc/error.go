@@ -1,9 +1,11 @@
 package proc
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,9 +62,18 @@ const (
 type tail struct {
 	data []byte
 	cut  bool
+	// verdict is the last line that reported an error. A usage text or a stack trace may push it out of data.
+	verdict []byte
 }
 
+var verdictLine = regexp.MustCompile(`(?m)^(?:Error|panic): .{0,1000}`)
+
 func (t *tail) Write(p []byte) (int, error) {
+	if bytes.Contains(p, []byte("Error: ")) || bytes.Contains(p, []byte("panic: ")) {
+		if found := verdictLine.FindAll(p, -1); len(found) > 0 {
+			t.verdict = bytes.Clone(found[len(found)-1])
+		}
+	}
 	t.data = append(t.data, p...)
 	if extra := len(t.data) - tailBytes; extra > 0 {
 		t.data, t.cut = slices.Delete(t.data, 0, extra), true
@@ -76,5 +87,9 @@ func (t *tail) String() string {
 	if t.cut && len(lines) > 1 {
 		lines = lines[1:] // It lacks its start.
 	}
-	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+	text := strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+	if !strings.Contains(text, string(t.verdict)) {
+		text = string(t.verdict) + "\n…\n" + strings.Join(lines[max(0, len(lines)-3):], "\n")
+	}
+	return text
 }

@@ -52,6 +52,7 @@ type Record struct {
 	Stamp owner.Stamp `json:"stamp,omitzero"`
 
 	Cloud          string   `json:"cloud"`
+	Project        string   `json:"project,omitempty"`
 	Region         string   `json:"region,omitempty"`
 	Zones          []string `json:"zones,omitempty"`
 	StateStore     string   `json:"stateStore,omitempty"`
@@ -62,6 +63,9 @@ type Record struct {
 	SSHPrivateKey string `json:"sshPrivateKey,omitempty"`
 	SSHUser       string `json:"sshUser,omitempty"`
 
+	TerraformPath string `json:"terraformPath,omitempty"`
+	// NodeupURL is the base URL that machines get, if it is not that of Kops.
+	NodeupURL  string          `json:"nodeupURL,omitempty"`
 	KopsPath   string          `json:"kopsPath,omitempty"`
 	Kops       release.Release `json:"kops,omitzero"`
 	Kubernetes release.Release `json:"kubernetes,omitzero"`

@@ -3,7 +3,7 @@ package report
 import (
 	"encoding/xml"
 	"errors"
-	"strings"
+	"slices"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
@@ -66,12 +66,14 @@ func (s *suite) write(path string) error {
 	return safefile.Write(path, []byte(xml.Header+string(data)+"\n"), 0o644)
 }
 
-// writeJUnit keeps junit_runner.xml to the cases that Testgrid knows, and gives the steps a file of their own.
+var knownCases = []string{"Build", "Up", "PreTestCmd", "Test", "PostTestCmd", "Down"}
+
+// writeJUnit keeps junit_runner.xml to the cases that Testgrid knows and any other that failed, and gives the steps a file of their own.
 func (r *Report) writeJUnit(spans []step.Span) error {
 	verbs, steps := &suite{Name: "kubetest2"}, &suite{Name: "kubetest2-kops"}
 	for _, span := range spans {
 		switch {
-		case len(span.Path) > 1 || strings.HasPrefix(span.Name(), "Dump"):
+		case len(span.Path) > 1 || !slices.Contains(knownCases, span.Name()) && span.Result != step.Failed:
 			steps.add(span, span.Detail)
 		case span.Name() != "Test" || !r.OmitTest:
 			failure := span.Detail

@@ -52,7 +52,7 @@ func Open(dir string, env environ.Env, begins bool) *Report {
 
 // removeStale deletes an earlier run's files that would be taken for this one's.
 func (r *Report) removeStale() {
-	for _, pattern := range []string{metadataFile, "junit_[0-9]*.xml", "dump-index.json", "sweep*.json", "kops.log", "kops-validate.log", "diagnostics"} {
+	for _, pattern := range []string{metadataFile, "junit_[0-9]*.xml", "dump-index.json", "sweep*.json", "kops.log", "terraform.log", "kops-validate.log", "diagnostics"} {
 		stale, _ := fs.Glob(os.DirFS(r.dir), pattern)
 		for _, name := range stale {
 			_ = os.RemoveAll(r.path(name))

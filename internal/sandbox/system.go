@@ -34,6 +34,7 @@ func (s *Sandbox) prepareSystem(authority pki.Pair) error {
 	cover("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n", "/etc/nsswitch.conf")
 	cover("ca.crt", string(authority.Cert), trustBundles...)
 	cover("home/.aws/credentials", fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = %s\n", moto.AccessKey, moto.SecretKey))
+	cover("home/.terraformrc", fmt.Sprintf("disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", s.config.Tools.TerraformProviders()))
 
 	outside := environ.Env(os.Environ())
 	empty := filepath.Join(s.Dir, "empty")
@@ -48,12 +49,18 @@ func (s *Sandbox) prepareSystem(authority pki.Pair) error {
 		"HOME="+filepath.Join(s.Dir, "home"), "TMPDIR="+filepath.Join(s.Dir, "tmp"),
 		"PATH="+strings.Join(slices.Concat(s.config.Path, []string{bin, outside.Get("PATH")}), string(filepath.ListSeparator)),
 		"SSL_CERT_FILE="+filepath.Join(s.Dir, "ca.crt"), "AWS_EC2_METADATA_DISABLED=true")
-	return errors.Join(errs...)
+	// The sandbox's own servers inherit this process's environment.
+	for _, entry := range outside {
+		if name, _, _ := strings.Cut(entry, "="); leadsOutside(name) && name != isolate.StageVariable {
+			errs = append(errs, os.Unsetenv(name))
+		}
+	}
+	return errors.Join(append(errs, os.Setenv("AWS_EC2_METADATA_DISABLED", "true"))...)
 }
 
 // leadsOutside reports whether a variable could point a command at the user's real accounts or files.
 func leadsOutside(name string) bool {
-	prefixes := []string{"AWS_", "AZURE_", "GOOGLE_", "CLOUDSDK_", "DIGITALOCEAN_", "S3_", "XDG_", "SSL_CERT_", "KUBECONFIG", "SSH_AUTH_SOCK", isolate.StageVariable}
+	prefixes := []string{"AWS_", "AZURE_", "GOOGLE_", "CLOUDSDK_", "DIGITALOCEAN_", "S3_", "XDG_", "TF_", "STORAGE_EMULATOR_HOST", "SSL_CERT_", "KUBECONFIG", "SSH_AUTH_SOCK", isolate.StageVariable}
 	return strings.HasSuffix(strings.ToUpper(name), "_PROXY") ||
 		slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ func Round(d time.Duration) time.Duration {
 	return d.Round(100 * time.Millisecond)
 }
 
+var commandLine = regexp.MustCompile(`(?m)^ *\$ .*`)
+
 // Log writes one line for a change to a span.
 func Log(s Span) {
 	switch {
@@ -36,7 +39,8 @@ func Log(s Span) {
 		// Most steps take a moment, and their one closing line is enough.
 		klog.V(klog.Level(3*(len(s.Path)-1))).Infof("%s: started", s.Title())
 	case s.Result == Warned:
-		klog.Warningf("%s: went on after %s: %s", s.Title(), Round(s.Duration()), Calm(s.Detail))
+		// The report has all of it.
+		klog.Warningf("%s: went on after %s: %.500s", s.Title(), Round(s.Duration()), Calm(commandLine.ReplaceAllString(s.Detail, "")))
 	default:
 		klog.Infof("%s: %s in %s", s.Title(), s.Result, Round(s.Duration()))
 	}

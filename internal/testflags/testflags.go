@@ -79,7 +79,7 @@ func (o *Options) Check() error {
 	if o.UseBuiltBinaries && o.UseBinariesFromPath {
 		problems.Addf("give only one of --use-built-binaries and --use-binaries-from-path")
 	}
-	if o.TestPackageVersion != "" && (release.CheckSpec(o.TestPackageVersion) != nil || release.CheckURL(o.TestPackageVersion) == nil) {
+	if o.TestPackageVersion != "" && !release.IsVersion(o.TestPackageVersion) {
 		problems.Addf("--test-package-version: %q is not a version, such as v1.34.1", o.TestPackageVersion)
 	}
 	problems.Check("--test-package-url", release.CheckURL(o.Request().Marker))

@@ -14,9 +14,9 @@ const (
 	// validating holds what each pass of validation says afresh.
 	validating phase = 1 << iota
 	booting
-	testing
+	inTests
 	deleting
-	anyPhase = validating | booting | testing | deleting
+	anyPhase = validating | booting | inTests | deleting
 )
 
 // A rule knows one kind of failure.

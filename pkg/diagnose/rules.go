@@ -38,7 +38,7 @@ var harnessRules = []rule{
 		next:    "Run the job again. Upstream's tester reads the marker once, with no retry; --test-package-version avoids the lookup.",
 	},
 	{
-		id: "download", blame: Harness, clears: booting | testing,
+		id: "download", blame: Harness, clears: booting | inTests,
 		signs: []sign{
 			on("from any source", `cannot get (?P<item>.+?) from any source`),
 			on("from published releases", `failed to get (?P<item>[\w ]+? package) from published releases: (?:failed to (?:download|extract|open)|[^f])`),
@@ -79,7 +79,7 @@ var harnessRules = []rule{
 
 var cloudRules = []rule{
 	{
-		id: "credentials", blame: Cloud, clears: booting | testing,
+		id: "credentials", blame: Cloud, clears: booting | inTests,
 		signs: []sign{
 			on("Expired", `\b(?P<name>ExpiredToken|RequestExpired)(?:Exception)?\b`),
 			on("InvalidClientTokenId", `(?P<name>InvalidClientTokenId)`),
@@ -171,8 +171,8 @@ var passes = []struct {
 	{on("Your cluster ", `Your cluster \S+ is ready`), validating | booting},
 	{on("cluster reported as up", `cluster reported as up`), validating | booting},
 	{on(" Up: passed", `\] Up: passed`), validating | booting},
-	{on("Test Suite Passed", `Test Suite Passed`), testing},
-	{on(" Test: passed", `\] Test: passed`), testing},
+	{on("Test Suite Passed", `Test Suite Passed`), inTests},
+	{on(" Test: passed", `\] Test: passed`), inTests},
 	{on("Deleted cluster: ", `Deleted cluster: "`), deleting},
 	{on(" Down: passed", `\] Down: passed`), deleting},
 }

@@ -1,7 +1,7 @@
 package diagnose
 
 // waitedFor are the phases of what a boot goes through, or a test may meet and survive.
-const waitedFor = validating | booting | testing
+const waitedFor = validating | booting | inTests
 
 var clusterRules = []rule{
 	{

@@ -169,7 +169,7 @@ func (s *scanner) clear(passed phase) {
 	for _, f := range s.folds {
 		f.cleared = f.cleared || rules[f.rule].clears&passed != 0
 	}
-	if passed&(booting|testing) != 0 {
+	if passed&(booting|inTests) != 0 {
 		s.firstError = ""
 	}
 }

@@ -19,9 +19,9 @@ const (
 	maxUnpacked = 16 << 30
 )
 
-// extract copies the named programs out of a gzipped tarball into drafts. They
+// untar copies the named programs out of a gzipped tarball into drafts. They
 // are found by base name in a bin directory; no path in the archive is ever used on disk.
-func extract(ctx context.Context, archive io.Reader, drafts map[string]*draft) error {
+func untar(ctx context.Context, archive *io.SectionReader, drafts map[string]*draft) error {
 	unzipped, err := gzip.NewReader(bufio.NewReaderSize(archive, 256<<10))
 	if err != nil {
 		return refuse(fmt.Errorf("the file is not a gzipped tarball: %w", err))

@@ -18,9 +18,15 @@ type Request struct {
 	AllowFallback bool
 }
 
+// IsVersion reports whether text is a version, with or without a "v" or a patch number.
+func IsVersion(text string) bool {
+	_, ok := namedVersion(text)
+	return ok
+}
+
 // CheckSpec returns an error unless spec is a version or a URL.
 func CheckSpec(spec string) error {
-	if _, ok := namedVersion(spec); !ok && CheckURL(spec) != nil {
+	if !IsVersion(spec) && CheckURL(spec) != nil {
 		return fmt.Errorf("%q is neither a version, such as 1.34.1, nor the URL of a marker, such as %s/release/stable.txt", spec, kubernetesHome)
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"k8s.io/klog/v2"
 
@@ -23,7 +22,7 @@ type File struct {
 }
 
 // fetch returns the named programs: the file at address, or members of the
-// tarball there. They are put in dir, or left in the cache if dir is "".
+// archive there. They are put in dir, or left in the cache if dir is "".
 func (c *Client) fetch(ctx context.Context, address, dir string, names ...string) ([]File, error) {
 	unlock := c.cache.lock(ctx, address)
 	defer unlock()
@@ -112,10 +111,12 @@ func (c *Client) download(ctx context.Context, store cache, address string, name
 	return entries, err
 }
 
+var unpackers = map[string]func(context.Context, *io.SectionReader, map[string]*draft) error{".gz": untar, ".zip": unzip}
+
 // admit commits the programs of a finished download, once all of them have passed their check.
 func (c cache) admit(ctx context.Context, whole *draft, address string, names []string, e entry) ([]entry, error) {
 	drafts := map[string]*draft{names[0]: whole}
-	if strings.HasSuffix(address, ".tar.gz") {
+	if unpack := unpackers[path.Ext(address)]; unpack != nil {
 		for _, name := range names {
 			d, err := c.newDraft()
 			if err != nil {
@@ -124,7 +125,7 @@ func (c cache) admit(ctx context.Context, whole *draft, address string, names []
 			defer d.discard()
 			drafts[name] = d
 		}
-		if err := extract(ctx, io.NewSectionReader(whole.file, 0, whole.size), drafts); err != nil {
+		if err := unpack(ctx, io.NewSectionReader(whole.file, 0, whole.size), drafts); err != nil {
 			return nil, err
 		}
 	}

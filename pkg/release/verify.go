@@ -8,27 +8,39 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"regexp"
 	"runtime"
 	"strings"
 )
 
-var checksumLine = regexp.MustCompile(`^(?:\x{feff})?\s*([0-9a-fA-F]{64})(?:\s|$)`)
+var checksumLine = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*([0-9a-fA-F]{64})(?:[ \t]+\*?(\S*))?\s*$`)
 
-// checksum returns the SHA-256 that is published beside address, or "" if none is.
+// checksum returns the SHA-256 that is published for address, or "" if none is.
 func (c *Client) checksum(ctx context.Context, address string) (string, error) {
-	body, _, err := c.readSmall(ctx, address+".sha256")
+	list := terraformZip.ReplaceAllString(address, "${1}_SHA256SUMS")
+	if list == address {
+		list += ".sha256"
+	}
+	body, _, err := c.readSmall(ctx, list)
 	if isMissing(err) {
 		return "", nil
 	}
 	if err != nil {
 		return "", fmt.Errorf("reading its checksum: %w", err)
 	}
-	m := checksumLine.FindSubmatch(body)
-	if m == nil {
-		return "", refuse(fmt.Errorf("its checksum file holds no SHA-256: %.40q", body))
+	return parseChecksum(body, path.Base(address))
+}
+
+// parseChecksum reads a lone hash, or sha256sum's list of several.
+func parseChecksum(body []byte, name string) (string, error) {
+	lines := checksumLine.FindAllSubmatch(body, -1)
+	for _, m := range lines {
+		if len(lines) == 1 || string(m[2]) == name {
+			return strings.ToLower(string(m[1])), nil
+		}
 	}
-	return strings.ToLower(string(m[1])), nil
+	return "", refuse(fmt.Errorf("its checksum file holds no SHA-256 for it: %.40q", body))
 }
 
 // rejectPage refuses what proxies and buckets send, with status 200, in place of a file.

@@ -150,7 +150,7 @@ func (c *Cloud) DeleteStore(ctx context.Context, url string, cluster cloud.Clust
 	return err
 }
 
-// StoreIsGone reports whether S3 says, definitely, that the bucket at url does not exist.
+// StoreIsGone implements cloud.Cloud.
 func (c *Cloud) StoreIsGone(ctx context.Context, url string) (bool, error) {
 	cfg, err := c.Config(ctx, "")
 	name, _, isS3 := awsx.SplitS3(url)

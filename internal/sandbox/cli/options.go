@@ -47,6 +47,7 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags.Var(c.Faults, "fault", "Something to go wrong, for good or for a time. Repeatable.")
 	flags.BoolVar(&o.listFaults, "list-faults", false, "List the faults and exit.")
 	flags.BoolVar(&c.Tools.Conformance, "conformance", false, "Serve Kubernetes' real e2e.test in place of the small suite.")
+	flags.BoolVar(&c.Tools.Terraform, "terraform", false, "Serve Terraform and its AWS provider, a large download. A command with --terraform-version implies it.")
 	flags.BoolVar(&o.strict, "strict", false, "Exit 124 if the command succeeds and the account is not as it was.")
 	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox's directory, with its home and its servers' logs.")
 	flags.BoolVar(&o.install, "install", false, "Install the tools and exit.")
@@ -62,6 +63,7 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	}
 	c, env := &o.config, environ.Env(os.Environ())
 	o.command = flags.Args()
+	c.Tools.Terraform = c.Tools.Terraform || strings.Contains(strings.Join(o.command, " "), "--terraform-version")
 	if !flags.Changed("dns-time") {
 		c.DNS = c.Healthy / 3
 	}

@@ -3,9 +3,11 @@
 package releases
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"os"
 	"path"
 	"regexp"
 	"runtime"
@@ -13,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
@@ -43,8 +46,14 @@ type Server struct {
 	// Say tells the user when a program stands in for another version.
 	Say func(format string, args ...any)
 
-	mu       sync.Mutex
-	requests []string
+	mu        sync.Mutex
+	requests  []string
+	intercept atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
+}
+
+// Intercept gives handle the first go at every request. It reports whether it has answered.
+func (s *Server) Intercept(handle func(http.ResponseWriter, *http.Request) bool) {
+	s.intercept.Store(&handle)
 }
 
 // Requests returns "METHOD host/path" for each request so far.
@@ -65,6 +74,9 @@ func (s *Server) note(r *http.Request) (first bool) {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	first := s.note(r)
+	if handle := s.intercept.Load(); handle != nil && (*handle)(w, r) {
+		return
+	}
 	isMarker := path.Ext(r.URL.Path) == ".txt"
 	switch {
 	case slices.Contains(AddressHosts, r.Host):
@@ -83,6 +95,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
 	case isMarker:
 		fmt.Fprintln(w, marker(r.URL.Path, s.Launched() && s.Faults.Strikes(fault.MarkerMoves)))
+	case strings.HasSuffix(r.URL.Path, "_SHA256SUMS") && s.Tools.Terraform:
+		sum, _ := os.ReadFile(s.Tools.TerraformPackage() + ".sha256") // The download is refused without it.
+		fmt.Fprintf(w, "%s  %s_%s_%s.zip\n", bytes.TrimSpace(sum), strings.TrimSuffix(path.Base(r.URL.Path), "_SHA256SUMS"), runtime.GOOS, runtime.GOARCH)
 	case strings.Contains(r.URL.Path, "/channels/"):
 		fmt.Fprint(w, channel)
 	case strings.HasSuffix(r.URL.Path, "/kubectl") && s.Faults.Strikes(fault.KubectlHTML):
@@ -131,10 +146,11 @@ func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
 	for _, program := range []struct{ suffix, file, title, version string }{
 		{platform + "/kops", s.Tools.Kops(), "kops", tools.KopsVersion},
 		{platform + "/kubectl", s.Tools.Conda("kubectl"), "Kubernetes", tools.KubernetesVersion},
+		{"_" + runtime.GOOS + "_" + runtime.GOARCH + ".zip", s.Tools.TerraformPackage(), "Terraform", tools.TerraformVersion},
 		{"kubernetes-test-" + dashed + ".tar.gz", s.Tools.TestPackage(), "Kubernetes", tools.KubernetesVersion},
 		{"kubernetes-client-" + dashed + ".tar.gz", s.Tools.ClientPackage(), "Kubernetes", tools.KubernetesVersion},
 	} {
-		if !strings.HasSuffix(name, "/"+program.suffix) {
+		if !strings.HasSuffix(name, program.suffix) {
 			continue
 		}
 		if m := versionInPath.FindStringSubmatch(name); m != nil && m[1] != program.version {

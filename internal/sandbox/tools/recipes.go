@@ -31,8 +31,8 @@ func suiteDigest() string {
 	return fmt.Sprintf("%x", sha256.Sum256(append([]byte(ginkgoVersion), suiteSource...)))[:12]
 }
 
-// Conda creates an environment in dir with packages from conda-forge.
-func Conda(ctx context.Context, dir string, packages ...string) error {
+// condaCreate creates an environment in dir with packages from conda-forge.
+func condaCreate(ctx context.Context, dir string, packages ...string) error {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if path := environ.Env(os.Environ()).LookPath(name); path != "" {
 			args := []string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
@@ -43,7 +43,7 @@ func Conda(ctx context.Context, dir string, packages ...string) error {
 }
 
 func installConda(ctx context.Context, dir string) error {
-	err := Conda(ctx, dir, "kubernetes-server="+KubernetesVersion, "kubernetes-client="+KubernetesVersion,
+	err := condaCreate(ctx, dir, "kubernetes-server="+KubernetesVersion, "kubernetes-client="+KubernetesVersion,
 		"moto="+motoVersion, "flask", "flask-cors")
 	if err != nil {
 		return err
@@ -78,9 +78,11 @@ func installKops(ctx context.Context, dir string) error {
 	return writeChecksum(filepath.Join(dir, "kops"))
 }
 
-func installEtcd(ctx context.Context, dir string) error {
-	const server = "go.etcd.io/etcd/server/v3"
-	return inModule(ctx, dir, []string{"get", server + "@v" + etcdVersion}, []string{"build", strip, "-o", "etcd", server})
+// goTool builds a program that "go install" refuses because its module has replace directives.
+func goTool(program, version string) func(context.Context, string) error {
+	return func(ctx context.Context, dir string) error {
+		return inModule(ctx, dir, []string{"get", program + "@" + version}, []string{"build", strip, "-o", filepath.Base(dir), program})
+	}
 }
 
 func installSuite(ctx context.Context, dir string) error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -30,6 +31,10 @@ type Box struct {
 	Dir string
 	// Conformance puts Kubernetes' own e2e.test in the test package, in place of the small suite.
 	Conformance bool
+	// Terraform adds Terraform and its AWS provider.
+	Terraform bool
+	// Development adds what only the project's own tests and checks use.
+	Development bool
 }
 
 // Default is the box in the user's cache directory, or the one that KOPS_SANDBOX_TOOLS names.
@@ -50,7 +55,7 @@ type tool struct {
 var (
 	conda = tool{"kubernetes-" + KubernetesVersion + "-moto-" + motoVersion, "about a minute", installConda}
 	kops  = tool{"kops-" + KopsVersion, "about 6 minutes on 2 cores", installKops}
-	etcd  = tool{"etcd-" + etcdVersion, "about a minute", installEtcd}
+	etcd  = tool{"etcd-v" + etcdVersion, "about a minute", goTool("go.etcd.io/etcd/server/v3", "v"+etcdVersion)}
 )
 
 func (b Box) tests() tool {
@@ -67,7 +72,7 @@ func (b Box) Conda(program string) string { return filepath.Join(b.Dir, conda.na
 func (b Box) Kops() string { return filepath.Join(b.Dir, kops.name, "kops") }
 
 // Etcd is the path of etcd.
-func (b Box) Etcd() string { return filepath.Join(b.Dir, etcd.name, "etcd") }
+func (b Box) Etcd() string { return filepath.Join(b.Dir, etcd.name, etcd.name) }
 
 // TestPackage is the path of a tarball laid out like Kubernetes' test package.
 func (b Box) TestPackage() string { return filepath.Join(b.Dir, b.tests().name, testPackage) }
@@ -82,9 +87,22 @@ func (b Box) has(t tool) bool {
 	return err == nil
 }
 
+// wanted returns the tools that are downloaded, and those that are compiled.
+func (b Box) wanted() (fetched, built []tool) {
+	fetched, built = []tool{conda}, []tool{kops, etcd, b.tests()}
+	if b.Terraform {
+		fetched = append(fetched, terraform)
+	}
+	if b.Development {
+		fetched, built = append(fetched, linter), append(built, fakeGCS, boskos)
+	}
+	return fetched, built
+}
+
 // Complete reports whether every tool is installed.
 func (b Box) Complete() bool {
-	return b.has(conda) && b.has(kops) && b.has(etcd) && b.has(b.tests())
+	fetched, built := b.wanted()
+	return !slices.ContainsFunc(slices.Concat(fetched, built), func(t tool) bool { return !b.has(t) })
 }
 
 // Install gets what is missing, and tells progress about it. Processes may share a box.
@@ -103,16 +121,18 @@ func (b Box) Install(ctx context.Context, progress io.Writer) error {
 
 	fmt.Fprintf(progress, "sandbox: installing tools into %s (once)\n", b.Dir)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return b.install(ctx, conda, progress) })
-	group.Go(func() error {
-		// One build at a time: each uses every core, and later ones reuse compiled packages.
-		for _, t := range []tool{kops, etcd, b.tests()} {
-			if err := b.install(ctx, t, progress); err != nil {
-				return err
+	fetched, built := b.wanted()
+	// One build at a time: each uses every core, and later ones reuse compiled packages.
+	for _, queue := range [][]tool{fetched, built} {
+		group.Go(func() error {
+			for _, t := range queue {
+				if err := b.install(ctx, t, progress); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
+	}
 	return group.Wait()
 }
 

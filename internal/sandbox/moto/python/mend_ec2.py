@@ -8,8 +8,10 @@ from moto.ec2.exceptions import DependencyViolationError, EC2ClientError
 from moto.ec2.models import EC2Backend
 from moto.ec2.models.amis import Ami
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
+from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses import EC2Response
 from moto.ec2.utils import generic_filter
+from moto.utilities.utils import get_partition
 
 from patching import around
 
@@ -50,9 +52,22 @@ def images():
 
 def listings():
     @around(EC2Backend)
+    def describe_regions(old, ec2, *args, **kwargs):
+        """moto lists those of every partition, and those that an account must opt in to."""
+        return [
+            r for r in old(ec2, *args, **kwargs)
+            if get_partition(r.name) == "aws" and r.opt_in_status == "opt-in-not-required"
+        ]
+
+    @around(EC2Backend)
     def describe_nat_gateways(old, ec2, filters, nat_gateway_ids):
         by_tag = {k: v for k, v in (filters or {}).items() if k.startswith("tag")}
         return generic_filter(by_tag, old(ec2, filters, nat_gateway_ids))
+
+    # kops reads these of every subnet that it finds, and crashes without them.
+    Subnet.private_dns_name_options_on_launch = {
+        "HostnameType": "resource-name", "EnableResourceNameDnsARecord": True, "EnableResourceNameDnsAAAARecord": False,
+    }
 
     @around(NetworkInterface)
     def get_filter_value(old, eni, name, method_name=None):

@@ -1,0 +1,96 @@
+package test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubetest2kops/kubetest2-kops/deployer"
+	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sshkey"
+)
+
+var replays = flag.Int("replays", 2, "how many real AWS periodics of 2026 to run in the sandbox")
+
+// A realJob is a command line from kubernetes/test-infra.
+type realJob struct {
+	Job, Era, Type string
+	Env            map[string]string
+	Argv           []string
+}
+
+func realJobs(t *testing.T) (jobs []realJob) {
+	data, err := os.ReadFile(filepath.Join("..", "..", "shared", "jobs", "prow-jobs.jsonl"))
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skip("the real command lines are not beside this checkout")
+	}
+	for line := range bytes.Lines(data) {
+		var job realJob
+		if err := json.Unmarshal(line, &job); err != nil {
+			t.Fatal(err)
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs
+}
+
+func (j realJob) env() []string {
+	env := []string{"JOB_NAME=" + j.Job, "JOB_TYPE=" + j.Type, "BUILD_ID=1953128150231945216", "PULL_NUMBER=17001", "KUBE_SSH_KEY_PATH=", "KUBE_SSH_USER="}
+	for name, value := range j.Env {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+func TestDryRunTakesEveryRealJob(t *testing.T) {
+	jobs, dir := realJobs(t), t.TempDir()
+	t.Chdir(dir)
+	t.Setenv("HOME", dir)
+	for _, job := range jobs {
+		for _, entry := range job.env() {
+			name, value, _ := strings.Cut(entry, "=")
+			t.Setenv(name, value)
+		}
+		var plan, complaint strings.Builder
+		code := driver.Main(deployer.Name, deployer.New, append([]string{"--dry-run"}, job.Argv...), &plan, &complaint)
+		if neverExisted := strings.Contains(strings.Join(job.Argv, " "), "--boskos-aws-resource-type"); neverExisted {
+			if code != 2 || !strings.Contains(complaint.String(), "did you mean --boskos-resource-type?") {
+				t.Errorf("%s: exit %d: %s", job.Job, code, &complaint)
+			}
+		} else if code != 0 || !strings.Contains(plan.String(), "kops delete cluster") {
+			t.Errorf("%s: exit %d: %s", job.Job, code, &complaint)
+		}
+	}
+	if files, _ := os.ReadDir(dir); len(files) > 0 {
+		t.Errorf("it wrote %v", files)
+	}
+}
+
+func TestRealPeriodics(t *testing.T) {
+	jobs := slices.DeleteFunc(realJobs(t), func(j realJob) bool {
+		return j.Era < "2026" || j.Type != "periodic" || !slices.Contains(j.Argv, "--cloud-provider=aws")
+	})
+	rand.New(rand.NewPCG(2026, 0)).Shuffle(len(jobs), func(i, j int) { jobs[i], jobs[j] = jobs[j], jobs[i] })
+	for _, job := range jobs[:min(*replays, len(jobs))] {
+		t.Run(job.Job, func(t *testing.T) {
+			scenario(t, sandbox.Config{}, func(w *world) {
+				w.setenv(job.env()...)
+				if w.Env.Get("KUBE_SSH_KEY_PATH") != "" { // Prow mounts it.
+					w.setenv("KUBE_SSH_KEY_PATH=" + w.home("key"))
+					w.check(sshkey.Generate(w.home("key")))
+				}
+				w.start(append([]string{"kubetest2", "kops"}, job.Argv...)...).expectPassed("Up Test Down")
+				w.artifact("i-*/journal.log")
+			})
+		})
+	}
+}

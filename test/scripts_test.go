@@ -1,0 +1,220 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+)
+
+// These follow the sequences of calls in kops' scenario scripts.
+
+const builtURL = "https://builds.example/kops/1.36.2+built"
+
+// kopsCheckout makes a stand-in whose build yields binary.
+func (w *world) kopsCheckout(binary string) string {
+	w.setenv("GOPATH="+w.work, "PULL_PULL_SHA=c0ffee")
+	w.write("src/k8s.io/kops/channels/alpha", "spec: {images: [{name: 099720109477/from-the-checkout, providerID: aws}]}")
+	return filepath.Dir(w.write("src/k8s.io/kops/Makefile", "gcs-publish-ci:\n\ttest -z \"$$BREAK\"\n\techo staging in $$GCS_LOCATION\n"+
+		"\tmkdir -p .build/upload .build/dist/linux/%s\n\techo %s > .build/upload/latest-ci.txt\n\tln -sf %s .build/dist/linux/%[1]s/kops\n", runtime.GOARCH, builtURL, binary))
+}
+
+func (w *world) script(text string) *process {
+	return w.start("bash", "-euo", "pipefail", "-c", text)
+}
+
+func TestScriptWithBuildEnvFileAndTrap(t *testing.T) {
+	scenario(t, sandbox.Config{}, func(w *world) {
+		root := w.kopsCheckout(box.Kops())
+		w.setenv("BUILD_ID=1953128150231945216", "PROW_JOB_ID=abcd-1", "KOPS_STATE_STORE=", "KOPS_BASE_URL=")
+		w.script(`K="kubetest2 kops -v=2 --cloud-provider=aws --cluster-name= --kops-root=`+root+` --admin-access= --env=NOTE=a,b"
+			$K --build --stage-location=
+			export KOPS_BASE_URL=$(cat `+root+`/.kubetest2/kops-base-url); KOPS=`+root+`/.build/dist/linux/*/kops
+			trap '$K --kops-binary-path=$KOPS --down' EXIT
+			$K --up --env-file=env --kops-binary-path $KOPS --kubernetes-version=1.34.3 --template-path= --validation-count=1 "--env=ODD=it's \$(here)" `+shell.Quote(smallArgs)+`
+			. ./env; export KOPS_STATE_STORE; stat -c "mode %a" env; echo "$ODD $NOTE $KOPS_STATE_STORE $KOPS_BASE_URL"
+			$KOPS get instancegroups --name $CLUSTER_NAME -o yaml`,
+		).expectPassed("Build Up Down").says(`staging in gs://k8s-staging-kops/pulls/`+jobName+`/pull-c0ffee/`, `mode 600`, `from-the-checkout`,
+			`it's \$\(here\) a,b s3://k8s-infra-kops-state-19531281502319 https://builds.example`)
+	})
+}
+
+func TestScriptThatUpgrades(t *testing.T) {
+	scenario(t, sandbox.Config{}, func(w *world) {
+		w.setenv("BUILD_ID=7")
+		w.script(`K="kubetest2 kops --cloud-provider=aws"; B=--kops-binary-path=` + box.Kops() + `
+			$K --down $B
+			trap '$K --down $B' EXIT
+			$K --up --env-file=env --control-plane-size=1 --kops-version=1.36.2 --kubernetes-version=https://dl.k8s.io/release/stable-1.33.txt --validation-count=1 ` + shell.Quote(smallArgs) + `
+			. ./env; export KOPS_STATE_STORE
+			$KOPS edit cluster $CLUSTER_NAME --set=spec.kubernetesVersion=1.34.3; $KOPS update cluster $CLUSTER_NAME --yes --allow-kops-downgrade
+			$K --test=kops $B -- --test-package-marker=stable.txt
+			$K --test=exec -- true`,
+		).expectPassed("Down Up Test Test Down").says(`test-package is v1.34.3: read from`)
+		w.expectFact("kubernetes-version", "v1.33.3")
+	})
+}
+
+func TestScriptWithThreeCallsThatPublishes(t *testing.T) {
+	needsServices(t)
+	config := with(fault.MarkerMoves)
+	config.Buckets = []string{"preset"}
+	scenario(t, config, func(w *world) {
+		w.startGCS("markers")
+		w.setenv("KOPS_STATE_STORE=s3://preset")
+		call := func(more ...string) *process {
+			return w.start(small(append([]string{"--kops-binary-path=", "--kops-version-marker=" + kopsMarker, "--publish-version-marker=gs://markers/green.txt"}, more...)...)...)
+		}
+		published := func() string { text, _ := w.http("GET", objectURL("markers", "green.txt"), ""); return text }
+
+		call("--up", "--publish-version-marker=gs://missing/green.txt").fails().says(`--publish-version-marker: checking the bucket missing`)
+		w.expectClean()
+		call("--up").passes()
+		if call("--test=exec", "--", "false").fails(); strings.Contains(published(), "https://") {
+			w.Error("a marker was published after failed tests")
+		}
+		call(ourTester...).passes()
+		w.matches("the marker", published(), `^https://\S+-1-g0123456789\n$`) // Its source has moved on to build 2.
+		call("--down").passes()
+		w.expectClean()
+	})
+}
+
+func TestAStandInBuildIsNeverPublished(t *testing.T) {
+	needsServices(t)
+	scenario(t, noBoot(), func(w *world) {
+		w.startGCS("markers")
+		marker := w.write("latest.txt", "https://builds.example/1.36.2")
+		w.start("kops-e2e", "resolve", "--kops", "file://"+marker).passes()
+		w.check(os.Remove(marker))
+		job := unbooted("--up", "--down", "--kops-binary-path=", "--kops-version-marker=file://"+marker, "--publish-version-marker=gs://markers/green.txt")
+		w.start(job...).expectCause("!Up Down", "download")
+		w.start(append(job, "--allow-version-fallback", "--test=exec", "--", "true")...).expectPassed("Up Test Down").says(`no marker is published`)
+		if _, err := w.http("GET", objectURL("markers", "green.txt"), ""); err == nil {
+			w.Error("a marker was published")
+		}
+	})
+}
+
+func TestScriptThatBuildsKubernetes(t *testing.T) {
+	needsServices(t)
+	scenario(t, sandbox.Config{}, func(w *world) {
+		w.startGCS("stage")
+		w.setenv("GOPATH=" + w.work)
+		w.write("src/k8s.io/kubernetes/Makefile", `S=_output/release-stage/server/linux-amd64/kubernetes
+B=_output/dockerized/bin/linux/%s
+quick-release:
+	test $(KUBE_BUILD_PLATFORMS) = linux/amd64
+	mkdir -p $S/server/bin $B _output/release-tars
+	echo v1.34.3-7+built > $S/version
+	for f in kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler kube-proxy; do for e in "" .tar .docker_tag; do echo v1 > $S/server/bin/$$f$$e; done; done
+	cp %s _output/release-tars/kubernetes-test-linux-amd64.tar.gz
+	tar -xzf %[2]s --strip-components=3 -C $B; cp %s $B
+`, runtime.GOARCH, box.TestPackage(), box.Conda("kubectl"))
+		w.start(small("--build", "--build-kubernetes=true", "--target-build-arch=linux/amd64", "--stage-location=gs://stage/ci", "--kubernetes-version=",
+			"--up", "--down", "--validation-interval=1s", "--max-nodes-to-dump=2", "--node-dump-timeout=30s", "--pre-test-cmd=kubectl,version",
+			"--test=kops", "--", "--use-built-binaries")...).expectPassed("Build Up PreTestCmd Test Down").says(`6 Passed`)
+		w.matches("the marker", must(w.http("GET", objectURL("stage", "ci/kubernetes/latest.txt"), ""))(w), `^v1.34.3-7\+built\n$`)
+		w.matches("cluster.yaml", w.artifact("cluster.yaml"), `kubernetesVersion: https://storage.googleapis.com/stage/ci/kubernetes/v1.34.3-7\+built`)
+		if dumped, _ := filepath.Glob(w.artifactPath("i-*")); len(dumped) != 2 {
+			w.Errorf("dumped %v", dumped)
+		}
+	})
+}
+
+// standInKops keeps one cluster in a file, since nothing plays GCE's, Azure's or DigitalOcean's API.
+const standInKops = `#!/bin/sh
+echo "$* [$KOPS_STATE_STORE $GCP_PROJECT]" >> $HOME/calls
+name=${3#--name=}
+case "$1 $2" in
+"version ") echo "Client version: 1.36.2";;
+"create cluster") test -z "$BREAK" || exit 1
+  run=$(echo "$*" | sed 's/.*kubetest2-kops-run=\([^, ]*\).*/\1/')
+  echo "{\"metadata\": {\"name\": \"$name\"}, \"spec\": {\"cloudLabels\": {\"kubetest2-kops-run\": \"$run\"}}}" > $HOME/cluster;;
+"update cluster") echo "{clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}], contexts: [{name: $name, context: {cluster: c}}]}" > $KUBECONFIG;;
+"get cluster") cat $HOME/cluster || { echo "Error: cluster not found \"$name\"" >&2; exit 1; };;
+"get instancegroups") echo "[]";;
+"validate cluster") echo "{}";;
+"delete cluster") rm $HOME/cluster;;
+esac
+`
+
+func otherCloud(cloud, kops string, more ...string) []string {
+	return append([]string{
+		"kubetest2", "kops", "--cloud-provider=" + cloud, "--kops-binary-path=" + kops, "--kubernetes-version=1.34.3", "--validation-count=1",
+		"--skip-gates=api,nodes,workloads,kubelets,extensions", "--ssh-user=me", "--boskos-location=" + boskosURL, "--boskos-acquire-timeout=1s",
+	}, more...)
+}
+
+func (w *world) kopsCalls() string { return string(must(os.ReadFile(w.home("calls")))(w)) }
+
+func TestGCELeaseAcrossCalls(t *testing.T) {
+	needsServices(t)
+	scenario(t, sandbox.Config{}, func(w *world) {
+		madePublic := w.startGCS("users")
+		w.startBoskos()
+		kops := w.write("kops", "%s", standInKops)
+		w.kopsCheckout(kops)
+		w.setenv("BUILD_ID=7", "PROW_JOB_ID=abcd-1")
+		expect := func(p *process, project, buckets string) {
+			w.Helper()
+			p.wait()
+			if w.expectProject(project); w.buckets() != buckets {
+				w.Fatalf("the buckets are %q, want %q", w.buckets(), buckets)
+			}
+		}
+		call := func(more ...string) *process { return w.start(otherCloud("gce", kops, more...)...) }
+		freeAgain := func() { // As Boskos' janitor would.
+			must(w.http("POST", boskosURL+"/acquire?type=gce-project&state=dirty&dest=cleaning&owner=janitor", ""))(w)
+			must(w.http("POST", boskosURL+"/release?name=leased&dest=free&owner=janitor", ""))(w)
+		}
+
+		expect(call("--down").passes(), "free", "users")
+		expect(call("--build").passes().says(`staging in gs://leased-staging-abcd/`), "busy", "leased-staging-abcd users")
+		expect(call("--down").passes(), "busy", "leased-staging-abcd users")
+		expect(call("--up").passes(), "busy", "leased-staging-abcd leased-state-abcd users")
+		w.matches("kops' calls", w.kopsCalls(), `create cluster .*prow_k8s_io_job=`+jobName+`.*--project=leased .*\[gs://leased-state-abcd leased\]`)
+
+		// Boskos takes back what has not been renewed for two seconds, and so would a test that takes four.
+		reap := "sleep 4; curl -sS -XPOST '" + boskosURL + "/reset?type=gce-project&state=busy&dest=dirty&expire=2s'"
+		expect(call("--boskos-heartbeat-interval=200ms", "--test=exec", "--", "sh", "-c", reap).passes().says(`\{\}`), "busy", "leased-staging-abcd leased-state-abcd users")
+		must(w.http("POST", boskosURL+"/update?name=leased&state=busy&owner="+jobName+"-kubetest2", ""))(w)
+		expect(call("--down").passes().says(`delete cluster: passed`), "dirty", "users")
+		expect(call("--down").passes(), "dirty", "users")
+		expect(call("--up").fails().says(`leasing a gce-project`), "dirty", "users")
+
+		freeAgain()
+		expect(call("--build", "--env=BREAK=1").fails(), "dirty", "users")
+		freeAgain()
+		w.setenv("KOPS_STATE_STORE=gs://users")
+		expect(call("--up", "--down", "--env=BREAK=1").fails(), "dirty", "users")
+		freeAgain()
+		expect(call("--build", "--up", "--down").passes(), "dirty", "users")
+		if madePublic.Load() != 3 {
+			w.Errorf("%d buckets were made public, want the 3 for staging", madePublic.Load())
+		}
+	})
+}
+
+func TestCloudsWithFixedStores(t *testing.T) {
+	scenario(t, sandbox.Config{}, func(w *world) {
+		kops := w.write("kops", "%s", standInKops)
+		w.kopsCheckout(kops)
+		w.start(otherCloud("digitalocean", "", "--build", "--stage-location=")...).passes()
+		w.start(otherCloud("digitalocean", kops, "--up", "--down")...).expectPassed("Build Up Down")
+		w.matches("kops' calls", w.kopsCalls(), `--node-size=c2-16vcpu-32gb`, `delete cluster .*\[do://e2e-kops-space \]`)
+
+		w.start(otherCloud("azure", kops, "--up")...).passes()
+		w.start(otherCloud("azure", kops, "--up")...).passes() // This machine's record shows the cluster to be its own.
+		w.forgetRecords()
+		w.start(otherCloud("azure", kops, "--up", "--down")...).expectCause("!Up Down", "name-taken")
+		if deletes := strings.Count(w.kopsCalls(), "delete cluster"); deletes != 2 {
+			w.Errorf("kops was told to delete %d times", deletes)
+		}
+	})
+}
