@@ -15,10 +15,30 @@ JOB := kubetest2 kops -v 2 --up --down --cloud-provider=aws \
 	--test=kops -- --test-args="-test.timeout=60m" --test-package-marker=stable.txt --parallel=25
 SANDBOX := JOB_NAME=e2e-kops-aws-external-dns bin/kops-sandbox --strict
 
-.PHONY: build tools demo conformance test
+# Scenarios spend much of their time waiting, so more run at once than there are cores.
+SCENARIOS := KOPS_SANDBOX_REQUIRED=true go test -count=1 -parallel=4
+SEEDS ?= 100
+FUZZTIME ?= 2m
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build install dist tools demo conformance test race lint fuzz bench bench-parts soak recording
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS)
+
+install:
+	go install -ldflags '$(LDFLAGS)' $(PROGRAMS)
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=kubetest2-kops-$(or $(VERSION),devel)-$${platform%/*}-$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -ldflags '$(LDFLAGS)' -o dist/$$name/ $(PROGRAMS); \
+		cp LICENSE README.md dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
 
 tools:
 	@go run ./hack/testtools >/dev/null
@@ -30,4 +50,29 @@ conformance: build
 	$(SANDBOX) --conformance -- $(JOB) --parallel=4 --focus-regex='$(shell paste -sd'|' hack/conformance.txt)'
 
 test: tools
-	KOPS_SANDBOX_REQUIRED=true go test -timeout=60m ./...
+	$(SCENARIOS) -timeout=60m ./...
+
+race: tools
+	CGO_ENABLED=1 $(SCENARIOS) -timeout=120m -race ./...
+
+lint:
+	go vet ./...
+	"$$(go run ./hack/testtools)" run
+
+fuzz:
+	set -e; grep -rHo '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
+		go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME); \
+	done
+
+# UPSTREAM may name upstream's kubetest2-kops, to run beside ours.
+bench: tools
+	$(SCENARIOS) ./test -run='^$$' -bench='Job|SlowTermination' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
+
+bench-parts: tools
+	$(SCENARIOS) -p=1 ./test ./pkg/... -run='^$$' -bench='Large|Scale' -benchtime=1x -timeout=60m
+
+soak: tools
+	$(SCENARIOS) ./test -run=TestSoak -timeout=0 -v -seeds=$(SEEDS)
+
+recording: build
+	go run ./hack/record docs/images/demo env $(SANDBOX) -- $(subst -v 2,,$(JOB))

@@ -76,6 +76,7 @@ func TestDryRunTakesEveryRealJob(t *testing.T) {
 }
 
 func TestRealPeriodics(t *testing.T) {
+	t.Parallel()
 	jobs := slices.DeleteFunc(realJobs(t), func(j realJob) bool {
 		return j.Era < "2026" || j.Type != "periodic" || !slices.Contains(j.Argv, "--cloud-provider=aws")
 	})

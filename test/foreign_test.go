@@ -62,6 +62,7 @@ func TestHandMadeClusterSurvives(t *testing.T) {
 }
 
 func TestLateDownSparesTheNewRun(t *testing.T) {
+	t.Parallel()
 	for name, store := range map[string]string{"own stores": "", "a shared store": "s3://team"} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, withBucket("team"), func(w *world) {

@@ -101,6 +101,7 @@ func TestDeadlineWithoutDownDeletesNothing(t *testing.T) {
 }
 
 func TestKilledDuringEachStep(t *testing.T) {
+	t.Parallel()
 	called := func(action string) func(*process, int) bool {
 		return func(p *process, since int) bool {
 			for _, call := range p.w.AWS.Calls()[since:] {

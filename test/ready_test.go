@@ -13,6 +13,7 @@ import (
 const patience = "--validation-wait=35s"
 
 func TestFaultIsTheCause(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		fault fault.Name
 		rule  string

@@ -26,6 +26,7 @@ func briskJob(more ...string) []string {
 }
 
 func TestMarkerChangesDuringUp(t *testing.T) {
+	t.Parallel()
 	for _, name := range []fault.Name{fault.MarkerFailsAfterLaunch, fault.MarkerMoves} {
 		t.Run(string(name), func(t *testing.T) {
 			scenario(t, with(name), func(w *world) {

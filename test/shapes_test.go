@@ -26,6 +26,7 @@ func TestALineOf2022(t *testing.T) {
 }
 
 func TestShapes(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ args, spec string }{
 		"three control planes": {"--master-count=3 --node-count=4 --dns=public", `(?s)(role: Master.*){3}`},
 		"private with bastion": {"--topology=private --bastion --networking=calico --node-count=2 --dns=public", `role: Bastion`},

@@ -15,7 +15,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kopsname"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
@@ -70,6 +72,9 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 	scenario(t, sandbox.Config{Terminate: 200 * time.Millisecond}, func(w *world) {
 		kinds := slices.Sorted(maps.Keys(recipes))
 		m := w.maker("", nil)
+		halfMadeProfile := func(name string) {
+			must(iam.NewFromConfig(m.cfg).CreateInstanceProfile(w.ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: new(kopsname.Fit(name, 64))}))(w)
+		}
 		for seed := range uint64(6) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			cluster := fmt.Sprintf("c%d%s.%s", seed, strings.Repeat("x", random.IntN(50)), sandbox.DefaultZone)
@@ -92,6 +97,7 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 			} {
 				build(cluster, tags, 0.2)
 			}
+			halfMadeProfile("nodes.sub." + cluster)
 			w.records("sub." + cluster)
 			w.records("a" + cluster)
 			w.record("blog."+cluster, "A", "192.0.2.98")
@@ -103,6 +109,7 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 				build(cluster, tags, 0.6)
 			}
 			w.records(cluster)
+			halfMadeProfile("nodes." + cluster)
 			m.tags = owner.Stamp{Run: "1"}.Tags()
 			maps.Copy(m.tags, sweep.OwnedTags(cluster))
 			m.bucket(fmt.Sprint(owner.BucketPrefix, "state-", seed))

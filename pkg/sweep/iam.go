@@ -31,9 +31,13 @@ func couldBeNamedFor(name, cluster string) bool {
 	return name[len(kept)] == '-' && strings.Count(kept, ".") <= 1 && !isMachineRole(name)
 }
 
-func isMachineRole(name string) bool {
+func machineRole(name string) string {
 	role, _, _ := strings.Cut(name, ".")
-	return slices.Contains([]string{"masters", "nodes", "apiservers", "bastions"}, role)
+	return role
+}
+
+func isMachineRole(name string) bool {
+	return slices.Contains([]string{"masters", "nodes", "apiservers", "bastions"}, machineRole(name))
 }
 
 // iamTags needs no paging: a resource has at most 50 tags, and a page holds 100.
@@ -50,27 +54,39 @@ func listProfiles(ctx context.Context, s *scope) ([]Resource, error) {
 	if err != nil {
 		return nil, err
 	}
-	var candidates []Resource
+	var candidates, halfMade []Resource
 	for _, p := range profiles {
-		if name := p.InstanceProfileName; couldBeNamedFor(aws.ToString(name), s.Cluster) {
-			candidates = append(candidates, Resource{ID: *name, remove: func(ctx context.Context) error {
-				for _, role := range p.Roles {
-					_, err := client.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName})
-					if err != nil && !awsx.IsNotFound(err) {
-						return err
-					}
-				}
-				return awsx.Err(client.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name}))
-			}})
+		if couldBeNamedFor(aws.ToString(p.InstanceProfileName), s.Cluster) {
+			candidates = append(candidates, Resource{ID: *p.InstanceProfileName, remove: func(ctx context.Context) error { return deleteProfile(ctx, client, p) }})
 		}
 	}
-	return s.withTags(candidates, func(name string) (map[string]string, error) {
+	found, err := s.withTags(candidates, func(name string) (map[string]string, error) {
 		out, err := client.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
 		if err != nil {
 			return nil, err
 		}
+		// kops tags a profile in a second call, and may have been killed before it. Such a one
+		// is known by having kops' exact name for it, no tags and no role, so nothing is lost with it.
+		if p := out.InstanceProfile; len(p.Tags)+len(p.Roles) == 0 && isMachineRole(name) && name == kopsname.Fit(machineRole(name)+"."+s.Cluster, maxIAMName) {
+			halfMade = append(halfMade, candidates[slices.IndexFunc(candidates, func(r Resource) bool { return r.ID == name })])
+		}
 		return iamTags(out.InstanceProfile.Tags), nil
 	})
+	for _, r := range halfMade {
+		s.strangers.Delete(r.ID)
+	}
+	return append(found, halfMade...), err
+}
+
+func deleteProfile(ctx context.Context, client *iam.Client, profile types.InstanceProfile) error {
+	name := profile.InstanceProfileName
+	for _, role := range profile.Roles {
+		_, err := client.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role.RoleName})
+		if err != nil && !awsx.IsNotFound(err) {
+			return err
+		}
+	}
+	return awsx.Err(client.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name}))
 }
 
 func allRoles(ctx context.Context, client *iam.Client) ([]types.Role, error) {

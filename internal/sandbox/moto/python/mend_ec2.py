@@ -2,12 +2,14 @@
 
 import base64
 import hashlib
+import inspect
 
 from moto.core.responses import ActionResult
 from moto.ec2.exceptions import DependencyViolationError, EC2ClientError
 from moto.ec2.models import EC2Backend
 from moto.ec2.models.amis import Ami
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
+from moto.ec2.models.security_groups import SecurityGroupRule
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses import EC2Response
 from moto.ec2.utils import generic_filter
@@ -80,6 +82,19 @@ def listings():
         return ActionResult({"InstanceId": instance.id, "Output": base64.b64encode(text.encode()).decode()})
 
 
+def rules():
+    signature = inspect.signature(SecurityGroupRule.__init__)
+
+    @around(SecurityGroupRule)
+    def __init__(old, *args, **kwargs):
+        """A protocol other than TCP, UDP and ICMP has no ports. Calico's IP-in-IP is one."""
+        call = signature.bind(*args, **kwargs)
+        for port in ("from_port", "to_port"):
+            if call.arguments.get(port) is None:
+                call.arguments[port] = -1
+        old(*call.args, **call.kwargs)
+
+
 def deletions():
     @around(EC2Response)
     def delete_key_pair(old, response):
@@ -143,4 +158,5 @@ def deletions():
 def apply():
     images()
     listings()
+    rules()
     deletions()

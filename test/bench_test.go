@@ -1,0 +1,125 @@
+package test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+)
+
+var (
+	upstream = flag.String("upstream", "", "the path of upstream's kubetest2-kops, to measure beside ours")
+	rounds   = flag.Int("rounds", 3, "how many times BenchmarkJob takes turns")
+)
+
+var figureLine = regexp.MustCompile(`(?m)^figure (\S+) (\S+)$`)
+
+// measure is scenario for benchmarks. body reports with figure.
+func measure(b *testing.B, config sandbox.Config, body func(*world)) {
+	if isolate.Inside() {
+		body(newWorld(b, config))
+		return
+	}
+	out := rerun(b, "-test.run=^$", "-test.bench="+exactly(b.Name()), "-test.benchtime=1x")
+	b.ReportMetric(0, "ns/op")
+	for _, m := range figureLine.FindAllStringSubmatch(out, -1) {
+		value, _ := strconv.ParseFloat(m[1], 64)
+		b.ReportMetric(value, m[2])
+	}
+}
+
+func figure(value float64, unit string) { fmt.Printf("\nfigure %f %s\n", value, unit) }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
+
+// peakMB waits for a process, and returns its own peak memory without its children's.
+func (p *process) peakMB() (peak float64) {
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+		m := highWater.FindSubmatch(status)
+		if m == nil {
+			return peak
+		}
+		kB, _ := strconv.ParseFloat(string(m[1]), 64)
+		peak = kB / 1024
+		_ = poll.Sleep(p.w.ctx, 50*time.Millisecond)
+	}
+}
+
+// floor is the least that any deployer could do.
+const floor = `ssh-keygen -q -t ed25519 -N '' -f key <<< y
+$KOPS create cluster --yes --name=$NAME --cloud=aws --zones=` + region + `a --kubernetes-version=https://dl.k8s.io/release/v1.34.3 --ssh-public-key=key.pub \
+	--node-count=4 --node-size=c6g.large --control-plane-size=c6g.large --discovery-store=s3://floor/discovery \
+	` + jobImage + ` --channel=alpha --networking=cilium ` + externalDNS + ` --dns=public
+$KOPS validate cluster --name=$NAME --wait=5m --interval=500ms
+$KOPS delete cluster --name=$NAME --yes --interval=500ms`
+
+func BenchmarkJob(b *testing.B) {
+	timeline := machines.Timeline{DNS: 5 * time.Second, Joined: 10 * time.Second, Healthy: 15 * time.Second}
+	measure(b, sandbox.Config{Timeline: timeline, Buckets: []string{"floor"}}, func(w *world) {
+		deployers := map[string]string{"ours": "kubetest2-kops"}
+		if *upstream != "" {
+			deployers["upstream"] = *upstream
+		}
+		figures := map[string][]float64{}
+		add := func(unit string, value float64) { figures[unit] = append(figures[unit], value) }
+		// Round 0 only warms moto up, which loads each service on first use.
+		for round := range *rounds + 1 {
+			start := time.Now()
+			w.script("export KOPS=" + box.Kops() + " NAME=floor" + fmt.Sprint(round) + "." + sandbox.DefaultZone + " KOPS_STATE_STORE=s3://floor; rm -f key key.pub\n" + floor).passes()
+			floorTime := time.Since(start).Seconds()
+			if round == 0 {
+				w.janitor().passes()
+				continue
+			}
+			add("s-floor", floorTime)
+			for name, path := range deployers {
+				for mode, flags := range map[string][]string{"one-pass": {"--validation-count=1"}, "defaults": nil} {
+					w.check(os.RemoveAll(w.home(".cache")))
+					// A name of its own keeps the resolver's memory of the last cluster out of it.
+					w.setenv(fmt.Sprintf("BUILD_ID=%d%s", round, mode), fmt.Sprintf("JOB_NAME=%s-%s-%d", name, mode, round))
+					args := prowJob(append(flags, "--test=exec")...)
+					start := time.Now()
+					job := w.start(slices.Concat([]string{path}, args[2:slices.Index(args, "--")], []string{"--", "true"})...)
+					peak := job.peakMB()
+					job.passes()
+					took := time.Since(start).Seconds()
+					add("s-"+name+"-"+mode, took)
+					add("floors-"+name+"-"+mode, took/floorTime)
+					if mode == "defaults" {
+						add("MB-"+name, peak)
+						add("lines-"+name, float64(strings.Count(withoutPreview.ReplaceAllString(job.output(), ""), "\n")))
+					} else if name == "ours" {
+						add("s-healthy-to-tests", w.span("Test").Start.Sub(w.reached(machines.Healthy)).Seconds())
+					}
+				}
+			}
+		}
+		for unit, values := range figures {
+			figure(median(values), unit)
+		}
+	})
+}
+
+var withoutPreview = regexp.MustCompile(`(?s)Previewing changes.*?Finally configure your cluster[^\n]*\n`)
+
+func BenchmarkSlowTermination(b *testing.B) {
+	config := noBoot()
+	config.Terminate = 45 * time.Second
+	measure(b, config, func(w *world) {
+		w.start(unbooted("--up", "--down")...).expectPassed("Up Down")
+		figure(w.span("Down").End.Sub(w.reached(machines.Terminated)).Seconds(), "s-after-last-instance")
+	})
+}

@@ -1,0 +1,124 @@
+package test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/pflag"
+
+	"github.com/kubetest2kops/kubetest2-kops/deployer"
+	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/cli"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/internal/toolbox"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated pages of the manual")
+
+func expectGenerated(t *testing.T, name, want string) {
+	path := filepath.Join("..", "docs", name)
+	if *update {
+		_ = os.WriteFile(path, []byte(want), 0o644)
+	}
+	got, _ := os.ReadFile(path)
+	if diff := cmp.Diff(string(got), want); diff != "" {
+		t.Errorf("%s is out of date; go test ./test -run Docs -update rewrites it:\n%s", name, diff)
+	}
+}
+
+func TestDocsFlagReference(t *testing.T) {
+	var page strings.Builder
+	page.WriteString("# Flags\n\nGenerated from the code by `go test ./test -run Docs -update`. For the deployer and the tester, an empty value\n" +
+		"means unset and the last value wins. The deployer also takes klog's flags.\n")
+	section := func(title string, flags *pflag.FlagSet) {
+		fmt.Fprintf(&page, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", title)
+		flags.VisitAll(func(f *pflag.Flag) {
+			value := "`" + f.DefValue + "`"
+			if slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
+				value = ""
+			}
+			if !f.Hidden && f.Name != "help" {
+				fmt.Fprintf(&page, "| `--%s` | %s | %s |\n", f.Name, value, f.Usage)
+			}
+		})
+	}
+	deployerFlags, err := driver.Flags(deployer.New)
+	_, testerFlags, testerErr := testflags.New()
+	if err != nil || testerErr != nil {
+		t.Fatal(err, testerErr)
+	}
+	section("kubetest2 kops", deployerFlags)
+	section("The tester, after `--test=kops --`", testerFlags)
+	section("kops-e2e", toolbox.Command().PersistentFlags())
+	for _, command := range toolbox.Command().Commands() {
+		if command.HasLocalFlags() {
+			section("kops-e2e "+command.Use, command.LocalFlags())
+		}
+	}
+	section("kops-sandbox", cli.Flags())
+	page.WriteString("\n### Faults\n\n| `--fault` | Effect |\n|---|---|\n")
+	for _, f := range fault.Catalogue {
+		fmt.Fprintf(&page, "| `%s` | %s |\n", f.Name, f.Effect)
+	}
+	expectGenerated(t, "flags.md", page.String())
+}
+
+var (
+	// sdkCall is the input that every call to AWS is made with.
+	sdkCall = regexp.MustCompile(`&(autoscaling|ec2|elb|elbv2|eventbridge|iam|route53|s3|sqs|sts)\.(\w+)Input\{`)
+	// permissions are the calls whose permission has another name. STS's needs none.
+	permissions = strings.NewReplacer("elbv2:", "elasticloadbalancing:", "elb:", "elasticloadbalancing:", "eventbridge:", "events:",
+		"s3:HeadBucket", "s3:ListBucket", "s3:ListObjectsV2", "s3:ListBucket", "s3:ListBuckets", "s3:ListAllMyBuckets",
+		"s3:ListObjectVersions", "s3:ListBucketVersions", "s3:HeadObject", "s3:GetObject", "s3:PutPublicAccessBlock", "s3:PutBucketPublicAccessBlock",
+		"s3:DeleteObjects", "s3:DeleteObject s3:DeleteObjectVersion", "sts:GetCallerIdentity", "")
+)
+
+func TestDocsIAMPolicy(t *testing.T) {
+	actions := map[string]bool{}
+	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "/sandbox/") {
+			return err
+		}
+		source, err := os.ReadFile(path)
+		for _, m := range sdkCall.FindAllSubmatch(source, -1) {
+			for action := range strings.FieldsSeq(permissions.Replace(fmt.Sprintf("%s:%s", m[1], m[2]))) {
+				actions[action] = true
+			}
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	type statement struct {
+		Effect   string
+		Action   []string
+		Resource string
+	}
+	policy, _ := json.MarshalIndent(struct {
+		Version   string
+		Statement []statement
+	}{"2012-10-17", []statement{{"Allow", slices.Sorted(maps.Keys(actions)), "*"}}}, "", "  ")
+	expectGenerated(t, "iam-policy.json", string(policy)+"\n")
+}
+
+func TestDocsNameEverySweptKind(t *testing.T) {
+	page, _ := os.ReadFile(filepath.Join("..", "docs", "clean-up.md"))
+	for _, kind := range sweep.Kinds() {
+		if !strings.Contains(string(page), "`"+kind+"`") {
+			t.Errorf("clean-up.md lacks %s", kind)
+		}
+	}
+}

@@ -1,0 +1,137 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/ready"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
+)
+
+// cost reports the time that work takes, and how far it makes the heap grow.
+func (w *world) cost(name string, work func()) {
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapInuse) / (1 << 20)
+	}
+	runtime.GC()
+	before, start, peak := heap(), time.Now(), make(chan float64)
+	ctx, stop := context.WithCancel(w.ctx)
+	go func() {
+		most := before
+		for poll.Sleep(ctx, 20*time.Millisecond) == nil {
+			most = max(most, heap())
+		}
+		peak <- most
+	}()
+	work()
+	stop()
+	figure(time.Since(start).Seconds(), "s-"+name)
+	figure(<-peak-before, "MB-"+name)
+}
+
+type countingTransport struct {
+	http.RoundTripper
+	calls *atomic.Int64
+}
+
+func (c countingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	c.calls.Add(1)
+	return c.RoundTripper.RoundTrip(r)
+}
+
+// crowd starts an API server with ready nodes, each with a critical pod.
+func (w *world) crowd(nodes int) *machines.ControlPlane {
+	group, ctx := errgroup.WithContext(w.ctx)
+	plane := must(machines.StartControlPlane(ctx, group, box, filepath.Join(w.Dir, "plane"), must(pki.NewAuthority("scale"))(w)))(w)
+	w.Cleanup(func() { _ = group.Wait() })
+	core := plane.Client.CoreV1()
+	must(core.ServiceAccounts("kube-system").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{}))(w)
+	var makers errgroup.Group
+	makers.SetLimit(16)
+	for i := range nodes {
+		makers.Go(func() error {
+			meta := metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}
+			_, err := core.Nodes().Create(ctx, &corev1.Node{ObjectMeta: meta, Status: corev1.NodeStatus{
+				Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+				Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: fmt.Sprint("192.0.2.", 10+i%240)}},
+			}}, metav1.CreateOptions{})
+			if err != nil {
+				return err
+			}
+			pod, err := core.Pods("kube-system").Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
+				NodeName: meta.Name, PriorityClassName: "system-node-critical", Containers: []corev1.Container{{Name: "c", Image: "i"}},
+			}}, metav1.CreateOptions{})
+			if pod.Status.Phase = corev1.PodRunning; err == nil {
+				_, err = core.Pods("kube-system").UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+			}
+			return err
+		})
+	}
+	w.check(makers.Wait())
+	return plane
+}
+
+func BenchmarkScaleOfNodes(b *testing.B) {
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
+			measure(b, sandbox.Config{}, func(w *world) {
+				config := rest.CopyConfig(w.crowd(nodes).Config)
+				var calls atomic.Int64
+				config.Wrap(func(next http.RoundTripper) http.RoundTripper { return countingTransport{next, &calls} })
+				w.cost("gates", func() {
+					w.check(ready.Wait(w.ctx, ready.Cluster{REST: config}, ready.Options{Limit: 10 * time.Minute, Count: 1, Skip: []string{ready.Kops}}))
+				})
+				figure(float64(calls.Load()), "calls-gates")
+
+				// A stand-in for kops leaves one log for each node.
+				standIn := w.write("kops", "#!/bin/sh\n[ $1 = toolbox ] || exit 0\nfor i in $(seq %d); do echo $i/ ; done | (mkdir -p ${4#--dir=}; cd ${4#--dir=}; xargs mkdir; for d in *; do echo log > $d/journal.log; done)\n", nodes)
+				source := dump.Source{
+					Kops: kops.Client{Path: standIn, Commands: kops.Commands{Cluster: "local"}}, Kubeconfig: filepath.Join(w.Dir, "plane", "kubeconfig"),
+					Nodes: kops.DumpOptions{PrivateKey: "key", SSHUser: "user"}, Scratch: w.work,
+				}
+				w.cost("dump", func() { w.check(dump.Collect(w.ctx, source, w.artifactPath(""))) })
+				w.matches("the index", w.artifact(dump.IndexFile), fmt.Sprintf(`"%d/journal.log"`, nodes))
+			})
+		})
+	}
+}
+
+func BenchmarkScaleOfSweep(b *testing.B) {
+	for _, resources := range []int{100, 1000} {
+		b.Run(fmt.Sprint(resources), func(b *testing.B) {
+			measure(b, sandbox.Config{}, func(w *world) {
+				m := w.maker("", nil)
+				for _, m.cluster = range []string{"foreign.k8s.local", "ours.k8s.local"} {
+					w.check(w.Baseline(w.ctx))
+					m.tags = sweep.OwnedTags(m.cluster)
+					in := m.network()
+					for i := range resources - 2 {
+						recipes[[]string{"volume", "elastic-ip", "network-interface", "launch-template", "route-table"}[i%5]](in)
+					}
+				}
+				w.cost("sweep", func() { w.sweep(m.cluster, sweep.Options{}) })
+				figure(float64(w.ownCalls()), "calls")
+				w.expectClean()
+			})
+		})
+	}
+}
