@@ -34,6 +34,9 @@ func (r *run) deleteCluster(ctx context.Context, target sweep.Target) error {
 	if r.aws == nil || r.Sweep == sweepReport {
 		return r.kopsDelete(ctx, r.kops(), nil)
 	}
+	if err := r.checkNamesakes(ctx, target); err != nil {
+		return step.Warn(err)
+	}
 	deadline, _ := ctx.Deadline()
 	ctx, cancel := poll.Within(ctx, time.Until(deadline)/2)
 	defer cancel()
@@ -44,6 +47,20 @@ func (r *run) deleteCluster(ctx context.Context, target sweep.Target) error {
 	return step.Warn(r.kopsDelete(ctx, r.kops(), func(lines []byte) {
 		progress.Add(int64(bytes.Count(lines, []byte("\tok\n"))))
 	}))
+}
+
+// checkNamesakes fails if kops would take a neighbour's queues or rules, which it finds by prefix alone.
+func (r *run) checkNamesakes(ctx context.Context, target sweep.Target) error {
+	cfg, err := r.aws.Config(ctx, "")
+	if err != nil {
+		return err
+	}
+	target.Kinds = []string{"queue", "event-rule"}
+	listing, _ := sweep.List(ctx, cfg, target) // What cannot be listed now, the sweep reports.
+	if len(listing.Namesakes) > 0 {
+		return fmt.Errorf("kops would also delete %s, which is not this cluster's, so the sweeper does it all", listing.Namesakes[0])
+	}
+	return nil
 }
 
 func (r *run) kopsDelete(ctx context.Context, client kops.Client, see func(lines []byte)) error {

@@ -181,7 +181,7 @@ func (d *deployer) PostTest(testErr error) error { return d.PostTestContext(d.st
 // PostTestContext publishes the version marker after tests that passed.
 func (d *deployer) PostTestContext(ctx context.Context, testErr error) error {
 	if testErr != nil || d.options.PublishVersionMarker == "" {
-		return nil
+		return nil //nolint:nilerr // The tests' failure is reported already.
 	}
 	return d.do(ctx, func(r *run, ctx context.Context) error { return step.Do(ctx, "PublishMarker", r.publish) })
 }

@@ -168,9 +168,12 @@ var recipes = map[string]func(maker){
 		must(m.ec2.CreateRouteTable(m.ctx, &ec2.CreateRouteTableInput{VpcId: m.vpc, TagSpecifications: m.on("route-table")}))(m.world)
 	},
 	"dhcp-options": func(m maker) {
-		must(m.ec2.CreateDhcpOptions(m.ctx, &ec2.CreateDhcpOptionsInput{
-			DhcpConfigurations: []ec2types.NewDhcpConfiguration{{Key: aws.String("domain-name"), Values: []string{"example"}}}, TagSpecifications: m.on("dhcp-options"),
+		made := must(m.ec2.CreateDhcpOptions(m.ctx, &ec2.CreateDhcpOptionsInput{
+			DhcpConfigurations: []ec2types.NewDhcpConfiguration{{Key: aws.String("domain-name"), Values: []string{"example"}}},
 		}))(m.world)
+		for _, spec := range m.on("dhcp-options") { // moto drops the tags of the call above.
+			must(m.ec2.CreateTags(m.ctx, &ec2.CreateTagsInput{Resources: []string{*made.DhcpOptions.DhcpOptionsId}, Tags: spec.Tags}))(m.world)
+		}
 	},
 	"security-group": func(m maker) { // Two that name each other.
 		var ids [2]*string
@@ -184,8 +187,10 @@ var recipes = map[string]func(maker){
 		}
 	},
 	"classic-load-balancer": func(m maker) {
+		// Without a group, AWS would make one that has no tags.
+		group := must(m.ec2.CreateSecurityGroup(m.ctx, &ec2.CreateSecurityGroupInput{GroupName: m.name(), Description: m.name(), VpcId: m.vpc, TagSpecifications: m.on("security-group")}))(m.world)
 		must(elb.NewFromConfig(m.cfg).CreateLoadBalancer(m.ctx, &elb.CreateLoadBalancerInput{
-			LoadBalancerName: m.name(), AvailabilityZones: []string{region + "a"},
+			LoadBalancerName: m.name(), AvailabilityZones: []string{region + "a"}, SecurityGroups: []string{*group.GroupId},
 			Listeners: []elbtypes.Listener{{Protocol: aws.String("TCP"), LoadBalancerPort: 80, InstancePort: aws.Int32(80)}},
 			Tags:      tagList(m.tags, func(k, v *string) elbtypes.Tag { return elbtypes.Tag{Key: k, Value: v} }),
 		}))(m.world)

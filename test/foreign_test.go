@@ -34,13 +34,11 @@ func TestNeighboursSurvive(t *testing.T) {
 		w.setenv("KOPS_STATE_STORE=s3://team")
 		job := unbooted("--up", "--down", "--cluster-name="+name,
 			"--create-args=--zones="+region+"a --node-count=1 --network-id="+*shared.vpc+" --subnets="+*shared.subnet+" --cloud-labels=team=blue")
-		// kops would take the neighbours' queues and rules, which it finds by prefix. Here the sweeper does it all.
-		w.Faults.Add(fault.KopsCrashesInDelete, 0)
-		w.start(job...).expectPassed("Up Down")
+		w.start(job...).expectPassed("Up Down").says(`kops would also delete .*a.k8s.local.b`)
 		w.matches("cluster.yaml", w.artifact("cluster.yaml"), `team: blue`, `kubetest2-kops-run: `, `kubetest2-kops-expires: `, `prow.k8s.io/job: `+jobName)
 
-		w.Faults.Clear(fault.KopsCrashesInDelete)
-		w.start(job...).expectPassed("Up Down")
+		// No other name begins with this one, so kops does the deleting.
+		w.start(append(job, "--cluster-name=b."+sandbox.DefaultZone)...).expectPassed("Up Down").says(`delete cluster: passed`)
 	})
 }
 

@@ -55,7 +55,7 @@ func TestKubectlIsAWebPage(t *testing.T) {
 	scenario(t, with(fault.KubectlHTML), func(w *world) {
 		w.start(briskJob()...).expectPassed("Up Test Down").says(`the answer is a web page`, `6 Passed`)
 		w.matches("kubectl's source", w.metadata()["kubectl-binary-source"], `kubernetes-client-`)
-		w.check(filepath.WalkDir(w.home(".cache"), func(path string, entry fs.DirEntry, err error) error {
+		w.check(filepath.WalkDir(w.home(".cache"), func(path string, _ fs.DirEntry, err error) error {
 			if data, _ := os.ReadFile(path); bytes.HasPrefix(data, []byte("<!DOCTYPE")) {
 				w.Errorf("the page is in the cache: %s", path)
 			}

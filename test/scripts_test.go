@@ -186,7 +186,6 @@ func TestGCELeaseAcrossCalls(t *testing.T) {
 		must(w.http("POST", boskosURL+"/update?name=leased&state=busy&owner="+jobName+"-kubetest2", ""))(w)
 		expect(call("--down").passes().says(`delete cluster: passed`), "dirty", "users")
 		expect(call("--down").passes(), "dirty", "users")
-		expect(call("--up").fails().says(`leasing a gce-project`), "dirty", "users")
 
 		freeAgain()
 		expect(call("--build", "--env=BREAK=1").fails(), "dirty", "users")
@@ -195,6 +194,8 @@ func TestGCELeaseAcrossCalls(t *testing.T) {
 		expect(call("--up", "--down", "--env=BREAK=1").fails(), "dirty", "users")
 		freeAgain()
 		expect(call("--build", "--up", "--down").passes(), "dirty", "users")
+		// Last, since a request that gave up keeps its place in Boskos' queue for a while.
+		expect(call("--up").fails().says(`leasing a gce-project`), "dirty", "users")
 		if madePublic.Load() != 3 {
 			w.Errorf("%d buckets were made public, want the 3 for staging", madePublic.Load())
 		}

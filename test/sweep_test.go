@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+
 	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/kopsname"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"

@@ -180,12 +180,11 @@ func (p *process) says(patterns ...string) *process {
 	return p
 }
 
-func (p *process) neverSays(pattern string) *process {
+func (p *process) neverSays(pattern string) {
 	p.w.Helper()
 	if found := regexp.MustCompile(pattern).FindString(p.output()); found != "" {
 		p.w.Errorf("the output has %q", found)
 	}
-	return p
 }
 
 // until waits for a condition, and fails if the process ends first.

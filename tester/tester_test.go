@@ -17,7 +17,7 @@ func TestHelpHasNoSideEffects(t *testing.T) {
 	t.Setenv("HOME", dir)
 	for args, want := range map[string]int{
 		"--help --ginkgo-args --debug --test-package-bucket=b --flake-attempts=2 --parallel 15 --parallel=": 0,
-		"--help --paralel=2": 2, "--help --skip-regex=(": 2,
+		"--help --parallet=2": 2, "--help --skip-regex=(": 2,
 	} {
 		var out strings.Builder
 		if got := Main(strings.Fields(args), &out, &out); got != want {

@@ -33,7 +33,7 @@ func readTagIndex(ctx context.Context, cfg aws.Config, cluster string) (tagIndex
 // listEC2 describes the resources whose IDs start with prefix, once for each of
 // the cluster's two tags that is needed to find them all. view may drop one by
 // returning a Resource with no ID.
-func listEC2[Item any](ctx context.Context, s *scope, prefix string,
+func listEC2[Item any](s *scope, prefix string,
 	describe func(*ec2.Client, []types.Filter) ([]Item, error), view func(*ec2.Client, Item) Resource,
 ) ([]Resource, error) {
 	index, err := s.tagIndex()

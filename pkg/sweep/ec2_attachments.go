@@ -13,7 +13,7 @@ import (
 )
 
 func listEndpoints(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "vpce-",
+	return listEC2(s, "vpce-",
 		func(c *ec2.Client, by []types.Filter) ([]types.VpcEndpoint, error) {
 			return awsx.All(ctx, ec2.NewDescribeVpcEndpointsPaginator(c, &ec2.DescribeVpcEndpointsInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeVpcEndpointsOutput) []types.VpcEndpoint { return p.VpcEndpoints })
@@ -31,7 +31,7 @@ func listEndpoints(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listNATGateways(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "nat-",
+	return listEC2(s, "nat-",
 		func(c *ec2.Client, by []types.Filter) ([]types.NatGateway, error) {
 			return awsx.All(ctx, ec2.NewDescribeNatGatewaysPaginator(c, &ec2.DescribeNatGatewaysInput{Filter: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeNatGatewaysOutput) []types.NatGateway { return p.NatGateways })
@@ -49,7 +49,7 @@ func listNATGateways(ctx context.Context, s *scope) ([]Resource, error) {
 
 // listInterfaces detaches nothing: once the cluster's machines are gone, whatever holds an interface is foreign.
 func listInterfaces(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "eni-",
+	return listEC2(s, "eni-",
 		func(c *ec2.Client, by []types.Filter) ([]types.NetworkInterface, error) {
 			return awsx.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(c, &ec2.DescribeNetworkInterfacesInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface { return p.NetworkInterfaces })
@@ -62,7 +62,7 @@ func listInterfaces(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listAddresses(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "eipalloc-",
+	return listEC2(s, "eipalloc-",
 		func(c *ec2.Client, by []types.Filter) ([]types.Address, error) {
 			out, err := c.DescribeAddresses(ctx, &ec2.DescribeAddressesInput{Filters: by})
 			if err != nil {
@@ -78,7 +78,7 @@ func listAddresses(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listSecurityGroups(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "sg-",
+	return listEC2(s, "sg-",
 		func(c *ec2.Client, by []types.Filter) ([]types.SecurityGroup, error) {
 			return awsx.All(ctx, ec2.NewDescribeSecurityGroupsPaginator(c, &ec2.DescribeSecurityGroupsInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return p.SecurityGroups })

@@ -11,7 +11,7 @@ import (
 )
 
 func listInstances(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "i-",
+	return listEC2(s, "i-",
 		func(c *ec2.Client, by []types.Filter) ([]types.Instance, error) {
 			return awsx.Instances(ctx, c, by...)
 		},
@@ -28,7 +28,7 @@ func listInstances(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listVolumes(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "vol-",
+	return listEC2(s, "vol-",
 		func(c *ec2.Client, by []types.Filter) ([]types.Volume, error) {
 			return awsx.All(ctx, ec2.NewDescribeVolumesPaginator(c, &ec2.DescribeVolumesInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeVolumesOutput) []types.Volume { return p.Volumes })
@@ -43,7 +43,7 @@ func listVolumes(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listSnapshots(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "snap-",
+	return listEC2(s, "snap-",
 		func(c *ec2.Client, by []types.Filter) ([]types.Snapshot, error) {
 			return awsx.All(ctx, ec2.NewDescribeSnapshotsPaginator(c, &ec2.DescribeSnapshotsInput{Filters: by, OwnerIds: []string{"self"}, MaxResults: pageSize}),
 				func(p *ec2.DescribeSnapshotsOutput) []types.Snapshot { return p.Snapshots })
@@ -56,7 +56,7 @@ func listSnapshots(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listLaunchTemplates(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "lt-",
+	return listEC2(s, "lt-",
 		func(c *ec2.Client, by []types.Filter) ([]types.LaunchTemplate, error) {
 			return awsx.All(ctx, ec2.NewDescribeLaunchTemplatesPaginator(c, &ec2.DescribeLaunchTemplatesInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeLaunchTemplatesOutput) []types.LaunchTemplate { return p.LaunchTemplates })
@@ -69,7 +69,7 @@ func listLaunchTemplates(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listKeyPairs(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "key-",
+	return listEC2(s, "key-",
 		func(c *ec2.Client, by []types.Filter) ([]types.KeyPairInfo, error) {
 			out, err := c.DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{Filters: by})
 			if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 func listInternetGateways(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "igw-",
+	return listEC2(s, "igw-",
 		func(c *ec2.Client, by []types.Filter) ([]types.InternetGateway, error) {
 			return awsx.All(ctx, ec2.NewDescribeInternetGatewaysPaginator(c, &ec2.DescribeInternetGatewaysInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeInternetGatewaysOutput) []types.InternetGateway { return p.InternetGateways })
@@ -31,7 +31,7 @@ func listInternetGateways(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listEgressGateways(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "eigw-",
+	return listEC2(s, "eigw-",
 		func(c *ec2.Client, by []types.Filter) ([]types.EgressOnlyInternetGateway, error) {
 			return awsx.All(ctx, ec2.NewDescribeEgressOnlyInternetGatewaysPaginator(c, &ec2.DescribeEgressOnlyInternetGatewaysInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeEgressOnlyInternetGatewaysOutput) []types.EgressOnlyInternetGateway {
@@ -46,7 +46,7 @@ func listEgressGateways(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listSubnets(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "subnet-",
+	return listEC2(s, "subnet-",
 		func(c *ec2.Client, by []types.Filter) ([]types.Subnet, error) {
 			return awsx.All(ctx, ec2.NewDescribeSubnetsPaginator(c, &ec2.DescribeSubnetsInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeSubnetsOutput) []types.Subnet { return p.Subnets })
@@ -60,7 +60,7 @@ func listSubnets(ctx context.Context, s *scope) ([]Resource, error) {
 
 // listRouteTables breaks no association: the cluster's own went with its subnets, and any other is foreign.
 func listRouteTables(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "rtb-",
+	return listEC2(s, "rtb-",
 		func(c *ec2.Client, by []types.Filter) ([]types.RouteTable, error) {
 			return awsx.All(ctx, ec2.NewDescribeRouteTablesPaginator(c, &ec2.DescribeRouteTablesInput{Filters: by, MaxResults: aws.Int32(100)}),
 				func(p *ec2.DescribeRouteTablesOutput) []types.RouteTable { return p.RouteTables })
@@ -76,7 +76,7 @@ func listRouteTables(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listVPCs(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "vpc-",
+	return listEC2(s, "vpc-",
 		func(c *ec2.Client, by []types.Filter) ([]types.Vpc, error) {
 			return awsx.All(ctx, ec2.NewDescribeVpcsPaginator(c, &ec2.DescribeVpcsInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeVpcsOutput) []types.Vpc { return p.Vpcs })
@@ -89,7 +89,7 @@ func listVPCs(ctx context.Context, s *scope) ([]Resource, error) {
 }
 
 func listDHCPOptions(ctx context.Context, s *scope) ([]Resource, error) {
-	return listEC2(ctx, s, "dopt-",
+	return listEC2(s, "dopt-",
 		func(c *ec2.Client, by []types.Filter) ([]types.DhcpOptions, error) {
 			return awsx.All(ctx, ec2.NewDescribeDhcpOptionsPaginator(c, &ec2.DescribeDhcpOptionsInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeDhcpOptionsOutput) []types.DhcpOptions { return p.DhcpOptions })

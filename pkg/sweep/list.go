@@ -41,6 +41,8 @@ type Listing struct {
 	Owned []Resource `json:"owned"`
 	// Kept carries the cluster's tag, but is in doubt or foreign.
 	Kept []Resource `json:"kept,omitempty"`
+	// Namesakes are the IDs of what was looked at for its name, and lacks the cluster's tags.
+	Namesakes []string `json:"-"`
 	// Contested is set if Target.Foreign found another cluster of the name.
 	Contested bool `json:"contested,omitempty"`
 	// Warnings name the kinds that the credentials may not list.
@@ -172,6 +174,12 @@ func (s *session) sort(c *cell) (owned, kept []Resource) {
 
 func (s *session) listing() Listing {
 	listing := Listing{Contested: s.contested}
+	for _, scope := range s.scopes {
+		for id := range scope.strangers.Range {
+			listing.Namesakes = append(listing.Namesakes, fmt.Sprint(id))
+		}
+	}
+	slices.Sort(listing.Namesakes)
 	for _, c := range s.cells {
 		owned, kept := s.sort(c)
 		listing.Owned, listing.Kept = append(listing.Owned, owned...), append(listing.Kept, kept...)

@@ -50,10 +50,9 @@ func (s *scope) inspectEntry(ctx context.Context, bucket, folder string) (Resour
 	r := Resource{ID: "s3://" + bucket + "/" + folder}
 	var files, spec []types.ObjectIdentifier
 	for _, object := range objects {
-		switch key := aws.ToString(object.Key); {
-		case key == folder+"config":
+		if aws.ToString(object.Key) == folder+"config" {
 			spec, r.HasSpec = append(spec, types.ObjectIdentifier{Key: object.Key}), true
-		default:
+		} else {
 			files = append(files, types.ObjectIdentifier{Key: object.Key})
 		}
 	}

@@ -16,7 +16,7 @@ import (
 // asking is a deployer that answers IsUp in place of doing anything.
 type asking struct{ types.Deployer }
 
-func (a asking) Init() error {
+func (a asking) Init() error { //nolint:unparam // kubetest2 sets the signature.
 	up, err := a.IsUp()
 	fmt.Printf("up: %t, %v\n", up, err)
 	return nil
