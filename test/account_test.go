@@ -168,12 +168,9 @@ var recipes = map[string]func(maker){
 		must(m.ec2.CreateRouteTable(m.ctx, &ec2.CreateRouteTableInput{VpcId: m.vpc, TagSpecifications: m.on("route-table")}))(m.world)
 	},
 	"dhcp-options": func(m maker) {
-		made := must(m.ec2.CreateDhcpOptions(m.ctx, &ec2.CreateDhcpOptionsInput{
-			DhcpConfigurations: []ec2types.NewDhcpConfiguration{{Key: aws.String("domain-name"), Values: []string{"example"}}},
+		must(m.ec2.CreateDhcpOptions(m.ctx, &ec2.CreateDhcpOptionsInput{
+			DhcpConfigurations: []ec2types.NewDhcpConfiguration{{Key: aws.String("domain-name"), Values: []string{"example"}}}, TagSpecifications: m.on("dhcp-options"),
 		}))(m.world)
-		for _, spec := range m.on("dhcp-options") { // moto drops the tags of the call above.
-			must(m.ec2.CreateTags(m.ctx, &ec2.CreateTagsInput{Resources: []string{*made.DhcpOptions.DhcpOptionsId}, Tags: spec.Tags}))(m.world)
-		}
 	},
 	"security-group": func(m maker) { // Two that name each other.
 		var ids [2]*string

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import inspect
+import re
 
 from moto.core.responses import ActionResult
 from moto.ec2.exceptions import DependencyViolationError, EC2ClientError
@@ -82,7 +83,7 @@ def listings():
         return ActionResult({"InstanceId": instance.id, "Output": base64.b64encode(text.encode()).decode()})
 
 
-def rules():
+def creations():
     signature = inspect.signature(SecurityGroupRule.__init__)
 
     @around(SecurityGroupRule)
@@ -93,6 +94,14 @@ def rules():
             if call.arguments.get(port) is None:
                 call.arguments[port] = -1
         old(*call.args, **call.kwargs)
+
+    @around(EC2Response)
+    def create_dhcp_options(old, response):
+        """moto drops the tags that come with the call."""
+        answer = old(response)
+        tags = response._parse_tag_specification().get("dhcp-options", {})
+        response.ec2_backend.dhcp_options_sets[re.search(r"dopt-\w+", answer)[0]].add_tags(tags)
+        return answer
 
 
 def deletions():
@@ -158,5 +167,5 @@ def deletions():
 def apply():
     images()
     listings()
-    rules()
+    creations()
     deletions()
