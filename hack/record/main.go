@@ -1,5 +1,5 @@
 // Command record runs a command on a terminal of its own, and writes NAME.cast,
-// an asciicast, and NAME.svg, a picture of the live list while nodes join.
+// an asciicast, and NAME.svg, a picture of the live list while a gate waits.
 //
 //	record NAME COMMAND [ARG...]
 package main
@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"html"
 	"os"
@@ -46,19 +47,20 @@ type recorder struct {
 
 var (
 	// eraseUp is the one movement that the live list makes.
-	eraseUp = regexp.MustCompile(`^\r\x1b\[(\d+)A\x1b\[J`)
-	colour  = regexp.MustCompile(`\x1b\[([\d;]*)m`)
+	eraseUp     = regexp.MustCompile(`^\r\x1b\[(\d+)A\x1b\[J`)
+	sandboxHome = regexp.MustCompile(`/[\w/.-]*kops-sandbox-\d+/home`)
+	colour      = regexp.MustCompile(`\x1b\[([\d;]*)m`)
 )
 
 // Write takes whole lines.
 func (r *recorder) Write(p []byte) (int, error) {
-	text := r.private.Replace(string(p))
+	text := sandboxHome.ReplaceAllString(r.private.Replace(string(p)), "~")
 	fmt.Fprintf(&r.cast, "[%.2f, \"o\", %s]\n", time.Since(r.start).Seconds(), quoted(text))
 	for line := range strings.Lines(text) {
 		if m := eraseUp.FindStringSubmatch(line); m != nil {
 			up, _ := strconv.Atoi(m[1])
 			block := r.screen[max(0, len(r.screen)-up):]
-			if strings.Contains(strings.Join(block, ""), "has not joined") {
+			if strings.Contains(strings.Join(block, ""), "waiting for") {
 				r.picture = append([]string{}, block...)
 			}
 			r.screen, line = r.screen[:len(r.screen)-len(block)], line[len(m[0]):]
@@ -85,6 +87,9 @@ func record(name string, command []string) error {
 	err = proc.Command{Path: "script", Args: []string{"-qefc", line, os.DevNull}, Env: []string{"TERM=xterm", "NO_COLOR="}, Stdout: r}.Run(context.Background())
 	if err != nil {
 		return err
+	}
+	if len(r.picture) == 0 {
+		return errors.New("no gate was seen waiting, so there is nothing to draw")
 	}
 	if err := os.WriteFile(name+".cast", r.cast.Bytes(), 0o644); err != nil {
 		return err
