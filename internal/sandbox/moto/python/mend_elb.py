@@ -1,6 +1,7 @@
-"""Lets moto's load balancing take the names that AWS takes."""
+"""Lets moto's load balancing take the names and the order of calls that AWS takes."""
 
-from moto.elbv2.exceptions import DuplicateTargetGroupName
+from moto.autoscaling.models import AutoScalingBackend
+from moto.elbv2.exceptions import DuplicateTargetGroupName, TargetGroupNotFoundError
 from moto.elbv2.models import ELBv2Backend
 
 from patching import around
@@ -14,3 +15,12 @@ def create_target_group(old, elbv2, name, **settings):
     group = old(elbv2, name.replace("--", "-0").replace("--", "-0"), **settings)
     group.name = name
     return group
+
+
+@around(AutoScalingBackend)
+def update_attached_target_groups(old, scaling, group_name):
+    """A target group may be deleted before the Auto Scaling group that names it, and kops often does."""
+    try:
+        old(scaling, group_name)
+    except TargetGroupNotFoundError:
+        pass
