@@ -18,10 +18,13 @@ import (
 	eventtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"github.com/aws/aws-sdk-go-v2/service/route53"
+	dnstypes "github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/kopsname"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 )
@@ -221,4 +224,28 @@ var recipes = map[string]func(maker){
 		}))(m.world)
 		must(client.PutTargets(m.ctx, &eventbridge.PutTargetsInput{Rule: name, Targets: []eventtypes.Target{{Id: aws.String("1"), Arn: aws.String("arn:aws:sqs:" + region + ":" + moto.Account + ":q")}}}))(m.world)
 	},
+}
+
+func (w *world) changeRecord(action dnstypes.ChangeAction, name string, kind dnstypes.RRType, value string) error {
+	client := route53.NewFromConfig(moto.Config(region))
+	zones := must(awsx.Zones(w.ctx, client, name))(w)
+	return awsx.Err(client.ChangeResourceRecordSets(w.ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: zones[0].Id, ChangeBatch: &dnstypes.ChangeBatch{
+		Changes: []dnstypes.Change{{Action: action, ResourceRecordSet: &dnstypes.ResourceRecordSet{
+			Name: &name, Type: kind, TTL: aws.Int64(60), ResourceRecords: []dnstypes.ResourceRecord{{Value: &value}},
+		}}},
+	}}))
+}
+
+func (w *world) record(name string, kind dnstypes.RRType, value string) {
+	w.Helper()
+	w.check(w.changeRecord(dnstypes.ChangeActionUpsert, name, kind, value))
+}
+
+// records makes what kops and external-dns would for a cluster.
+func (w *world) records(cluster string) {
+	claim := `"heritage=external-dns,external-dns/owner=kops-` + cluster + `"`
+	for _, host := range []string{"api", "api.internal", "shop"} {
+		w.record(host+"."+cluster, "A", "192.0.2.99")
+		w.record("a-"+host+"."+cluster, "TXT", claim)
+	}
 }

@@ -27,7 +27,7 @@ var figureLine = regexp.MustCompile(`(?m)^figure (\S+) (\S+)$`)
 // measure is scenario for benchmarks. body reports with figure.
 func measure(b *testing.B, config sandbox.Config, body func(*world)) {
 	if isolate.Inside() {
-		body(newWorld(b, config))
+		body(newWorld(b.Context(), b, config))
 		return
 	}
 	out := rerun(b, "-test.run=^$", "-test.bench="+exactly(b.Name()), "-test.benchtime=1x")

@@ -59,6 +59,7 @@ func TestDocsFlagReference(t *testing.T) {
 	if err != nil || testerErr != nil {
 		t.Fatal(err, testerErr)
 	}
+	deployerFlags.Lookup("v").DefValue = "0" // klog keeps it in a global, which any command line in this process may have set.
 	section("kubetest2 kops", deployerFlags)
 	section("The tester, after `--test=kops --`", testerFlags)
 	section("kops-e2e", toolbox.Command().PersistentFlags())

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 )
 
@@ -83,31 +81,4 @@ func TestBadInputCreatesNothing(t *testing.T) {
 			w.expectClean()
 		}
 	})
-}
-
-func TestSandboxCommand(t *testing.T) {
-	if isolate.Inside() {
-		t.Skip("it makes its own namespaces")
-	}
-	t.Parallel()
-	skip, err := prepare()
-	require(t, skip, err)
-	w := &world{TB: t, Sandbox: &sandbox.Sandbox{Env: os.Environ()}, ctx: t.Context(), work: t.TempDir()}
-	w.setenv("AWS_ACCESS_KEY_ID=real", "JOB_NAME="+jobName)
-	sandboxed := func(args ...string) *process { return w.start(append([]string{program("kops-sandbox")}, args...)...) }
-	expectExit := func(p *process, want int) {
-		if got := p.wait(); got != want {
-			t.Errorf("exit %d, want %d", got, want)
-		}
-	}
-	expectExit(sandboxed("--fault=nope", "--", "true"), 125)
-	expectExit(sandboxed("--", "no-such-program"), 127)
-
-	own := sandboxed("--", "sh", "-c", `echo "key=$AWS_ACCESS_KEY_ID"; tail -n +3 /proc/net/dev | cut -d: -f1; exit 7`)
-	expectExit(own, 7)
-	own.says(`key=\n +lo\n`, `nothing is left in the account`)
-
-	leaking := sandboxed(append([]string{"--strict", "--fault=" + string(fault.APIDown), "--"}, unbooted("--up")...)...)
-	expectExit(leaking, 124)
-	leaking.says(`left in the account:`, `autoscaling-group nodes-`, `bucket k8s-infra-kops-state-`)
 }

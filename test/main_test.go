@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
@@ -25,7 +26,7 @@ const (
 	// binVariable tells a scenario, in its namespaces, where the programs were built.
 	binVariable = "KOPS_SCENARIO_BIN"
 	// scenarioLimit ends a scenario that hangs. It is no measure of speed.
-	scenarioLimit = 15 * time.Minute
+	scenarioLimit = 12 * time.Minute
 )
 
 var box = tools.Default(os.Environ())
@@ -106,14 +107,17 @@ func exactly(name string) string {
 func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 	t.Helper()
 	if isolate.Inside() {
-		body(newWorld(t, config))
+		// The programs are killed ahead of the test's own time-out, which would lose their output.
+		ctx, cancel := poll.Within(t.Context(), scenarioLimit)
+		t.Cleanup(cancel)
+		body(newWorld(ctx, t, config))
 		return
 	}
 	if testing.Short() {
 		t.Skip("scenarios take a while")
 	}
 	t.Parallel()
-	out := rerun(t, "-test.run="+exactly(t.Name()), "-test.timeout="+scenarioLimit.String())
+	out := rerun(t, "-test.run="+exactly(t.Name()), "-test.timeout="+(scenarioLimit+time.Minute).String())
 	if strings.Contains(out, "--- SKIP: "+t.Name()+" ") {
 		t.Skip(out)
 	}

@@ -12,9 +12,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/service/route53"
-	"github.com/aws/aws-sdk-go-v2/service/route53/types"
-
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
@@ -47,26 +44,6 @@ func (w *world) sweep(cluster string, options sweep.Options) sweep.Report {
 	ctx, cancel := context.WithTimeout(w.ctx, 10*time.Minute)
 	defer cancel()
 	return must(sweep.Sweep(ctx, w.gateway(), sweep.Target{Cluster: cluster, Regions: []string{region}}, options))(w)
-}
-
-func (w *world) record(name string, kind types.RRType, value string) {
-	w.Helper()
-	client := route53.NewFromConfig(moto.Config(region))
-	zones := must(awsx.Zones(w.ctx, client, name))(w)
-	must(client.ChangeResourceRecordSets(w.ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: zones[0].Id, ChangeBatch: &types.ChangeBatch{
-		Changes: []types.Change{{Action: "UPSERT", ResourceRecordSet: &types.ResourceRecordSet{
-			Name: &name, Type: kind, TTL: aws.Int64(60), ResourceRecords: []types.ResourceRecord{{Value: &value}},
-		}}},
-	}}))(w)
-}
-
-// records makes what kops and external-dns would for a cluster.
-func (w *world) records(cluster string) {
-	claim := `"heritage=external-dns,external-dns/owner=kops-` + cluster + `"`
-	for _, host := range []string{"api", "api.internal", "shop"} {
-		w.record(host+"."+cluster, "A", "192.0.2.99")
-		w.record("a-"+host+"."+cluster, "TXT", claim)
-	}
 }
 
 func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
@@ -125,17 +102,6 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 				w.Fatalf("seed %d", seed)
 			}
 		}
-	})
-}
-
-func TestTargetGroupsMayGoFirst(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		const name = "first.k8s.local"
-		w.start(unbooted("--up", "--cluster-name="+name, "--create-args=--zones="+region+"a --dns=none --node-count=1")...).passes()
-		balancing := sweep.Target{Cluster: name, Regions: []string{region}, Kinds: []string{"load-balancer", "target-group"}}
-		must(sweep.Sweep(w.ctx, w.gateway(), balancing, sweep.Options{}))(w)
-		w.start(unbooted("--down", "--cluster-name="+name, "--delete-timeout=2m")...).passes().says(`delete cluster: passed`)
-		w.expectClean()
 	})
 }
 

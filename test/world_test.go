@@ -1,24 +1,16 @@
 package test
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 )
 
@@ -74,10 +66,10 @@ type world struct {
 	work string
 }
 
-func newWorld(tb testing.TB, config sandbox.Config) *world {
+func newWorld(ctx context.Context, tb testing.TB, config sandbox.Config) *world {
 	config.Tools, config.Dir, config.Notices = box, tb.TempDir(), os.Stderr
 	config.Path = append(config.Path, program(""))
-	s, err := sandbox.Start(context.WithoutCancel(tb.Context()), config)
+	s, err := sandbox.Start(context.WithoutCancel(ctx), config)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -86,7 +78,7 @@ func newWorld(tb testing.TB, config sandbox.Config) *world {
 		return strings.HasPrefix(name, "KOPS") || strings.HasPrefix(name, "KUBE") || strings.HasPrefix(name, "JOB_") ||
 			slices.Contains([]string{"ARTIFACTS", "BUILD_ID", "PROW_JOB_ID", "PULL_NUMBER"}, name)
 	}).With("JOB_NAME=" + jobName)
-	return &world{TB: tb, Sandbox: s, ctx: tb.Context(), work: tb.TempDir()}
+	return &world{TB: tb, Sandbox: s, ctx: ctx, work: tb.TempDir()}
 }
 
 func (w *world) setenv(entries ...string) { w.Env = w.Env.With(entries...) }
@@ -100,120 +92,6 @@ func (w *world) check(err error) {
 	if err != nil {
 		w.Fatal(err)
 	}
-}
-
-// A process is a command that runs in the world.
-type process struct {
-	w    *world
-	cmd  *exec.Cmd
-	done chan struct{}
-
-	mu  sync.Mutex
-	out bytes.Buffer
-}
-
-func (p *process) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.out.Write(data)
-}
-
-func (p *process) output() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.out.String()
-}
-
-var previewLine = regexp.MustCompile(`(?m)^(  [A-Z]\w+/.*|\s*\t.*|)\n`)
-
-// brief is the output without kops' preview.
-func (p *process) brief() string { return previewLine.ReplaceAllString(p.output(), "") }
-
-func (w *world) start(args ...string) *process {
-	w.Helper()
-	p := &process{w: w, done: make(chan struct{})}
-	p.cmd = exec.CommandContext(w.ctx, cmp.Or(w.Env.LookPath(args[0]), args[0]), args[1:]...)
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = w.work, w.Env, p, p
-	p.cmd.WaitDelay = 5 * time.Second
-	w.check(p.cmd.Start())
-	go func() {
-		defer close(p.done)
-		_ = p.cmd.Wait()
-	}()
-	w.Cleanup(func() {
-		if w.Failed() {
-			w.Logf("$ %s\n%s", strings.Join(args, " "), p.brief())
-		}
-	})
-	return p
-}
-
-func (p *process) wait() int {
-	<-p.done
-	if strings.Contains(p.output(), "WARNING: DATA RACE") {
-		p.w.Error("the race detector found a race")
-	}
-	status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	return isolate.ExitCode(status)
-}
-
-func (p *process) passes() *process {
-	p.w.Helper()
-	if code := p.wait(); code != 0 {
-		p.w.Fatalf("exit %d, want 0", code)
-	}
-	return p
-}
-
-func (p *process) fails() *process {
-	p.w.Helper()
-	if p.wait() == 0 {
-		p.w.Fatal("exit 0, want a failure")
-	}
-	return p
-}
-
-// says checks the output so far for each pattern.
-func (p *process) says(patterns ...string) *process {
-	p.w.Helper()
-	p.w.matches("the output", p.output(), patterns...)
-	return p
-}
-
-func (p *process) neverSays(pattern string) {
-	p.w.Helper()
-	if found := regexp.MustCompile(pattern).FindString(p.output()); found != "" {
-		p.w.Errorf("the output has %q", found)
-	}
-}
-
-// until waits for a condition, and fails if the process ends first.
-func (p *process) until(what string, holds func() bool) *process {
-	p.w.Helper()
-	for ended := false; !holds(); _ = poll.Sleep(p.w.ctx, 10*time.Millisecond) {
-		if ended {
-			p.w.Fatalf("the process ended before %s", what)
-		}
-		select {
-		case <-p.done:
-			ended = true
-		default:
-		}
-	}
-	return p
-}
-
-func (p *process) await(pattern string) *process {
-	p.w.Helper()
-	wanted := regexp.MustCompile(pattern)
-	return p.until("it said "+pattern, func() bool { return wanted.MatchString(p.output()) })
-}
-
-func (p *process) signal(signals ...os.Signal) *process {
-	for _, s := range signals {
-		_ = p.cmd.Process.Signal(s) // A scenario may race it to its end.
-	}
-	return p
 }
 
 // reached returns when a cluster last reached a stage, or the zero time.

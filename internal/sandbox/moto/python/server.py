@@ -17,6 +17,7 @@ import inspection
 import mend_ec2
 import mend_elb  # noqa: F401 - applies its mends when imported
 import mend_machines
+import mend_route53  # noqa: F401 - applies its mends when imported
 import mend_s3  # noqa: F401 - applies its mends when imported
 from patching import settings
 
