@@ -11,7 +11,9 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/gcs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/ready"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
@@ -115,4 +117,32 @@ func isEmpty(s string) bool { return s == "" }
 func isWithin(path, dir string) bool {
 	rel, err := filepath.Rel(dir, path)
 	return path != "" && dir != "" && err == nil && filepath.IsLocal(rel)
+}
+
+func (p *plan) checkUp(problems *flagx.Problems) {
+	if p.KopsVersionMarker+p.KopsVersion+p.KopsBinaryPath == "" {
+		problems.Addf("--up needs a kops: give --kops-version-marker, --kops-version or --kops-binary-path")
+	}
+	if p.PublishVersionMarker != "" && p.kopsSpec() == "" && !p.buildsKops() {
+		problems.Addf("--publish-version-marker needs a kops that has a URL: give --kops-version-marker, --kops-version or --build")
+	}
+	if p.KubernetesVersion == "" && !p.buildsKubernetes() {
+		problems.Addf("--up needs --kubernetes-version, such as https://dl.k8s.io/release/stable.txt")
+	}
+	if !strings.Contains(p.state.URL, "://") {
+		problems.Addf("KOPS_STATE_STORE: %q is not a URL, such as s3://my-bucket", p.state.URL)
+	}
+	if p.create.Has("zones") && len(p.create.List("zones")) == 0 {
+		problems.Addf("--create-args: --zones is empty; name a zone, or leave the flag out")
+	}
+	for _, zone := range p.create.List("zones") {
+		if kops.RegionOf(p.cloudName, zone) == "" {
+			problems.Addf("--create-args: %q is not a zone of %s", zone, p.cloudName)
+		}
+	}
+	for _, label := range p.givenLabels() {
+		if key, _, ok := strings.Cut(label, "="); label != "" && (!ok || owner.Reserved(strings.TrimSpace(key))) {
+			problems.Addf("--create-args: the cloud label %q is not KEY=VALUE, or has a key that the deployer sets", label)
+		}
+	}
 }

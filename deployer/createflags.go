@@ -101,3 +101,12 @@ func (p *plan) overridesFor(group kops.Group) []string {
 func (p *plan) hasOverrides() bool {
 	return len(p.ControlPlaneInstanceGroupOverrides)+len(p.NodeInstanceGroupOverrides) > 0
 }
+
+// publishesDNS reports whether the cluster is known to put records in a hosted zone.
+func (p *plan) publishesDNS() bool {
+	if dns := strings.ToLower(p.create.Value("dns")); dns != "" {
+		return dns == "public" || dns == "private"
+	}
+	provider := p.create.Field("externalDNS.provider")
+	return p.create.Has("dns-zone") || provider != "" && provider != "none"
+}

@@ -5,16 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
-	"k8s.io/klog/v2"
-
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
@@ -29,46 +23,60 @@ const (
 	stallLimit = 3 * time.Minute
 )
 
-// deleteCluster gives kops the first go. Where the sweeper follows, kops' failure is only a warning.
+// deleteCluster gives kops the first go.
 func (r *run) deleteCluster(ctx context.Context, target sweep.Target) error {
-	if r.aws == nil || r.Sweep == sweepReport {
-		return r.kopsDelete(ctx, r.kops(), nil)
+	if !r.sweeps() {
+		return r.kopsDelete(ctx, r.kops(), target, nil)
 	}
-	if err := r.checkNamesakes(ctx, target); err != nil {
-		return step.Warn(err)
-	}
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := poll.Within(ctx, time.Until(deadline)/2)
+	ctx, cancel := withinHalf(ctx)
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var progress atomic.Int64
 	go func() { stop(r.watchForStall(ctx, target, &progress)) }()
-	return step.Warn(r.kopsDelete(ctx, r.kops(), func(lines []byte) {
+	return step.Warn(r.kopsDelete(ctx, r.kops(), target, func(lines []byte) {
 		progress.Add(int64(bytes.Count(lines, []byte("\tok\n"))))
 	}))
 }
 
-// checkNamesakes fails if kops would take a neighbour's queues or rules, which it finds by prefix alone.
-func (r *run) checkNamesakes(ctx context.Context, target sweep.Target) error {
-	cfg, err := r.aws.Config(ctx, "")
-	if err != nil {
-		return err
+// withinHalf leaves half of the time that ctx has for what follows.
+func withinHalf(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, _ := ctx.Deadline()
+	return poll.Within(ctx, time.Until(deadline)/2)
+}
+
+// kopsDelete is the one place that has kops delete. see, if not nil, is shown kops' output.
+func (r *run) kopsDelete(ctx context.Context, client kops.Client, target sweep.Target, see func(lines []byte)) error {
+	if err := r.checkNamesakes(ctx, target); err != nil {
+		if r.sweeps() {
+			return fmt.Errorf("%w; the sweeper does it all", err)
+		}
+		return fmt.Errorf("%w; nothing was deleted, so run again with --sweep=%s", err, sweepDelete)
 	}
-	target.Kinds = []string{"queue", "event-rule"}
-	listing, _ := sweep.List(ctx, cfg, target) // What cannot be listed now, the sweep reports.
-	if len(listing.Namesakes) > 0 {
-		return fmt.Errorf("kops would also delete %s, which is not this cluster's, so the sweeper does it all", listing.Namesakes[0])
+	log := r.openLog("kops.log", "kops delete cluster")
+	defer log.Close()
+	err := client.Run(ctx, client.Delete(deletePause, r.DeleteTimeout), log.also(see), log.also(nil))
+	if err != nil && !errors.Is(err, kops.ErrNoCluster) {
+		return fmt.Errorf("kops delete: %w", err)
 	}
 	return nil
 }
 
-func (r *run) kopsDelete(ctx context.Context, client kops.Client, see func(lines []byte)) error {
-	args := client.Delete(deletePause, r.DeleteTimeout)
-	log := r.openLog("kops.log", "kops delete cluster")
-	defer log.Close()
-	if err := client.Run(ctx, args, log.also(see), log.also(nil)); err != nil && !errors.Is(err, kops.ErrNoCluster) {
-		return fmt.Errorf("kops delete: %w", err)
+// checkNamesakes fails unless kops is sure to take no neighbour's queue or rule.
+func (r *run) checkNamesakes(ctx context.Context, target sweep.Target) error {
+	if r.aws == nil {
+		return nil
+	}
+	cfg, err := r.aws.Config(ctx, "")
+	if err != nil {
+		return err
+	}
+	ids, err := sweep.Namesakes(ctx, cfg, target)
+	if len(ids) > 0 {
+		return fmt.Errorf("kops would also delete %s, which is not this cluster's", ids[0])
+	}
+	if err != nil {
+		return fmt.Errorf("cannot tell whether kops would also delete a neighbour's queues and rules: %w", err)
 	}
 	return nil
 }
@@ -80,65 +88,19 @@ func (r *run) watchForStall(ctx context.Context, target sweep.Target, progress *
 	if err != nil {
 		return err
 	}
-	target.Kinds = []string{sweep.KindGroup, sweep.KindInstance, "nat-gateway", "network-interface", "vpc-endpoint", "elastic-ip", "security-group"}
 	for moved, deleted := time.Now(), int64(0); poll.Sleep(ctx, stallCheck) == nil; {
 		if now := progress.Load(); now != deleted {
 			moved, deleted = time.Now(), now
 			continue
 		}
-		listing, err := sweep.List(ctx, cfg, target)
-		switch hidden := slices.IndexFunc(listing.Owned, sweep.Resource.HiddenFromKops); {
-		case err == nil && slices.ContainsFunc(listing.Owned, func(res sweep.Resource) bool { return res.Going }):
+		switch holdup, err := sweep.FindHoldup(ctx, cfg, target); {
+		case err == nil && holdup.Going:
 			moved = time.Now()
-		case hidden >= 0 && deleted > 0:
-			return fmt.Errorf("it is stuck, and cannot see %s", listing.Owned[hidden])
+		case len(holdup.Hidden) > 0 && deleted > 0:
+			return fmt.Errorf("it is stuck, and cannot see %s", holdup.Hidden[0])
 		case time.Since(moved) > stallLimit:
 			return fmt.Errorf("it has deleted nothing for %s", stallLimit)
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// sweepLeftovers deletes the run's buckets and whatever kops has left.
-func (r *run) sweepLeftovers(ctx context.Context, seen sighting) error {
-	report, err := r.sweep(ctx, seen.target, "sweep.json")
-	left := slices.DeleteFunc(report.Deleted, func(res sweep.Resource) bool { return res.Kind == sweep.KindBucket })
-	step.Note(ctx, "swept-resources", strconv.Itoa(len(left)))
-	if len(left) == 0 {
-		return err
-	}
-	if !seen.forKops {
-		klog.Infof("swept %d resources without kops; sweep.json lists them", len(left))
-		return err
-	}
-	const shown = 10
-	klog.Warningf("kops left %d resources behind, which may be a fault of kops; sweep.json lists them all", len(left))
-	for _, res := range left[:min(shown, len(left))] {
-		klog.Warningf("  %s", res)
-	}
-	return err
-}
-
-// sweep runs the sweeper as --sweep says, and writes its report. The run's own buckets go in either mode.
-func (r *run) sweep(ctx context.Context, target sweep.Target, artifact string) (sweep.Report, error) {
-	cfg, err := r.aws.Config(ctx, "")
-	if err != nil {
-		return sweep.Report{}, err
-	}
-	report, err := sweep.Sweep(ctx, cfg, target, sweep.Options{DryRun: r.Sweep == sweepReport})
-	if report.DryRun {
-		target.Kinds = []string{sweep.KindBucket}
-		_, bucketErr := sweep.Sweep(ctx, cfg, target, sweep.Options{})
-		err = errors.Join(err, bucketErr)
-	}
-	for _, warning := range report.Warnings {
-		klog.Warning(warning)
-	}
-	if len(report.Kept) > 0 {
-		klog.Warningf("kept %d resources that may not be this cluster's alone, such as %s", len(report.Kept), report.Kept[0])
-	}
-	if writeErr := safefile.WriteJSON(filepath.Join(r.artifacts, artifact), report, 0o644); writeErr != nil {
-		klog.Warning(writeErr)
-	}
-	return report, err
 }

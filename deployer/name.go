@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 )
 
 const (
@@ -65,4 +67,23 @@ func shorten(name string, limit int) string {
 	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))[:6]
 	kept := name[:max(0, min(len(name), limit-len(hash)-1))]
 	return strings.TrimLeft(strings.TrimRight(strings.ReplaceAll(kept, ".", "-"), "-")+"-"+hash, "-")
+}
+
+func (p *plan) chooseName(earlier record.Record, problems *flagx.Problems) {
+	p.name = cmp.Or(p.create.Value("name"), p.ClusterName)
+	p.named = p.name != ""
+	source := "--cluster-name"
+	switch {
+	case p.named:
+	case earlier.Cluster != "" && !p.up:
+		p.name, p.named = earlier.Cluster, earlier.Named
+	default:
+		p.name, source = p.defaultName(), "KOPS_DNS_DOMAIN"
+		if p.env.Get("JOB_TYPE") == "presubmit" && p.key.Pull == "" {
+			problems.Addf("JOB_TYPE is presubmit, so PULL_NUMBER must be set, or --cluster-name given")
+		}
+	}
+	if !validName.MatchString(p.name) || len(p.name) > p.traits.MaxName {
+		problems.Addf("%s: %q is no cluster name: use at most %d lower-case letters, digits, dashes and dots", source, p.name, p.traits.MaxName)
+	}
 }

@@ -2,8 +2,6 @@ package deployer
 
 import (
 	"cmp"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -120,50 +118,6 @@ func (p *plan) chooseCloud(earlier record.Record, problems *flagx.Problems) {
 	}
 }
 
-func (p *plan) chooseName(earlier record.Record, problems *flagx.Problems) {
-	p.name = cmp.Or(p.create.Value("name"), p.ClusterName)
-	p.named = p.name != ""
-	source := "--cluster-name"
-	switch {
-	case p.named:
-	case earlier.Cluster != "" && !p.up:
-		p.name, p.named = earlier.Cluster, earlier.Named
-	default:
-		p.name, source = p.defaultName(), "KOPS_DNS_DOMAIN"
-		if p.env.Get("JOB_TYPE") == "presubmit" && p.key.Pull == "" {
-			problems.Addf("JOB_TYPE is presubmit, so PULL_NUMBER must be set, or --cluster-name given")
-		}
-	}
-	if !validName.MatchString(p.name) || len(p.name) > p.traits.MaxName {
-		problems.Addf("%s: %q is no cluster name: use at most %d lower-case letters, digits, dashes and dots", source, p.name, p.traits.MaxName)
-	}
-}
-
-var notInBucket = regexp.MustCompile(`[^a-z0-9-]`)
-
-func (p *plan) newStamp() owner.Stamp {
-	// Upstream ends bucket names with this much of the build's ID.
-	const buildInBucket = 14
-	build := notInBucket.ReplaceAllString(strings.ToLower(p.key.Build), "")
-	build = strings.Trim(build[:min(len(build), 40)], "-")
-	stamp := owner.Stamp{
-		Run: cmp.Or(build, p.now.UTC().Format("20060102150405")) + "-" + p.nonce,
-		Job: p.label(p.key.Job), Pull: p.label(p.key.Pull),
-		Created: p.now.Truncate(time.Second), Expires: p.now.Add(p.ClusterTTL).Truncate(time.Second),
-	}
-	stamp.Buckets = cmp.Or(strings.TrimRight(build[:min(len(build), buildInBucket)], "-"), stamp.Run)
-	return stamp
-}
-
-// label makes text fit for the value of a cloud label.
-func (p *plan) label(text string) string {
-	if p.cloudName == "gce" {
-		text = strings.ToLower(text)
-	}
-	text = p.traits.BadInLabel.ReplaceAllString(text, "-")
-	return text[:min(len(text), p.traits.MaxLabel)]
-}
-
 // chooseStores takes the job's stores, else the cloud's. An empty KOPS_DISCOVERY_STORE asks for none.
 func (p *plan) chooseStores() {
 	p.state, p.discovery = p.cloud.Stores(p.stamp)
@@ -176,65 +130,4 @@ func (p *plan) chooseStores() {
 	if p.create.Has("discovery-service") && p.discovery.Create { // kops refuses both at once.
 		p.discovery = cloud.Store{}
 	}
-}
-
-func (p *plan) checkUp(problems *flagx.Problems) {
-	if p.KopsVersionMarker+p.KopsVersion+p.KopsBinaryPath == "" {
-		problems.Addf("--up needs a kops: give --kops-version-marker, --kops-version or --kops-binary-path")
-	}
-	if p.PublishVersionMarker != "" && p.kopsSpec() == "" && !p.buildsKops() {
-		problems.Addf("--publish-version-marker needs a kops that has a URL: give --kops-version-marker, --kops-version or --build")
-	}
-	if p.KubernetesVersion == "" && !p.buildsKubernetes() {
-		problems.Addf("--up needs --kubernetes-version, such as https://dl.k8s.io/release/stable.txt")
-	}
-	if !strings.Contains(p.state.URL, "://") {
-		problems.Addf("KOPS_STATE_STORE: %q is not a URL, such as s3://my-bucket", p.state.URL)
-	}
-	if p.create.Has("zones") && len(p.create.List("zones")) == 0 {
-		problems.Addf("--create-args: --zones is empty; name a zone, or leave the flag out")
-	}
-	for _, zone := range p.create.List("zones") {
-		if kops.RegionOf(p.cloudName, zone) == "" {
-			problems.Addf("--create-args: %q is not a zone of %s", zone, p.cloudName)
-		}
-	}
-	for _, label := range strings.Split(strings.Join(p.create.Values("cloud-labels"), ","), ",") {
-		if key, _, ok := strings.Cut(label, "="); label != "" && (!ok || owner.Reserved(strings.TrimSpace(key))) {
-			problems.Addf("--create-args: the cloud label %q is not KEY=VALUE, or has a key that the deployer sets", label)
-		}
-	}
-}
-
-// publishesDNS reports whether the cluster is known to put records in a hosted zone.
-func (p *plan) publishesDNS() bool {
-	dns := strings.ToLower(p.create.Value("dns"))
-	return dns == "public" || dns == "private" || dns == "" && (p.create.Has("dns-zone") || p.create.Field("externalDNS.provider") != "" && p.create.Field("externalDNS.provider") != "none")
-}
-
-// ownLabels are the labels that mark the cluster as this run's.
-func (p *plan) ownLabels() map[string]string {
-	labels := p.stamp.Tags()
-	if p.traits.JobLabel != "" && p.stamp.Job != "" {
-		labels[p.traits.JobLabel] = p.stamp.Job
-	}
-	if p.cloudName == "azure" { // The account's own clean-up goes by this one.
-		labels["creationTimestamp"] = p.stamp.Created.UTC().Format(time.RFC3339)
-	}
-	return labels
-}
-
-// cloudLabels merges the job's labels over the run's, for --cloud-labels.
-func (p *plan) cloudLabels() string {
-	labels := p.ownLabels()
-	for _, label := range strings.Split(strings.Join(p.create.Values("cloud-labels"), ","), ",") {
-		if key, value, ok := strings.Cut(label, "="); ok {
-			labels[strings.TrimSpace(key)] = value
-		}
-	}
-	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		pairs = append(pairs, key+"="+labels[key])
-	}
-	return strings.Join(pairs, ",")
 }

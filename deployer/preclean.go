@@ -46,12 +46,12 @@ func (r *run) findEarlier(ctx context.Context, earlier *earlierRun) (err error) 
 func (r *run) removeEarlier(ctx context.Context, earlier earlierRun) error {
 	ctx, cancel := poll.Within(ctx, r.DeleteTimeout)
 	defer cancel()
-	if r.aws == nil || r.Sweep == sweepReport {
-		if err := r.removeEarlierWithKops(ctx); err != nil || r.aws == nil {
+	earlier.target.Foreign = aws.Newcomer(earlier.listing)
+	if !r.sweeps() {
+		if err := r.removeEarlierWithKops(ctx, earlier); err != nil || r.aws == nil {
 			return err
 		}
 	}
-	earlier.target.Foreign = aws.Newcomer(earlier.listing)
 	report, err := r.sweep(ctx, earlier.target, "sweep-before-up.json")
 	if i := slices.IndexFunc(report.Kept, earlier.target.Foreign); i >= 0 && err == nil {
 		return owner.Taken(r.name, "another run has just made it", report.Kept[i].String())
@@ -59,17 +59,26 @@ func (r *run) removeEarlier(ctx context.Context, earlier earlierRun) error {
 	return err
 }
 
-// removeEarlierWithKops goes by the state store alone.
-func (r *run) removeEarlierWithKops(ctx context.Context) error {
-	client := r.kops()
-	if r.state.Create {
-		// A new bucket is empty. Only this machine's record can lead to an earlier one.
-		// A project that was leased then is another's now.
-		if r.earlier.StateStore == "" || r.earlier.Project != r.project() {
-			return nil
-		}
-		client.Env = append(client.Env, "KOPS_STATE_STORE="+r.earlier.StateStore)
+// earlierStore is the state store that may hold an earlier cluster of the name, or "".
+func (r *run) earlierStore(found sweep.Listing) string {
+	switch i := specHolder(found.Owned); {
+	case i >= 0:
+		return r.storeOf(found.Owned[i])
+	case !r.state.Create:
+		return r.state.URL
+	case r.earlier.Project != r.project():
+		return "" // A project that was leased then is another's now.
 	}
+	return r.earlier.StateStore // This run's bucket is new, and empty.
+}
+
+// removeEarlierWithKops goes by the state store alone.
+func (r *run) removeEarlierWithKops(ctx context.Context, earlier earlierRun) error {
+	store, client := r.earlierStore(earlier.listing), r.kops()
+	if store == "" {
+		return nil
+	}
+	client.Env = append(client.Env, "KOPS_STATE_STORE="+store)
 	spec, err := client.ReadCluster(ctx)
 	if errors.Is(err, kops.ErrNoCluster) || err != nil && r.state.Create {
 		return nil
@@ -84,11 +93,8 @@ func (r *run) removeEarlierWithKops(ctx context.Context) error {
 	if reason := r.claimant().Obstacle(labels, spec.Metadata.CreationTimestamp, true); reason != "" {
 		return owner.Taken(r.name, reason, "it is in the state store")
 	}
-	if err := r.kopsDelete(ctx, client, nil); err != nil {
+	if err := r.kopsDelete(ctx, client, earlier.target, nil); err != nil {
 		return err
 	}
-	for _, url := range r.earlier.OwnStores {
-		err = errors.Join(err, r.cloud.DeleteStore(ctx, url, r.cluster()))
-	}
-	return err
+	return r.deleteStores(ctx, r.earlier.OwnStores)
 }

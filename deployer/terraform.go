@@ -13,7 +13,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/downloads"
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
@@ -93,8 +92,7 @@ func (r *run) hasTerraformState() bool {
 
 // destroyTerraform only warns of a failure, and leaves time, since kops and the sweeper follow.
 func (r *run) destroyTerraform(ctx context.Context) error {
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := poll.Within(ctx, time.Until(deadline)/2)
+	ctx, cancel := withinHalf(ctx)
 	defer cancel()
 	if _, err := os.Stat(r.current().TerraformPath); err != nil {
 		if err := r.getTerraform(ctx); err != nil {

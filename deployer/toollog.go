@@ -1,6 +1,7 @@
 package deployer
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
@@ -62,4 +64,22 @@ func relayWarnings() func([]byte) {
 			}
 		}
 	}
+}
+
+// runKops runs kops with all of its output in kops.log. With show, its standard output is in the job's log too.
+func (r *run) runKops(ctx context.Context, args []string, show bool) error {
+	client := r.kops()
+	line := proc.Command{Path: "kops", Args: args}.String()
+	klog.V(2).Info("$ ", line)
+	log := r.openLog("kops.log", line)
+	defer log.Close()
+	stdout := log.also(nil)
+	if show {
+		console, _ := step.Output(ctx)
+		stdout = log.also(func(lines []byte) { _, _ = console.Write(lines) })
+	}
+	if err := client.Run(ctx, args, stdout, log.also(relayWarnings())); err != nil {
+		return fmt.Errorf("kops %s: %w", args[0], err)
+	}
+	return nil
 }

@@ -3,7 +3,6 @@ package deployer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
@@ -42,6 +40,8 @@ func (r *run) bringUp(ctx context.Context) error {
 		return err
 	}
 
+	ctx, stop := r.whileCredentialsLast(ctx)
+	defer stop(nil)
 	return step.Run(ctx,
 		step.Step{Name: "lease project", Do: r.lease, Omit: !r.leases()},
 		step.Step{Name: "remove earlier run", Do: func(ctx context.Context) error { return r.removeEarlier(ctx, earlier) }, After: []string{"lease project"}, Omit: onAWS && earlier.isEmpty()},
@@ -56,8 +56,6 @@ func (r *run) bringUp(ctx context.Context) error {
 		step.Step{Name: "find SSH user", Do: r.findSSHUser, After: []string{"update cluster"}, Omit: r.current().SSHUser != ""},
 	)
 }
-
-func (r *run) checkCredentials(ctx context.Context) error { return awsx.Err(r.aws.Account(ctx)) }
 
 func (r *run) checkHostedZone(ctx context.Context) error {
 	if awsx.Beneath(r.name, localDomain) {
@@ -152,22 +150,4 @@ func (r *run) updateCluster(ctx context.Context) error {
 		return r.applyTerraform(ctx)
 	}
 	return r.runKops(ctx, r.kops().Update(r.adminLifetime()), false)
-}
-
-// runKops runs kops with all of its output in kops.log. With show, its standard output is in the job's log too.
-func (r *run) runKops(ctx context.Context, args []string, show bool) error {
-	client := r.kops()
-	line := proc.Command{Path: "kops", Args: args}.String()
-	klog.V(2).Info("$ ", line)
-	log := r.openLog("kops.log", line)
-	defer log.Close()
-	stdout := log.also(nil)
-	if show {
-		console, _ := step.Output(ctx)
-		stdout = log.also(func(lines []byte) { _, _ = console.Write(lines) })
-	}
-	if err := client.Run(ctx, args, stdout, log.also(relayWarnings())); err != nil {
-		return fmt.Errorf("kops %s: %w", args[0], err)
-	}
-	return nil
 }

@@ -4,8 +4,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 // byHand makes a cluster with kops alone.
@@ -80,4 +83,44 @@ func TestLateDownSparesTheNewRun(t *testing.T) {
 			})
 		})
 	}
+}
+
+// namesake gives a neighbour a queue and a rule whose names begin with the cluster's.
+func (w *world) namesake(cluster string) {
+	neighbour := w.maker(cluster+"x", sweep.OwnedTags(cluster+"x"))
+	recipes["queue"](neighbour)
+	recipes["event-rule"](neighbour)
+	w.check(w.Baseline(w.ctx))
+}
+
+func TestKopsAloneSparesNamesakes(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		const name = "a.k8s.local"
+		job := func(more ...string) *process {
+			return w.start(unbooted(append(more, "--cluster-name="+name, "--create-args=--zones="+region+"a --node-count=1")...)...)
+		}
+		w.namesake(name)
+		job("--up").passes()
+		job("--down", "--sweep=report").expectCause("Up !Down", "namesake")
+		w.expectCount("bucket", 2) // kops would need the state store for another try.
+		job("--up", "--sweep=report").expectCause("!Up", "namesake")
+		job("--down").passes()
+		w.expectClean()
+	})
+}
+
+func TestKopsDoesNotDeleteUnchecked(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		const name = "a.k8s.local"
+		w.namesake(name)
+		w.start(unbooted("--up", "--cluster-name="+name, "--create-args=--zones="+region+"a --node-count=1")...).passes()
+		down := unbooted("--down", "--cluster-name="+name)
+		w.AWS.Break(func(call awsgate.Call) bool {
+			return call.App == awsx.AppID && (call.Action == "ListQueues" || call.Action == "ListRules")
+		})
+		job := w.start(down...).await(`delete cluster: (went on|passed)`).says(`cannot tell whether kops would also delete`)
+		w.AWS.Break(nil)
+		job.passes()
+		w.expectClean()
+	})
 }

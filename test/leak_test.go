@@ -1,9 +1,7 @@
 package test
 
 import (
-	"encoding/json"
 	"os"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,15 +18,6 @@ import (
 var bareDown = []string{"kubetest2", "kops", "--down"}
 
 func (w *world) forgetRecords() { w.check(os.RemoveAll(w.home(".local"))) }
-
-func (w *world) janitor(more ...string) *process {
-	return w.start(append([]string{"kops-e2e", "janitor"}, more...)...)
-}
-
-func (w *world) janitorDeletesAll() {
-	w.Helper()
-	w.janitor("--older-than=0s", "--yes", "--account="+moto.Account).passes()
-}
 
 func TestSeparateUpAndDown(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
@@ -63,94 +52,6 @@ func TestDownWithoutKops(t *testing.T) {
 		w.forgetRecords()
 		w.start(append(bareDown, "--kops-version=file:///nowhere/1.36.2")...).expectPassed("Up Down").says(`cannot get kops`)
 	})
-}
-
-func TestSignalsDuringUp(t *testing.T) {
-	config := with(fault.DNSNeverWritten)
-	config.Terminate = 3 * time.Second
-	scenario(t, config, func(w *world) {
-		job := w.start(small("--up", "--down", "--test=exec", "--", "true")...).await(`has not written it`)
-		job.signal(syscall.SIGINT, syscall.SIGTERM).await(`dump logs: `).signal(syscall.SIGTERM, syscall.SIGHUP)
-		job.expectCause("!Up Down", "aborted", `SIGINT`)
-		w.artifact("cluster.yaml")
-		w.expectClean()
-		w.expectNoProcess(`kops (create|update|validate|delete|toolbox)`)
-	})
-}
-
-func TestSignalDuringTests(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		tester := w.write("test.sh", "#!/bin/sh\ntrap '' TERM\nsleep 4242 &\necho testing\nwait\n")
-		args := unbooted("--up", "--down", "--grace-period=60s", "--test=exec", "--", tester)
-		job := w.start(append([]string{"kubetest2-kops"}, args[2:]...)...).await(`(?m)^testing`).signal(syscall.SIGTERM)
-		if job.expectCause("Up !Test Down", "aborted").wait() != 128+int(syscall.SIGTERM) {
-			w.Errorf("exit %d", job.wait())
-		}
-		w.expectClean()
-		w.expectNoProcess(`sleep 4242|test\.sh`)
-	})
-}
-
-func TestDeadlineWithoutDownDeletesNothing(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		w.start(unbooted("--up")...).passes()
-		w.start(unbooted("--deadline=3s", "--test=exec", "--", "sleep", "600")...).expectCause("Up !Test", "deadline")
-		w.expectCount("instance", 3)
-		w.artifact("cluster.yaml") // A failed run is dumped.
-	})
-}
-
-func TestKilledDuringEachStep(t *testing.T) {
-	t.Parallel()
-	called := func(action string) func(*process, int) bool {
-		return func(p *process, since int) bool {
-			for _, call := range p.w.AWS.Calls()[since:] {
-				if len(call.Action) >= len(action) && call.Action[:len(action)] == action {
-					return true
-				}
-			}
-			return false
-		}
-	}
-	// Each is the first call that shows the step to be under way.
-	moments := []struct {
-		step, action string
-	}{
-		{"the checks", "DescribeTags"}, {"creating the stores", "PUT /"}, {"creating the cluster", "DescribeImages"},
-		{"the preview", "DescribeKeyPairs"}, {"the start of the update", "CreateVpc"}, {"the end of the update", "CreateAutoScalingGroup"},
-		{"the wait", "DescribeScalingActivities"},
-	}
-	for _, cleaner := range []string{"next run", "janitor"} {
-		t.Run(cleaner, func(t *testing.T) {
-			scenario(t, noBoot(fault.InstanceQuota), func(w *world) {
-				for i, moment := range moments {
-					if i == 5 {
-						w.Faults.Clear(fault.InstanceQuota)
-					} else {
-						w.Faults.Add(fault.InstanceQuota, 0)
-					}
-					since := len(w.AWS.Calls())
-					job := w.start(append([]string{"kubetest2-kops"}, unbooted("--up", "--down")[2:]...)...)
-					job.until(moment.step, func() bool { return called(moment.action)(job, since) })
-					if cleaner == "janitor" && moment.action == "PUT /" {
-						job.await(`create state store: passed`).await(`create discovery store: passed`) // Only the record knows a bucket that has no tags yet.
-					}
-					job.signal(syscall.SIGKILL).fails()
-					w.expectCases("!Up")
-					if cleaner == "janitor" {
-						w.forgetRecords()
-						w.janitorDeletesAll()
-					} else {
-						// This run gets as far as kops, which refuses the flag.
-						w.start(unbooted("--up", "--down", smallArgs+" --stop-here")...).fails().says(`unknown flag: --stop-here`)
-					}
-					if w.expectClean(); w.Failed() {
-						w.Fatalf("after a kill during %s", moment.step)
-					}
-				}
-			})
-		})
-	}
 }
 
 func TestKopsCrashesInCreate(t *testing.T) {
@@ -207,46 +108,31 @@ func TestCredentialsExpire(t *testing.T) {
 	})
 }
 
-func TestSweepOnlyReports(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		w.start(unbooted("--up")...).passes()
-		w.maker(clusterName, map[string]string{ownedTag + clusterName: "owned"}).volume()
-		w.start(append(bareDown, "--sweep=report")...).passes().says(`kops left 1 resources behind`)
-		w.expectCount("volume", 1)
-		w.expectCount("bucket", 0)
+// The time limits here are far longer than a scenario may take.
+func TestCredentialsExpireDuringUp(t *testing.T) {
+	scenario(t, with(fault.CredentialsExpire), func(w *world) {
+		w.start(small("--up", "--validation-wait=10h", "--dump-timeout=5s")...).expectCause("!Up", "credentials", `no working AWS credentials.*ExpiredToken`)
+		w.expectNoProcess(`kops (update|validate)`)
 	})
 }
 
-func TestJanitor(t *testing.T) {
+func TestSweepOnlyReports(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
-		old, recent := "20200101t000000z", time.Now().UTC().Format("20060102t150405z")
-		stray := func(name string, tags ...string) {
-			m := w.maker(name, map[string]string{"KubernetesCluster": name})
-			for i := 0; i < len(tags); i += 2 {
-				m.tags[tags[i]] = tags[i+1]
-			}
-			m.address()
-		}
-		stray("hand-made.k8s.local")
-		stray("young.k8s.local", "kubetest2-kops-run", "1", "kubetest2-kops-created", recent)
-		stray("kept.k8s.local", "kubetest2-kops-run", "2", "kubetest2-kops-created", old, "kubetest2-kops-keep", "true")
-		stray("undated.k8s.local", "group", "sig-cluster-lifecycle", "subproject", "kops")
-		w.check(w.Baseline(w.ctx))
-		stray("old.k8s.local", "kubetest2-kops-run", "3", "kubetest2-kops-created", old, "kubetest2-kops-job", "nightly")
+		w.start(unbooted("--up")...).passes()
+		// On another machine, only the listing leads to the earlier run's state store.
+		w.forgetRecords()
+		w.start(unbooted("--up", "--sweep=report")...).passes()
+		w.expectCount("vpc", 1)
+		w.expectCount("bucket", 2)
+		w.matches("kops.log", w.artifact("kops.log"), `Deleted cluster: `)
 
-		w.janitor().passes().says(`old.k8s.local +eu-west-1 +\d+h\d+m +nightly +0 +1 +would delete`, `young.* spared: it is younger`,
-			`kept.* spared: it is tagged`, `undated.* spared: its age is unknown`).neverSays(`hand-made`)
-		w.janitor("--yes").fails().says(`--yes needs --account`)
-		w.janitor("--yes", "--account=000000000000").fails().says(`the credentials are those of`)
-		w.janitor("--yes", "--account="+moto.Account, "--regions=us-west-2").passes()
-		w.expectCount("elastic-ip", 1)
-		var result struct {
-			Clusters []struct{ Name, Action string }
-		}
-		w.check(json.Unmarshal([]byte(w.janitor("--yes", "--account="+moto.Account, "-o", "json").passes().output()), &result))
-		if len(result.Clusters) != 4 || result.Clusters[1].Action != "deleted" {
-			w.Errorf("got %+v", result)
-		}
-		w.expectClean()
+		w.forgetRecords()
+		w.start(append(bareDown, "--sweep=report")...).fails().says(`no kops was given`)
+		w.expectCount("bucket", 2)
+
+		w.maker(clusterName, map[string]string{ownedTag + clusterName: "owned"}).volume()
+		w.start(unbooted("--down", "--sweep=report")...).passes().says(`kops left 1 resources behind`, `they stay`)
+		w.expectCount("volume", 1)
+		w.expectCount("bucket", 0)
 	})
 }

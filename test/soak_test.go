@@ -22,7 +22,7 @@ import (
 var seeds = flag.Int("seeds", 0, "how many seeds of random faults to run, besides those that once found a fault")
 
 // keptSeeds have each found a fault.
-var keptSeeds = []int{}
+var keptSeeds = []int{23}
 
 // A mishap is one thing that a seed may draw.
 type mishap struct {

@@ -82,6 +82,9 @@ func IsDenied(err error) bool {
 	return slices.Contains([]string{"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError", "Forbidden"}, Code(err))
 }
 
+// IsExpired reports whether AWS refused the credentials for their age.
+func IsExpired(err error) bool { return strings.HasPrefix(Code(err), "ExpiredToken") }
+
 // IsNotFound reports whether AWS said, definitely, that the thing does not exist.
 func IsNotFound(err error) bool {
 	code := Code(err)

@@ -50,6 +50,7 @@ var samples = map[string][2]string{
 	"tester-release":      {`failed to get ginkgo test package from published releases: failed to get latest release name: EOF`, "for ginkgo test"},
 	"download":            {`Error: get kops: cannot get kops from any source:`, "Could not get kops."},
 	"name-taken":          {`the cluster name a.b is in use, and no e2e run made it (instance i-1).`, "a.b is in use, and no e2e run made it."},
+	"namesake":            {`kops would also delete arn:rule/a-b, which is not this cluster's; nothing was deleted, so run again`, "have deleted arn:rule/a-b."},
 	"hosted-zone":         {`No matching hosted zones found for ".a.example"; please create one`, "for a.example."},
 	"launch-impossible":   {`group nodes has 0 of 4 and can never launch one: The type (c5.large) is wrong. Launching failed.`, "nodes: The type (c5.large) is wrong."},
 	"kops-crashed":        {`Error: update cluster: kops update: signal: killed`, "kops update ended with a signal (killed)"},

@@ -55,6 +55,12 @@ var harnessRules = []rule{
 		next:    "Choose another --cluster-name, or delete that cluster with --down.",
 	},
 	{
+		id: "namesake", blame: Harness,
+		signs:   []sign{on("nothing was deleted, so", `kops would also delete (?P<key>\S+), which is not this cluster's; nothing was deleted, so`)},
+		summary: "The cluster was not deleted, because kops would also have deleted {key}.",
+		next:    "Run again with --sweep=delete, which goes by tags and not by the start of a name.",
+	},
+	{
 		id: "hosted-zone", blame: Harness,
 		signs: []sign{
 			on("no Route 53 hosted zone", `no Route 53 hosted zone in this account holds (?P<key>[\w.-]+\w)`),

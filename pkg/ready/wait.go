@@ -109,22 +109,31 @@ func (b *board) settle(ctx context.Context, last gate, options Options) error {
 			passes, breaks, since = 0, before, start
 		}
 		passes++
-		pause := options.Interval
-		if options.Count == 0 {
-			// The closing pass is timed to end with the settle time.
-			left := options.Settle - time.Since(since)
-			if pause = left - time.Since(start); left <= 0 {
-				return context.Cause(ctx)
-			}
-		} else if passes >= options.Count {
-			return context.Cause(ctx)
-		}
+		pause, done := options.next(passes, time.Since(since), time.Since(start))
 		select {
 		case <-time.After(pause):
+			if open, after, _ := b.state(last.after); done && open && after == breaks {
+				return context.Cause(ctx)
+			}
 		case <-changed:
 		case <-ctx.Done():
 		}
 	}
+}
+
+// next says how long to watch after a pass that took took, and whether that ends the wait.
+// held is the time since the first of the passes began.
+func (o Options) next(passes int, held, took time.Duration) (pause time.Duration, done bool) {
+	left := o.Settle - held
+	switch {
+	case o.Count > 0 && passes < o.Count:
+		return o.Interval, false
+	case o.Count > 0:
+		return 0, true
+	case left <= 0, passes > 1 && left < took: // One more would end after the settle time.
+		return left, true
+	}
+	return left - took, false // The closing pass is timed to end with the settle time.
 }
 
 // conclude closes the spans of the gates that are not open, and builds the error.

@@ -51,6 +51,21 @@ func TestWait(t *testing.T) {
 	}
 }
 
+func TestAQuickClosingPassIsTheLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, passes := time.Now(), 0
+		kops := gate{name: Kops, check: func(context.Context) error {
+			passes++
+			time.Sleep(4*time.Second - time.Duration(passes)*100*time.Millisecond)
+			return nil
+		}}
+		err := wait(step.WithJournal(t.Context(), &step.Journal{}), nil, kops, Options{Limit: time.Minute, Settle: 15 * time.Second})
+		if took := time.Since(start); err != nil || passes != 2 || took != 15*time.Second {
+			t.Errorf("%d passes in %s, %v", passes, took, err)
+		}
+	})
+}
+
 func TestExcusesAreSharedBetweenGates(t *testing.T) {
 	e := &excuses{limit: 1}
 	for _, c := range []struct {

@@ -15,29 +15,50 @@ type kind struct {
 	global bool
 }
 
+// The kinds that show a cluster to be alive, and those that hold its state.
+const (
+	KindGroup    = "autoscaling-group"
+	KindInstance = "instance"
+	KindVPC      = "vpc"
+	// KindState is the cluster's folder in a state or discovery store.
+	KindState  = "store-entry"
+	KindBucket = "bucket"
+)
+
+// The other kinds that are named outside the table.
+const (
+	kindQueue         = "queue"
+	kindRule          = "event-rule"
+	kindNAT           = "nat-gateway"
+	kindInterface     = "network-interface"
+	kindEndpoint      = "vpc-endpoint"
+	kindAddress       = "elastic-ip"
+	kindSecurityGroup = "security-group"
+)
+
 var kinds = []kind{
 	{name: KindGroup, list: listGroups, slow: true},
 	{name: KindInstance, list: listInstances, slow: true, after: []string{KindGroup}},
 	{name: "classic-load-balancer", list: listClassicBalancers},
 	{name: "load-balancer", list: listBalancers},
 	{name: "target-group", list: listTargetGroups, after: []string{"load-balancer", KindGroup}},
-	{name: "vpc-endpoint", list: listEndpoints, slow: true},
-	{name: "nat-gateway", list: listNATGateways, slow: true},
-	{name: "network-interface", list: listInterfaces, after: []string{KindInstance, "classic-load-balancer", "load-balancer", "vpc-endpoint", "nat-gateway"}},
-	{name: "elastic-ip", list: listAddresses, after: []string{"network-interface"}},
+	{name: kindEndpoint, list: listEndpoints, slow: true},
+	{name: kindNAT, list: listNATGateways, slow: true},
+	{name: kindInterface, list: listInterfaces, after: []string{KindInstance, "classic-load-balancer", "load-balancer", kindEndpoint, kindNAT}},
+	{name: kindAddress, list: listAddresses, after: []string{kindInterface}},
 	{name: "volume", list: listVolumes, after: []string{KindInstance}},
 	{name: "snapshot", list: listSnapshots},
 	{name: "launch-template", list: listLaunchTemplates, after: []string{KindGroup}},
 	{name: "key-pair", list: listKeyPairs},
-	{name: "security-group", list: listSecurityGroups, after: []string{"network-interface"}},
-	{name: "internet-gateway", list: listInternetGateways, after: []string{"elastic-ip"}},
+	{name: kindSecurityGroup, list: listSecurityGroups, after: []string{kindInterface}},
+	{name: "internet-gateway", list: listInternetGateways, after: []string{kindAddress}},
 	{name: "egress-only-gateway", list: listEgressGateways},
-	{name: "subnet", list: listSubnets, after: []string{"network-interface"}},
+	{name: "subnet", list: listSubnets, after: []string{kindInterface}},
 	{name: "route-table", list: listRouteTables, after: []string{"subnet"}},
-	{name: KindVPC, list: listVPCs, after: []string{"security-group", "internet-gateway", "egress-only-gateway", "route-table", "target-group"}},
+	{name: KindVPC, list: listVPCs, after: []string{kindSecurityGroup, "internet-gateway", "egress-only-gateway", "route-table", "target-group"}},
 	{name: "dhcp-options", list: listDHCPOptions, after: []string{KindVPC}},
-	{name: "event-rule", list: listRules},
-	{name: "queue", list: listQueues, after: []string{"event-rule"}},
+	{name: kindRule, list: listRules},
+	{name: kindQueue, list: listQueues, after: []string{kindRule}},
 	{name: "instance-profile", list: listProfiles, global: true, after: []string{KindInstance}},
 	{name: "iam-role", list: listRoles, global: true, after: []string{"instance-profile"}},
 	{name: "oidc-provider", list: listOIDCProviders, global: true},

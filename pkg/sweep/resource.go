@@ -14,16 +14,6 @@ const (
 	legacyTag        = "KubernetesCluster"
 )
 
-// The kinds that show a cluster to be alive, and those that no region holds.
-const (
-	KindGroup    = "autoscaling-group"
-	KindInstance = "instance"
-	KindVPC      = "vpc"
-	// KindState is the cluster's folder in a state or discovery store.
-	KindState  = "store-entry"
-	KindBucket = "bucket"
-)
-
 // A Resource is one thing that a cluster owns.
 type Resource struct {
 	Kind   string `json:"kind"`
@@ -54,9 +44,6 @@ func (r Resource) String() string {
 	}
 	return text
 }
-
-// HiddenFromKops reports whether r lacks the tag by which `kops delete cluster` finds most kinds.
-func (r Resource) HiddenFromKops() bool { return r.Tags != nil && r.Tags[legacyTag] == "" }
 
 // OwnedTags are the tags that make a resource a cluster's own.
 func OwnedTags(cluster string) map[string]string {

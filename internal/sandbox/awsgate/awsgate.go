@@ -23,8 +23,16 @@ type Gate struct {
 	// Say tells the user about a call that moto cannot answer.
 	Say func(format string, args ...any)
 
-	mu    sync.Mutex
-	calls []Call
+	mu     sync.Mutex
+	calls  []Call
+	broken func(Call) bool
+}
+
+// Break has the calls that broken picks fail, with an error that no SDK retries. Nil mends them.
+func (g *Gate) Break(broken func(Call) bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.broken = broken
 }
 
 // Calls returns the calls so far.
@@ -43,9 +51,13 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := identify(r, body)
 	g.mu.Lock()
 	g.calls = append(g.calls, call)
-	count := len(g.calls)
+	count, broken := len(g.calls), g.broken != nil && g.broken(call)
 	g.mu.Unlock()
 
+	if broken {
+		refusal{http.StatusBadRequest, "Broken", "The call fails on purpose."}.write(w, call)
+		return
+	}
 	if refusal := g.refuse(call, count); refusal != nil {
 		refusal.write(w, call)
 		return
