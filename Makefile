@@ -1,6 +1,6 @@
-MODULE  := github.com/kubetest2kops/kubetest2-kops
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-LDFLAGS := -s -w -X $(MODULE)/internal/buildinfo.version=$(VERSION) -X sigs.k8s.io/kubetest2/pkg/app/shim.GitTag=$(VERSION)
+# Go stamps our programs with their version. kubetest2's own have to be told theirs.
+KUBETEST2 = $(shell go list -m -f '{{.Version}}' sigs.k8s.io/kubetest2)
+LDFLAGS = -s -w $(foreach package,app/shim testers/exec,-X sigs.k8s.io/kubetest2/pkg/$(package).GitTag=$(KUBETEST2))
 PROGRAMS := ./cmd/... sigs.k8s.io/kubetest2 sigs.k8s.io/kubetest2/kubetest2-tester-exec
 
 # The sandbox builds its tools without cgo too, so they share compiled packages with the product.
@@ -32,9 +32,9 @@ install:
 dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
-		name=kubetest2-kops-$(or $(VERSION),devel)-$${platform%/*}-$${platform#*/}; \
+		name=kubetest2-kops-$$(git describe --tags --always --dirty 2>/dev/null || echo devel)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -ldflags '$(LDFLAGS)' -o dist/$$name/ $(PROGRAMS); \
-		cp LICENSE README.md dist/$$name; \
+		cp -R LICENSE README.md docs dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done

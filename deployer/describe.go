@@ -120,6 +120,7 @@ func (p *plan) downCommands(c kops.Commands) [][]string {
 		Dir: "<logs>", PrivateKey: cmp.Or(p.givenPrivateKey(), "<SSH private key>"), SSHUser: cmp.Or(p.givenSSHUser(), "<SSH user>"),
 		MaxNodes: p.MaxNodesToDump, NodeTimeout: p.NodeDumpTimeout,
 	}
-	return slices.Concat(withKops(c.Dump(dump), c.GetCluster("yaml"), c.GetGroups("yaml")),
+	dumps := slices.DeleteFunc([][]string{c.Dump(dump), c.DumpObjects(dump)}, func(args []string) bool { return args == nil })
+	return slices.Concat(withKops(dumps...), withKops(c.GetCluster("yaml"), c.GetGroups("yaml")),
 		p.withTerraform(terraformDestroy), withKops(c.Delete(deletePause, p.DeleteTimeout)))
 }

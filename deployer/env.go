@@ -63,16 +63,6 @@ func (p *plan) nodeupURL(rec record.Record) string {
 	return url
 }
 
-// kops returns a client with the run's present environment.
-func (r *run) kops() kops.Client {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return kops.Client{
-		Commands: kops.Commands{Cluster: r.name, Version: r.kopsVersion},
-		Path:     r.record.KopsPath, Env: r.variables(r.record, r.kopsVersion),
-	}
-}
-
 // export sets the variables in this process. kubetest2 has no other way to hand
 // them to a tester, and it makes the deployer's own AWS calls use kops' identity.
 func (r *run) export() error {

@@ -56,6 +56,7 @@ func TestFailedTestsAndDeadSSH(t *testing.T) {
 		job.expectCause("Up !Test Down", "tests-failed", `^1 test failed: .*has the nodes that the tester announced`, `--num-nodes is 9`)
 		w.expectFact("failure-class", "test")
 		w.matches("the index", w.artifact("dump-index.json"), `"kops toolbox dump",\s+"result": "missed",\s+"reason": "gave up after 10s`, `"events",\s+"result": "complete"`)
+		w.artifact("cluster-info/kube-system/coredns-*/coredns.log")
 		w.start("kops-e2e", "explain", "_artifacts").passes().says(`^Cause: 1 test failed`)
 		w.expectClean()
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"runtime"
 	"sync/atomic"
@@ -102,8 +103,12 @@ func BenchmarkScaleOfNodes(b *testing.B) {
 				})
 				figure(float64(calls.Load()), "calls-gates")
 
-				// A stand-in for kops leaves one log for each node.
-				standIn := w.write("kops", "#!/bin/sh\n[ $1 = toolbox ] || exit 0\nfor i in $(seq %d); do echo $i/ ; done | (mkdir -p ${4#--dir=}; cd ${4#--dir=}; xargs mkdir; for d in *; do echo log > $d/journal.log; done)\n", nodes)
+				// A stand-in for kops hands over one log for each node.
+				for i := range nodes {
+					w.check(os.MkdirAll(filepath.Join(w.work, "fetched", fmt.Sprint(i+1)), 0o755))
+					w.check(os.WriteFile(filepath.Join(w.work, "fetched", fmt.Sprint(i+1), "journal.log"), []byte("log\n"), 0o644))
+				}
+				standIn := w.write("kops", "#!/bin/sh\ncase \"$*\" in *--ssh-user*) mv %s/fetched ${4#--dir=};; esac\n", w.work)
 				source := dump.Source{
 					Kops: kops.Client{Path: standIn, Commands: kops.Commands{Cluster: "local"}}, Kubeconfig: filepath.Join(w.Dir, "plane", "kubeconfig"),
 					Nodes: kops.DumpOptions{PrivateKey: "key", SSHUser: "user"}, Scratch: w.work,

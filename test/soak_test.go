@@ -170,6 +170,11 @@ func (w *world) soak(random *rand.Rand) {
 		if cause == nil || !slices.Contains(rules, cause[1]) {
 			w.Errorf("the cause is %q, want one of %q", cause, rules)
 		}
+		if !slices.Contains(rules, "disk") {
+			if own := w.metadata()["failure-rule"]; own != "" && !slices.Contains(rules, own) || own == "" && code < 128 {
+				w.Errorf("the run's own finding is %q, want one of %q", own, rules)
+			}
+		}
 	}
 	// 2. Nothing is left, at the latest after the next run, and nothing foreign is gone.
 	if mayLeak && job.wait() != 0 {

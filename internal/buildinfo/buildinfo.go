@@ -3,16 +3,30 @@ package buildinfo
 
 import "runtime/debug"
 
-// version is set by the Makefile through the linker.
-var version string
+const module = "github.com/kubetest2kops/kubetest2-kops"
 
-// Version is the Makefile's stamp, else the module version that Go recorded, else "devel".
+// Version is what Go recorded: a tag, or else the commit, with "+dirty" if files
+// had changed. It is "devel" for a build from sources that have no history.
 func Version() string {
-	if version != "" {
-		return version
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "devel"
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	return versionIn(info)
+}
+
+// versionIn also finds the project where it is a library of another program.
+func versionIn(info *debug.BuildInfo) string {
+	for _, m := range append([]*debug.Module{&info.Main}, info.Deps...) {
+		if m.Path != module {
+			continue
+		}
+		if m.Replace != nil {
+			m = m.Replace
+		}
+		if m.Version != "" && m.Version != "(devel)" {
+			return m.Version
+		}
 	}
 	return "devel"
 }

@@ -57,7 +57,8 @@ type collector struct {
 const quick, small, large = 2 * time.Minute, 64 << 20, 8 << 30
 
 var collectors = []collector{
-	{name: "kops toolbox dump", collect: (*dumper).toolbox, size: large},
+	{name: "kops toolbox dump", collect: (*dumper).machines, size: large},
+	{name: "cluster-info", collect: (*dumper).clusterInfo, size: large},
 	{name: "cluster spec", collect: (*dumper).clusterSpec, limit: quick, size: small},
 	{name: "instance group specs", collect: (*dumper).groupSpecs, limit: quick, size: small},
 	{name: "events", collect: (*dumper).events, limit: quick, size: small},

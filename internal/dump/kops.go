@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // copyTime is how long what kops has fetched may take to copy once the time is up.
@@ -36,15 +38,48 @@ func (d *dumper) saveOutput(ctx context.Context, out *sink, name string, args []
 
 var nodeMissed = regexp.MustCompile(`could not dump node .*`)
 
-// toolbox has kops write to a private directory, from which redacted copies go to the artifacts.
-func (d *dumper) toolbox(ctx context.Context, out *sink) error {
+// machines has kops list the cloud resources and fetch the machines' logs.
+func (d *dumper) machines(ctx context.Context, out *sink) error {
+	return d.toolbox(ctx, out, func(client kops.Client, options kops.DumpOptions) error {
+		var errs []error
+		if options.PrivateKey == "" {
+			errs = append(errs, errors.New("no logs were fetched: there is no SSH private key"))
+		} else if options.SSHUser == "" {
+			options.SSHUser, _ = client.ReadSSHUser(ctx) // Else kops tries its default.
+		}
+		if client.DumpObjects(options) == nil {
+			client.Env = append(client.Env, "KOPS_TOOLBOX_DUMP_K8S_RESOURCES=1")
+		}
+		var log bytes.Buffer
+		errs = append(errs, out.write("toolbox-dump.yaml", func(w io.Writer) error { return client.Run(ctx, client.Dump(options), w, &log) }))
+		if missed := nodeMissed.FindAllString(log.String(), -1); len(missed) > 0 {
+			errs = append(errs, fmt.Errorf("%d machines were missed; the first: %s", len(missed), missed[0]))
+		}
+		return errors.Join(errs...)
+	})
+}
+
+// clusterInfo has kops fetch the objects and pod logs. In one call with the machines, it would wait for every one of them.
+func (d *dumper) clusterInfo(ctx context.Context, out *sink) error {
+	if _, err := d.api(); err != nil {
+		return err
+	}
+	return d.toolbox(ctx, out, func(client kops.Client, options kops.DumpOptions) error {
+		if args := client.DumpObjects(options); args != nil {
+			return client.Run(ctx, args, nil, nil)
+		}
+		return nil
+	})
+}
+
+// toolbox has dump write to a private directory, from which redacted copies go to the artifacts.
+func (d *dumper) toolbox(ctx context.Context, out *sink, dump func(kops.Client, kops.DumpOptions) error) error {
 	_ = os.MkdirAll(d.Scratch, 0o700) // MkdirTemp reports what is wrong.
 	scratch, err := os.MkdirTemp(d.Scratch, "dump-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-
 	client, options := d.Kops, d.Nodes
 	options.Dir = filepath.Join(scratch, "logs")
 	// kops would wait a long time for an API server that is not there, before it tried SSH.
@@ -53,19 +88,8 @@ func (d *dumper) toolbox(ctx context.Context, out *sink) error {
 	if apiErr == nil {
 		apiErr = api.writeKubeconfig(kubeconfig, client.Cluster)
 	}
-	client.Env = append(client.Env[:len(client.Env):len(client.Env)], "KUBECONFIG="+kubeconfig, "KOPS_TOOLBOX_DUMP_K8S_RESOURCES=1")
-	errs := []error{apiErr}
-	if options.PrivateKey == "" {
-		errs = append(errs, errors.New("no logs were fetched: there is no SSH private key"))
-	} else if options.SSHUser == "" {
-		options.SSHUser, _ = client.ReadSSHUser(ctx) // Else kops tries its default.
-	}
-
-	var log bytes.Buffer
-	errs = append(errs, out.write("toolbox-dump.yaml", func(w io.Writer) error { return client.Run(ctx, client.Dump(options), w, &log) }))
-	if missed := nodeMissed.FindAllString(log.String(), -1); len(missed) > 0 {
-		errs = append(errs, fmt.Errorf("%d machines were missed; the first: %s", len(missed), missed[0]))
-	}
+	client.Env = append(slices.Clone(client.Env), "KUBECONFIG="+kubeconfig)
+	dumpErr := dump(client, options)
 
 	copying, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer stop(nil)
@@ -73,7 +97,7 @@ func (d *dumper) toolbox(ctx context.Context, out *sink) error {
 		_ = poll.Sleep(copying, copyTime)
 		stop(errors.New("there was no time to copy the rest"))
 	})()
-	return errors.Join(append(errs, copyTree(copying, out, options.Dir))...)
+	return errors.Join(apiErr, dumpErr, copyTree(copying, out, options.Dir))
 }
 
 func copyTree(ctx context.Context, out *sink, root string) error {

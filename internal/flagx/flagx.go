@@ -71,7 +71,7 @@ func Parse(flags *pflag.FlagSet, args []string) error {
 		if typed == "" {
 			typed = unknown.GetSpecifiedName()
 		}
-		if near := Nearest(typed, names); near != "" {
+		if near := nearest(typed, names); near != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, near)
 		}
 		return fmt.Errorf("%w; --help lists the flags", err)
@@ -84,8 +84,8 @@ func Parse(flags *pflag.FlagSet, args []string) error {
 	return err
 }
 
-// Nearest returns the name that typed is probably a slip for, or "".
-func Nearest(typed string, names []string) string {
+// nearest returns the name that typed is probably a slip for, or "".
+func nearest(typed string, names []string) string {
 	best, bestDistance := "", max(2, len(typed)/3)+1
 	for _, name := range names {
 		distance := levenshtein.ComputeDistance(typed, name)
@@ -98,19 +98,3 @@ func Nearest(typed string, names []string) string {
 	}
 	return best
 }
-
-// Problems collects what is wrong with a command line, so that all is reported at once.
-type Problems []error
-
-// Addf adds a problem.
-func (p *Problems) Addf(format string, args ...any) { *p = append(*p, fmt.Errorf(format, args...)) }
-
-// Check adds err, if there is one, as a problem with the named flag.
-func (p *Problems) Check(flag string, err error) {
-	if err != nil {
-		p.Addf("%s: %w", flag, err)
-	}
-}
-
-// Err returns the problems as one error, or nil.
-func (p *Problems) Err() error { return errors.Join(*p...) }

@@ -1,12 +1,9 @@
 package diagnose
 
 import (
-	"cmp"
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -111,61 +108,4 @@ func (s *scanner) file(ctx context.Context, path string) error {
 	}
 	defer file.Close()
 	return eachLine(ctx, file, s.line)
-}
-
-func junitFiles(dir string) ([]string, error) {
-	names, err := fs.Glob(os.DirFS(dir), "junit*.xml")
-	for i, name := range names {
-		names[i] = filepath.Join(dir, name)
-	}
-	return names, err
-}
-
-// junit scans the failures in dir's JUnit files, and counts the failed tests.
-func (s *scanner) junit(ctx context.Context, dir string, withRunner bool) (failed int, err error) {
-	files, err := junitFiles(dir)
-	for _, path := range files {
-		isRunner := filepath.Base(path) == "junit_runner.xml" || filepath.Base(path) == "junit_steps.xml"
-		if isRunner && !withRunner {
-			continue
-		}
-		err = errors.Join(err, eachFailure(ctx, path, func(name, text string) {
-			if isRunner {
-				s.firstError = cmp.Or(s.firstError, quote(name+": "+text, 0))
-			} else {
-				failed++
-				s.text("[FAIL] " + quote(name, 0) + "\n  " + firstLine(strings.TrimSpace(text)))
-			}
-			s.text(strings.ReplaceAll(text, "[FAIL] ", ""))
-		}))
-	}
-	return failed, err
-}
-
-func eachFailure(ctx context.Context, path string, visit func(name, text string)) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	for decoder := xml.NewDecoder(file); ctx.Err() == nil; {
-		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if start, ok := token.(xml.StartElement); ok && start.Name.Local == "testcase" {
-			var test struct {
-				Name     string   `xml:"name,attr"`
-				Failures []string `xml:"failure"`
-				Errors   []string `xml:"error"`
-			}
-			if err = decoder.DecodeElement(&test, &start); len(test.Failures)+len(test.Errors) > 0 {
-				visit(test.Name, strings.Join(append(test.Failures, test.Errors...), "\n"))
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("reading %s: %w", path, err)
-		}
-	}
-	return nil
 }

@@ -209,12 +209,25 @@ func FuzzLog(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, log string) {
 		d, _ := Log(t.Context(), strings.NewReader(log))
-		for _, finding := range d.Findings {
-			if text := finding.Summary + strings.Join(finding.Evidence, ""); finding.Summary == "" || strings.ContainsFunc(text, unicode.IsControl) {
-				t.Errorf("got %q", text)
-			}
-		}
+		expectPrintable(t, d)
 	})
+}
+
+func FuzzJUnit(f *testing.F) {
+	f.Add(`<testsuite><testcase name="a"><failure>` + samples["quota"][0] + `</failure></testcase></testsuite>`)
+	f.Fuzz(func(t *testing.T, junit string) {
+		s := &scanner{}
+		_, _ = s.junitFrom(t.Context(), strings.NewReader(junit), len(junit)%2 == 0)
+		expectPrintable(t, s.diagnosis())
+	})
+}
+
+func expectPrintable(t *testing.T, d Diagnosis) {
+	for _, finding := range d.Findings {
+		if text := finding.Summary + strings.Join(finding.Evidence, ""); finding.Summary == "" || strings.ContainsFunc(text, unicode.IsControl) {
+			t.Errorf("got %q", text)
+		}
+	}
 }
 
 // BenchmarkLargeLog reads 1 GB in which no two lines are alike, and one in 100 is a sign.

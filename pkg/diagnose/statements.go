@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/klauspost/compress/gzip"
@@ -126,4 +127,21 @@ func quote(text string, at int) string {
 		}
 	}
 	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, ""), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+}
+
+const klogTime = "0102 15:04:05"
+
+// klogHeader reads the "I1117 06:27:41.743150" that starts text.
+func klogHeader(text string) (at time.Time, length int, ok bool) {
+	if length = 1 + len(klogTime); len(text) <= length || !strings.ContainsRune("IWEF", rune(text[0])) || text[length] != '.' {
+		return at, 0, false
+	}
+	at, err := time.Parse(klogTime, text[1:length])
+	return at, len(text) - len(strings.TrimLeft(text[length:], ".0123456789")), err == nil
+}
+
+func sameStatement(a, b string) bool {
+	_, i, _ := klogHeader(a)
+	_, j, _ := klogHeader(b)
+	return a[i:] == b[j:]
 }

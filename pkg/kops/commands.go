@@ -92,6 +92,15 @@ func (c Commands) Dump(o DumpOptions) []string {
 	return c.on("toolbox", "dump", flags...)
 }
 
+// DumpObjects fetches only the cluster's objects and pod logs into a directory, and visits no
+// machine. It returns nil if this version can do that only as a part of Dump.
+func (c Commands) DumpObjects(o DumpOptions) []string {
+	if !c.Version.has(dumpObjectsAlone) || o.PrivateKey == "" { // kops wants a key even so.
+		return nil
+	}
+	return c.on("toolbox", "dump", "--dir="+o.Dir, "--private-key="+o.PrivateKey, "--cloud-resources=false", "--k8s-resources")
+}
+
 // Delete deletes the cluster, trying again each interval for up to wait where kops can be told to.
 func (c Commands) Delete(interval, wait time.Duration) []string {
 	args := c.on("delete", "cluster", "--yes")

@@ -61,6 +61,15 @@ func TestEachVersionGetsWhatItUnderstands(t *testing.T) {
 	}
 }
 
+func TestOldVersionsDumpObjectsWithTheMachines(t *testing.T) {
+	for text, alone := range map[string]bool{"1.35.0": false, "1.36.2": true, "1.37.0-alpha.1": true} {
+		version, err := ParseVersion(text)
+		if args := (Commands{Version: version}).DumpObjects(DumpOptions{Dir: "d", PrivateKey: "k"}); err != nil || alone != (args != nil) {
+			t.Errorf("%s: got %q, %v", text, args, err)
+		}
+	}
+}
+
 func TestOnlyADefiniteAnswerMeansAbsent(t *testing.T) {
 	for stderr, absent := range map[string]bool{
 		`Error: cluster not found "c"`: true, `Error: error reading config: ExpiredToken`: false, `Error: bucket "b" not found`: false,
@@ -81,6 +90,22 @@ func TestDecodeObjects(t *testing.T) {
 			t.Errorf("%s: got %v, %v", out, got, err)
 		}
 	}
+}
+
+func FuzzKopsOutput(f *testing.F) {
+	f.Add([]byte("Client version: 1.36.0-beta.1 (git-v1.36.0)"))
+	f.Add([]byte("// A banner\n" + `[{"spec": {"cloudProvider": "gce", "subnets": [{"zone": "a-b"}]}}]`))
+	f.Fuzz(func(t *testing.T, out []byte) {
+		if version, err := ParseVersion(string(out)); err == nil && !strings.Contains(string(out), version.String()) {
+			t.Errorf("found the version %s", version)
+		}
+		clusters, _ := decodeObjects[Cluster](out)
+		for _, c := range clusters {
+			if region := c.Region(); region != "" && !slices.ContainsFunc(c.Spec.Subnets, func(s Subnet) bool { return s.Region == region || strings.HasPrefix(s.Zone, region) }) {
+				t.Errorf("found the region %q in %+v", region, c.Spec.Subnets)
+			}
+		}
+	})
 }
 
 func TestArchAndRegion(t *testing.T) {

@@ -44,6 +44,8 @@ const (
 	deleteWait         feature = "1.29.0-beta.1"
 	dumpNodeTimeout    feature = "1.36.0-beta.1"
 	nodeBinariesOverGS feature = "1.37.0-alpha.1"
+	// It is older, but this is the first version that was seen to leave the machines out.
+	dumpObjectsAlone feature = "1.36.2"
 	// The flag went after 1.37.0-alpha.1, but builds since then still carry that number.
 	noBalancerClass feature = "1.37.0-alpha.1"
 )

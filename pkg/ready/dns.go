@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
@@ -104,37 +103,6 @@ func (c *checker) dnsChain() *chain {
 		ch.nameServers = nameServers(name, func() string { return cmp.Or(awsx.Bare(zone.Name), above) })
 	}
 	return ch
-}
-
-func readRoute53(ctx context.Context, client *route53.Client, zone *types.HostedZone, name string, private bool) (answer, error) {
-	if zone.Id == nil {
-		zones, err := awsx.Zones(ctx, client, name)
-		if err != nil {
-			return answer{}, cannotAsk("listing hosted zones", err)
-		}
-		i := slices.IndexFunc(zones, func(z types.HostedZone) bool { return (z.Config != nil && z.Config.PrivateZone) == private })
-		if len(zones) == 0 {
-			return answer{}, fmt.Errorf("%w: no hosted zone in this account holds %s", errNotAllowed, name)
-		}
-		*zone = zones[max(i, 0)]
-	}
-	records, err := awsx.Records(ctx, client, zone.Id, name)
-	if err != nil {
-		return answer{}, cannotAsk("listing DNS records", err)
-	}
-	var a answer
-	for _, record := range records {
-		if awsx.Bare(record.Name) != name {
-			continue
-		}
-		a.indirect = a.indirect || record.AliasTarget != nil || record.Type == types.RRTypeCname
-		for _, value := range record.ResourceRecords {
-			if address, err := netip.ParseAddr(aws.ToString(value.Value)); err == nil {
-				a.addresses = append(a.addresses, address)
-			}
-		}
-	}
-	return a, nil
 }
 
 func (ch *chain) check(ctx context.Context) error {

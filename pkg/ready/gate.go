@@ -6,8 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
 )
 
 // The gates, in the order in which a cluster usually passes them.
@@ -75,4 +78,31 @@ func waitingOn(what string, problems []problem) error {
 		texts = append(texts, fmt.Sprintf("and %d more", more))
 	}
 	return &Waiting{For: what, Because: strings.Join(texts, "; ")}
+}
+
+// sorted puts problems in a steady order, so that an answer changes only when the cluster does.
+func sorted(problems []problem) []problem {
+	slices.SortFunc(problems, func(a, b problem) int { return strings.Compare(a.text, b.text) })
+	return problems
+}
+
+func sameText(a, b problem) bool { return a.text == b.text }
+
+// shortage is one problem for each missing machine, so that each takes one excuse.
+func shortage(group string, worker bool, missing int, text string) []problem {
+	if !worker {
+		return []problem{{text: text}}
+	}
+	problems := make([]problem, max(missing, 1))
+	for i := range problems {
+		problems[i] = problem{fmt.Sprintf("%s/missing-%d", group, i), text}
+	}
+	return problems
+}
+
+func cannotAsk(doing string, err error) error {
+	if awsx.IsDenied(err) {
+		return fmt.Errorf("%w: %s: %s", errNotAllowed, doing, awsx.Code(err))
+	}
+	return fmt.Errorf("%s: %w", doing, err)
 }

@@ -72,20 +72,6 @@ func (c *checker) checkInstances(ctx context.Context) error {
 	return waitingOn("instances", slices.CompactFunc(c.excuses.apply(Instances, problems), sameText))
 }
 
-func sameText(a, b problem) bool { return a.text == b.text }
-
-// shortage is one problem for each missing machine, so that each takes one excuse.
-func shortage(group string, worker bool, missing int, text string) []problem {
-	if !worker {
-		return []problem{{text: text}}
-	}
-	problems := make([]problem, max(missing, 1))
-	for i := range problems {
-		problems[i] = problem{fmt.Sprintf("%s/missing-%d", group, i), text}
-	}
-	return problems
-}
-
 // launchFailure returns AWS's words for the group's latest launch that ended, if it failed.
 func launchFailure(ctx context.Context, client *autoscaling.Client, group types.AutoScalingGroup) string {
 	activities, _ := awsx.Activities(ctx, client, group.AutoScalingGroupName, 10) // They only add detail.
@@ -108,11 +94,4 @@ func isHopeless(reason string, group types.AutoScalingGroup) bool {
 		return strings.Contains(reason, "InvalidFleetConfiguration") || neverLaunches.MatchString(reason) && !strings.Contains(reason, "architecture")
 	}
 	return neverLaunches.MatchString(reason) || notOffered.MatchString(reason) && len(group.AvailabilityZones) <= 1
-}
-
-func cannotAsk(doing string, err error) error {
-	if awsx.IsDenied(err) {
-		return fmt.Errorf("%w: %s: %s", errNotAllowed, doing, awsx.Code(err))
-	}
-	return fmt.Errorf("%s: %w", doing, err)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -119,10 +118,4 @@ func slim(object any) (any, error) {
 		o.Spec = corev1.PodSpec{NodeName: o.Spec.NodeName, PriorityClassName: o.Spec.PriorityClassName}
 	}
 	return object, nil
-}
-
-// sorted puts problems in a steady order, so that an answer changes only when the cluster does.
-func sorted(problems []problem) []problem {
-	slices.SortFunc(problems, func(a, b problem) int { return strings.Compare(a.text, b.text) })
-	return problems
 }

@@ -2,6 +2,7 @@ package release
 
 import (
 	"archive/tar"
+	"archive/zip"
 	"bufio"
 	"context"
 	"errors"
@@ -58,3 +59,27 @@ func untar(ctx context.Context, archive *io.SectionReader, drafts map[string]*dr
 	}
 	return nil
 }
+
+// unzip copies the named programs from the top of a zip archive into drafts.
+func unzip(_ context.Context, archive *io.SectionReader, drafts map[string]*draft) error {
+	files, err := zip.NewReader(archive, archive.Size())
+	if err != nil {
+		return refuse(fmt.Errorf("the file is not a zip archive: %w", err))
+	}
+	for name, d := range drafts {
+		member, err := files.Open(name)
+		if err != nil {
+			return refuse(fmt.Errorf("reading the archive: %w", err))
+		}
+		n, err := io.Copy(d, io.LimitReader(member, maxMember+1))
+		if member.Close(); err == nil && n > maxMember {
+			err = fmt.Errorf("it is over the limit of %d GiB", maxMember>>30)
+		}
+		if err != nil {
+			return refuse(fmt.Errorf("unpacking %s: %w", name, err))
+		}
+	}
+	return nil
+}
+
+var unpackers = map[string]func(context.Context, *io.SectionReader, map[string]*draft) error{".gz": untar, ".zip": unzip}

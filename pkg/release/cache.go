@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"hash"
 	"io"
 	"os"
 	"path/filepath"
@@ -88,67 +87,6 @@ func (c cache) lock(ctx context.Context, address string) (unlock func()) {
 		_, _ = lock.TryLockContext(ctx, 50*time.Millisecond)
 	}
 	return func() { _ = lock.Close() }
-}
-
-// A draft is a file on its way into the cache.
-type draft struct {
-	file   *os.File
-	digest hash.Hash
-	size   int64
-}
-
-func (c cache) newDraft() (*draft, error) {
-	if c.dir == "" {
-		return nil, onDisk(os.ErrNotExist)
-	}
-	if err := os.MkdirAll(c.path("tmp"), 0o755); err != nil {
-		return nil, onDisk(err)
-	}
-	file, err := os.CreateTemp(c.path("tmp"), "")
-	if err != nil {
-		return nil, onDisk(err)
-	}
-	return &draft{file: file, digest: sha256.New()}, nil
-}
-
-func (d *draft) Write(p []byte) (int, error) {
-	n, err := d.file.WriteAt(p, d.size)
-	d.digest.Write(p[:n])
-	d.size += int64(n)
-	return n, onDisk(err)
-}
-
-func (d *draft) sum() string { return hex.EncodeToString(d.digest.Sum(nil)) }
-
-func (d *draft) restart() error {
-	d.digest.Reset()
-	d.size = 0
-	return onDisk(d.file.Truncate(0))
-}
-
-func (d *draft) discard() {
-	_ = d.file.Close()
-	_ = os.Remove(d.file.Name())
-}
-
-// commit moves a draft into the cache as the program name from address.
-func (c cache) commit(d *draft, address, name string, e entry) (entry, error) {
-	e.SHA256 = d.sum()
-	target := c.program(e, name)
-	for _, do := range []func() error{
-		func() error { return d.file.Chmod(0o755) },
-		d.file.Close,
-		func() error { return os.MkdirAll(filepath.Dir(target), 0o755) },
-		func() error { return os.Rename(d.file.Name(), target) },
-		func() error {
-			return safefile.WriteJSON(c.keyed("index", identity(address)+"#"+name, ".json"), e, 0o644)
-		},
-	} {
-		if err := do(); err != nil {
-			return e, onDisk(err)
-		}
-	}
-	return e, nil
 }
 
 // trim removes the programs that were used longest ago until the cache fits its limit.

@@ -12,14 +12,14 @@ import (
 	"time"
 )
 
-// DefaultCacheLimit holds the binaries of about ten releases.
-const DefaultCacheLimit = 5 << 30
+// defaultCacheLimit holds the binaries of about ten releases.
+const defaultCacheLimit = 5 << 30
 
 // Options configure a Client.
 type Options struct {
 	// CacheDir may be shared between processes, and need not be writable.
 	CacheDir string
-	// CacheLimit is in bytes; zero means DefaultCacheLimit.
+	// CacheLimit is in bytes; zero means 5 GiB.
 	CacheLimit int64
 	// Mirrors are tried after the public homes of a file.
 	Mirrors []Mirror
@@ -57,7 +57,7 @@ func NewClient(options Options) *Client {
 	transport.RegisterProtocol("file", http.NewFileTransport(http.Dir("/")))
 	return &Client{
 		options: options,
-		cache:   cache{dir: options.CacheDir, limit: cmp.Or(options.CacheLimit, DefaultCacheLimit)},
+		cache:   cache{dir: options.CacheDir, limit: cmp.Or(options.CacheLimit, defaultCacheLimit)},
 		http:    &http.Client{Transport: transport, CheckRedirect: checkRedirect},
 		timing:  timing{firstPause: 500 * time.Millisecond, answer: 10 * time.Second, stall: 20 * time.Second, patience: 35 * time.Second},
 	}

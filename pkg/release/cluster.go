@@ -18,12 +18,6 @@ type Request struct {
 	AllowFallback bool
 }
 
-// IsVersion reports whether text is a version, with or without a "v" or a patch number.
-func IsVersion(text string) bool {
-	_, ok := namedVersion(text)
-	return ok
-}
-
 // CheckSpec returns an error unless spec is a version or a URL.
 func CheckSpec(spec string) error {
 	if !IsVersion(spec) && CheckURL(spec) != nil {

@@ -3,7 +3,6 @@ package release
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 )
 
@@ -70,12 +69,4 @@ func onDisk(err error) error {
 func isDiskError(err error) bool {
 	_, ok := errors.AsType[diskError](err)
 	return ok
-}
-
-// display hides a password in a URL.
-func display(address string) string {
-	if u, err := url.Parse(address); err == nil && u.User != nil {
-		return u.Redacted()
-	}
-	return address
 }

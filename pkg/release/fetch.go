@@ -111,8 +111,6 @@ func (c *Client) download(ctx context.Context, store cache, address string, name
 	return entries, err
 }
 
-var unpackers = map[string]func(context.Context, *io.SectionReader, map[string]*draft) error{".gz": untar, ".zip": unzip}
-
 // admit commits the programs of a finished download, once all of them have passed their check.
 func (c cache) admit(ctx context.Context, whole *draft, address string, names []string, e entry) ([]entry, error) {
 	drafts := map[string]*draft{names[0]: whole}

@@ -3,7 +3,12 @@ package release
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // readMarker returns a marker's value, and the address that gave it.
@@ -96,4 +101,26 @@ func choose(ctx context.Context, wanted string, minor *string, candidates []cand
 		failure.add(candidate.name, err)
 	}
 	return Release{}, failure
+}
+
+// A markerValue is what a marker holds: a version, or the URL of a build.
+type markerValue struct {
+	Version string    `json:"version"`
+	BaseURL string    `json:"baseURL,omitempty"`
+	Time    time.Time `json:"time,omitzero"`
+}
+
+func parseMarker(body []byte) (markerValue, error) {
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), body) // Bad bytes are replaced.
+	text := strings.TrimSpace(string(decoded))
+	if version, ok := parseVersion(text); ok {
+		return markerValue{Version: version}, nil
+	}
+	if version, ok := versionAtEnd(text); ok {
+		return markerValue{Version: version, BaseURL: strings.TrimRight(text, "/")}, nil
+	}
+	if text == "" {
+		return markerValue{}, refuse(errors.New("the marker is empty"))
+	}
+	return markerValue{}, refuse(fmt.Errorf("the marker holds no version: %.60q", text))
 }

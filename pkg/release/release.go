@@ -1,17 +1,8 @@
 package release
 
 import (
-	"errors"
 	"fmt"
-	"net/url"
-	"path"
-	"regexp"
-	"strings"
 	"time"
-
-	"github.com/blang/semver/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // A Release is one build of kops or Kubernetes, and how it was chosen.
@@ -49,99 +40,4 @@ func (r Release) Warning() string {
 // From reports whether r was resolved from marker, under any of that marker's addresses.
 func (r Release) From(marker string) bool {
 	return r.Marker != "" && identity(r.Marker) == identity(marker)
-}
-
-var (
-	fullVersion  = regexp.MustCompile(`^v?(\d{1,4}\.\d{1,4}\.\d{1,4}(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.+-]+)?)$`)
-	shortVersion = regexp.MustCompile(`^v?\d+\.\d+$`)
-	minorInName  = regexp.MustCompile(`(?:^v?|-)(1\.\d+)(?:\.\d|\.txt$|/)`)
-)
-
-// parseVersion returns text as a version without its "v".
-func parseVersion(text string) (string, bool) {
-	m := fullVersion.FindStringSubmatch(text)
-	if m == nil {
-		return "", false
-	}
-	return m[1], true
-}
-
-// namedVersion is parseVersion for what a person types, who may leave out the patch number.
-func namedVersion(text string) (string, bool) {
-	if text = strings.TrimSpace(text); shortVersion.MatchString(text) {
-		text += ".0"
-	}
-	return parseVersion(text)
-}
-
-// minorOf returns "1.34" for a version or a marker of that minor, else "".
-func minorOf(versionOrMarker string) string {
-	if m := minorInName.FindStringSubmatch(versionOrMarker); m != nil {
-		return m[1]
-	}
-	return ""
-}
-
-// isPublished tells a tagged release from a CI build, which names its commit.
-func isPublished(version string) bool { return !strings.Contains(version, "+") }
-
-// withinOneMinor is the skew that kubectl supports.
-func withinOneMinor(a, b string) bool {
-	x, errX := semver.ParseTolerant(minorOf(a))
-	y, errY := semver.ParseTolerant(minorOf(b))
-	return errX == nil && errY == nil && max(x.Minor, y.Minor)-min(x.Minor, y.Minor) <= 1
-}
-
-// A markerValue is what a marker holds: a version, or the URL of a build.
-type markerValue struct {
-	Version string    `json:"version"`
-	BaseURL string    `json:"baseURL,omitempty"`
-	Time    time.Time `json:"time,omitzero"`
-}
-
-func parseMarker(body []byte) (markerValue, error) {
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), body) // Bad bytes are replaced.
-	text := strings.TrimSpace(string(decoded))
-	if version, ok := parseVersion(text); ok {
-		return markerValue{Version: version}, nil
-	}
-	if version, ok := versionAtEnd(text); ok {
-		return markerValue{Version: version, BaseURL: strings.TrimRight(text, "/")}, nil
-	}
-	if text == "" {
-		return markerValue{}, refuse(errors.New("the marker is empty"))
-	}
-	return markerValue{}, refuse(fmt.Errorf("the marker holds no version: %.60q", text))
-}
-
-// versionAtEnd reads the version that a build's URL ends with.
-func versionAtEnd(text string) (string, bool) {
-	u, err := parseURL(text)
-	if err != nil || u.RawQuery != "" || u.Fragment != "" {
-		return "", false
-	}
-	return parseVersion(path.Base(u.Path))
-}
-
-func parseURL(text string) (*url.URL, error) {
-	u, err := url.Parse(text)
-	if err == nil && !strings.ContainsAny(text, " \t") {
-		remote := u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" || u.Scheme == "gs")
-		if remote || u.Scheme == "file" && u.Host == "" && path.IsAbs(u.Path) {
-			return u, nil
-		}
-	}
-	return nil, fmt.Errorf("%q is not an https://, http://, gs:// or file:/// URL", text)
-}
-
-// CheckURL returns an error unless text is a URL that the client can read.
-func CheckURL(text string) error {
-	_, err := parseURL(text)
-	return err
-}
-
-// parent is the URL of the directory that holds address.
-func parent(address string) string {
-	address, _, _ = strings.Cut(address, "?")
-	return address[:max(0, strings.LastIndex(address, "/"))]
 }

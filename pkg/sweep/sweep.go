@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
@@ -89,18 +87,17 @@ type sweeper struct {
 
 func (w *sweeper) run(ctx context.Context) error {
 	pause, idleRounds := firstPause, 0
-	for everything := true; ; {
+	// stale is set once anything but a store has been seen since every kind was last listed.
+	for everything, stale := true, false; ; {
 		w.refresh(ctx, everything)
 		owned := w.listing().Owned
-		if len(owned) == 0 && w.listError() == nil {
-			if everything {
+		stale = stale && !everything || slices.ContainsFunc(owned, func(r Resource) bool { return r.Kind != KindBucket && r.Kind != KindState })
+		if everything = len(owned) == 0 && w.listError() == nil; everything {
+			if !stale {
 				return nil
 			}
-			everything = true // Controllers may have made more meanwhile.
-			continue
+			continue // Controllers may have made more meanwhile.
 		}
-		everything = false
-
 		before := len(w.deleted)
 		waiting := w.round(ctx)
 		if w.options.DryRun {
@@ -124,88 +121,4 @@ func (w *sweeper) run(ctx context.Context) error {
 
 func (w *sweeper) denied(resources []Resource) bool {
 	return slices.ContainsFunc(resources, func(r Resource) bool { return awsx.IsDenied(w.failures[r.String()]) })
-}
-
-// round tries each kind once, as soon as those before it are through. A kind
-// waits for one that is still going, but not for one that failed. It reports
-// whether any is going.
-func (w *sweeper) round(ctx context.Context) bool {
-	type outcome struct {
-		done  sync.WaitGroup
-		going bool
-	}
-	outcomes := map[string]*outcome{}
-	for _, k := range kinds {
-		outcomes[k.name] = &outcome{}
-	}
-	slots := make(chan struct{}, parallelism)
-	for _, k := range kinds {
-		o := outcomes[k.name]
-		o.done.Go(func() {
-			for _, name := range k.after {
-				outcomes[name].done.Wait()
-				o.going = o.going || outcomes[name].going && !w.options.DryRun
-			}
-			o.going = o.going || w.deleteKind(ctx, k, slots)
-		})
-	}
-	going := false
-	for _, o := range outcomes {
-		o.done.Wait()
-		going = going || o.going
-	}
-	return going
-}
-
-func (w *sweeper) deleteKind(ctx context.Context, k kind, slots chan struct{}) (going bool) {
-	var group errgroup.Group
-	var once sync.Once
-	markGoing := func() { once.Do(func() { going = true }) }
-	// What could not be listed might be a newer cluster's, and so might what has no run's tag.
-	unsure := w.target.Foreign != nil && slices.ContainsFunc(w.cells, func(c *cell) bool {
-		return c.failed() && (c.kind.name == KindGroup || c.kind.name == KindVPC)
-	})
-	for _, c := range w.cells {
-		if c.kind.name != k.name || c.err != nil {
-			continue
-		}
-		owned, _ := w.sort(c)
-		for _, r := range owned {
-			if r.Going {
-				markGoing()
-				continue
-			}
-			if unsure && owner.Run(r.Tags) == "" {
-				continue
-			}
-			slots <- struct{}{}
-			group.Go(func() error {
-				defer func() { <-slots }()
-				if w.delete(ctx, r) && k.slow {
-					markGoing()
-				}
-				return nil
-			})
-		}
-	}
-	_ = group.Wait()
-	return going
-}
-
-// delete is the one place where anything is deleted.
-func (w *sweeper) delete(ctx context.Context, r Resource) bool {
-	var err error
-	if !w.options.DryRun {
-		err = r.remove(ctx)
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err != nil && !awsx.IsNotFound(err) {
-		if ctx.Err() == nil {
-			w.failures[r.String()] = err
-		}
-		return false
-	}
-	w.deleted[r.String()] = r
-	return true
 }

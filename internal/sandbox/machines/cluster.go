@@ -89,7 +89,7 @@ func (c *cluster) run(ctx context.Context) error {
 			return err
 		}
 		c.client = plane.Client
-		group.Go(func() error { return plane.RunControllers(ctx) })
+		group.Go(func() error { return plane.runControllers(ctx) })
 		return c.simulate(ctx, plane.Endpoint)
 	})
 	return group.Wait()

@@ -96,8 +96,8 @@ func StartControlPlane(ctx context.Context, group *errgroup.Group, box tools.Box
 	return p, nil
 }
 
-// RunControllers runs the controllers that work without real machines, until ctx ends.
-func (p *ControlPlane) RunControllers(ctx context.Context) error {
+// runControllers runs the controllers that work without real machines, until ctx ends.
+func (p *ControlPlane) runControllers(ctx context.Context) error {
 	return p.serve(ctx, p.tools.Conda("kube-controller-manager"), "--kubeconfig="+p.file("kubeconfig"),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=200",
 		"--root-ca-file="+p.file("ca.crt"), "--service-account-private-key-file="+p.file("identity.key"),

@@ -22,8 +22,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
-// CallerAddress is what the address services answer.
-const CallerAddress = "203.0.113.7"
+// callerAddress is what the address services answer.
+const callerAddress = "203.0.113.7"
 
 // AddressHosts are the address services.
 var AddressHosts = []string{"checkip.amazonaws.com", "api.ipify.org", "ipv4.icanhazip.com"}
@@ -80,7 +80,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	isMarker := path.Ext(r.URL.Path) == ".txt"
 	switch {
 	case slices.Contains(AddressHosts, r.Host):
-		fmt.Fprintln(w, CallerAddress)
+		fmt.Fprintln(w, callerAddress)
 	case strings.HasPrefix(r.URL.Path, "/v2/"):
 		// A container registry. kops pins each image to the digest of its manifest.
 		w.Header().Set("Content-Type", "application/vnd.oci.image.index.v1+json")
