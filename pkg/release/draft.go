@@ -41,6 +41,9 @@ func (d *draft) Write(p []byte) (int, error) {
 func (d *draft) sum() string { return hex.EncodeToString(d.digest.Sum(nil)) }
 
 func (d *draft) restart() error {
+	if d.size == 0 {
+		return nil // ext4 writes a file that was ever truncated to the disk when it is closed.
+	}
 	d.digest.Reset()
 	d.size = 0
 	return onDisk(d.file.Truncate(0))

@@ -95,10 +95,22 @@ func (t *transfer) receive(ctx context.Context, address string) error {
 			report(ctx, path.Base(address), t.draft.size+int64(len(p)), total)
 		}
 		return t.draft.Write(p)
-	}), response.Body, make([]byte, 256<<10))
+	}), fullReader{response.Body}, make([]byte, 256<<10))
 	return err
 }
 
 type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// A fullReader fills each buffer. TLS gives 16 KiB at a time, which would each cost a write.
+type fullReader struct{ io.Reader }
+
+func (r fullReader) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
+		more, err = r.Reader.Read(p[n:])
+		n += more
+	}
+	return n, err
+}
