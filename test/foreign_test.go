@@ -113,14 +113,12 @@ func TestKopsDoesNotDeleteUnchecked(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		const name = "a.k8s.local"
 		w.namesake(name)
-		w.start(unbooted("--up", "--cluster-name="+name, "--create-args=--zones="+region+"a --node-count=1")...).passes()
-		down := unbooted("--down", "--cluster-name="+name)
+		job := w.start(unbooted("--up", "--down", "--cluster-name="+name, "--create-args=--zones="+region+"a --node-count=1")...).await(`write record: passed`)
 		w.AWS.Break(func(call awsgate.Call) bool {
 			return call.App == awsx.AppID && (call.Action == "ListQueues" || call.Action == "ListRules")
 		})
-		job := w.start(down...).await(`delete cluster: (went on|passed)`).says(`cannot tell whether kops would also delete`)
+		job.await(`delete cluster: (went on|passed)`).says(`cannot tell whether kops would also delete`)
 		w.AWS.Break(nil)
-		job.passes()
-		w.expectClean()
+		job.expectPassed("Up Down")
 	})
 }
