@@ -1,6 +1,7 @@
 # Go stamps our programs with their version. kubetest2's own have to be told theirs.
 KUBETEST2 = $(shell go list -m -f '{{.Version}}' sigs.k8s.io/kubetest2)
 LDFLAGS = -s -w $(foreach package,app/shim testers/exec,-X sigs.k8s.io/kubetest2/pkg/$(package).GitTag=$(KUBETEST2))
+BUILD = -buildvcs=auto -ldflags '$(LDFLAGS)'
 PROGRAMS := ./cmd/... sigs.k8s.io/kubetest2 sigs.k8s.io/kubetest2/kubetest2-tester-exec
 
 # The sandbox builds its tools without cgo too, so they share compiled packages with the product.
@@ -24,16 +25,16 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 .PHONY: build install dist tools demo conformance test race lint fuzz bench bench-parts soak recording
 
 build:
-	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS)
+	go build $(BUILD) -o bin/ $(PROGRAMS)
 
 install:
-	go install -ldflags '$(LDFLAGS)' $(PROGRAMS)
+	go install $(BUILD) $(PROGRAMS)
 
 dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		name=kubetest2-kops-$$(git describe --tags --always --dirty 2>/dev/null || echo devel)-$${platform%/*}-$${platform#*/}; \
-		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -ldflags '$(LDFLAGS)' -o dist/$$name/ $(PROGRAMS); \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath $(BUILD) -o dist/$$name/ $(PROGRAMS); \
 		cp -R LICENSE README.md docs dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
