@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,7 +27,14 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
-// cost reports the time that work takes, and how far it makes the heap grow.
+// processorTime is this process's own: not that of moto or the API server.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // Its arguments are valid.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// cost reports the time that work takes, on the clock and on the processor, and how far it makes the heap grow.
 func (w *world) cost(name string, work func()) {
 	heap := func() float64 {
 		var stats runtime.MemStats
@@ -34,7 +42,7 @@ func (w *world) cost(name string, work func()) {
 		return float64(stats.HeapInuse) / (1 << 20)
 	}
 	runtime.GC()
-	before, start, peak := heap(), time.Now(), make(chan float64)
+	before, start, busy, peak := heap(), time.Now(), processorTime(), make(chan float64)
 	ctx, stop := context.WithCancel(w.ctx)
 	go func() {
 		most := before
@@ -46,6 +54,7 @@ func (w *world) cost(name string, work func()) {
 	work()
 	stop()
 	figure(time.Since(start).Seconds(), "s-"+name)
+	figure((processorTime() - busy).Seconds(), "cpu-s-"+name)
 	figure(<-peak-before, "MB-"+name)
 }
 

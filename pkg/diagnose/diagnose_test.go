@@ -12,8 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"unicode"
 
@@ -252,7 +252,10 @@ func BenchmarkLargeLog(b *testing.B) {
 			b.Fatal(d, err)
 		}
 	}
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	b.ReportMetric(float64(usage.Maxrss)/1024, "peak-MB")
+	// getrusage would count the peak of the program that started this one.
+	status, _ := os.ReadFile("/proc/self/status")
+	if m := regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status); m != nil {
+		kB, _ := strconv.ParseFloat(string(m[1]), 64)
+		b.ReportMetric(kB/1024, "peak-MB")
+	}
 }

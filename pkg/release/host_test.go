@@ -69,7 +69,10 @@ func (n *internet) count(url string) int {
 	return len(slices.DeleteFunc(slices.Clone(n.asked), func(asked string) bool { return asked != url }))
 }
 
+// put takes the lock because a request from another process is ordered after it by nothing else.
 func (n *internet) put(url string, data []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	n.files[url], n.files[url+".sha256"] = data, fmt.Appendf(nil, "%x  a-name\r\n", sha256.Sum256(data))
 }
 
