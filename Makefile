@@ -17,7 +17,7 @@ JOB := kubetest2 kops -v 2 --up --down --cloud-provider=aws \
 SANDBOX := JOB_NAME=e2e-kops-aws-external-dns bin/kops-sandbox --strict
 
 # Scenarios spend much of their time waiting, so more run at once than there are cores.
-SCENARIOS := KOPS_SANDBOX_REQUIRED=true go test -count=1 -parallel=4
+SCENARIOS := KOPS_SANDBOX_REQUIRED=true go test -count=1 -parallel=5
 SEEDS ?= 100
 FUZZTIME ?= 2m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64

@@ -110,7 +110,9 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 		// The programs are killed ahead of the test's own time-out, which would lose their output.
 		ctx, cancel := poll.Within(t.Context(), scenarioLimit)
 		t.Cleanup(cancel)
-		body(newWorld(ctx, t, config))
+		w := newWorld(ctx, t, config)
+		w.setenv("GOGC=400") // It spares kops processor time, which is what the scenarios are short of.
+		body(w)
 		return
 	}
 	if testing.Short() {
