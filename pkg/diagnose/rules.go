@@ -157,6 +157,13 @@ var laterRules = []rule{
 		next:    "Run again, or run fewer jobs in the account at once.",
 	},
 	{
+		// kops drops the error of the read, and parses what it did not get.
+		id: "state-store-unreadable", blame: Cloud,
+		signs:   []sign{on("parsing secret from", `parsing secret from "(?P<key>\w+://[^/"]+)[^"]*": unexpected end of JSON input`)},
+		summary: "kops could not read one of its secrets from {key}, and does not say why.",
+		next:    "Run again: the store was most likely throttled or out of reach. If it repeats, check that the credentials may read the store.",
+	},
+	{
 		id: "not-ready-in-time", blame: Cluster, clears: booting,
 		signs: []sign{
 			on("wait time exceeded during validation", `wait time exceeded during validation`),

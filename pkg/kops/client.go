@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 )
 
@@ -27,8 +29,16 @@ type Client struct {
 	Env []string
 }
 
+// kops leaves its S3 client at the SDK's three attempts, and some failed reads end it. Its
+// other clients have retryers of their own, which the SDK does not apply this variable to.
+const attemptsVariable, attempts = "AWS_MAX_ATTEMPTS", "8"
+
 func (c Client) command(args []string) proc.Command {
-	return proc.Command{Path: c.Path, Args: args, Env: c.Env}
+	var env environ.Env
+	if os.Getenv(attemptsVariable) == "" {
+		env = env.With(attemptsVariable + "=" + attempts)
+	}
+	return proc.Command{Path: c.Path, Args: args, Env: env.With(c.Env...)}
 }
 
 func explain(err error) error {

@@ -23,9 +23,9 @@ type Gate struct {
 	// Say tells the user about a call that moto cannot answer.
 	Say func(format string, args ...any)
 
-	mu     sync.Mutex
-	calls  []Call
-	broken func(Call) bool
+	mu                sync.Mutex
+	calls             []Call
+	broken, throttled func(Call) bool
 }
 
 // Break has the calls that broken picks fail, with an error that no SDK retries. Nil mends them.
@@ -33,6 +33,13 @@ func (g *Gate) Break(broken func(Call) bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.broken = broken
+}
+
+// Throttle has the calls that throttled picks refused as too many. It is asked of one call at a time.
+func (g *Gate) Throttle(throttled func(Call) bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.throttled = throttled
 }
 
 // Calls returns the calls so far.
@@ -51,14 +58,14 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := identify(r, body)
 	g.mu.Lock()
 	g.calls = append(g.calls, call)
-	count, broken := len(g.calls), g.broken != nil && g.broken(call)
+	count, broken, picked := len(g.calls), g.broken != nil && g.broken(call), g.throttled != nil && g.throttled(call)
 	g.mu.Unlock()
 
 	if broken {
 		refusal{http.StatusBadRequest, "Broken", "The call fails on purpose."}.write(w, call)
 		return
 	}
-	if refusal := g.refuse(call, count); refusal != nil {
+	if refusal := g.refuse(call, count, picked); refusal != nil {
 		refusal.write(w, call)
 		return
 	}
@@ -83,10 +90,10 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-func (g *Gate) refuse(call Call, count int) *refusal {
+func (g *Gate) refuse(call Call, count int, throttle bool) *refusal {
 	deletes := strings.HasPrefix(call.Action, "Delete") || call.Action == "TerminateInstances"
 	switch {
-	case count%5 == 0 && g.Faults.Strikes(fault.Throttling):
+	case throttle, count%5 == 0 && g.Faults.Strikes(fault.Throttling):
 		return throttled(call.Service)
 	case g.Launched() && g.Faults.Strikes(fault.CredentialsExpire):
 		return &refusal{http.StatusBadRequest, "ExpiredToken", "The security token included in the request is expired"}
