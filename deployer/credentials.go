@@ -13,18 +13,15 @@ const credentialsPause = 10 * time.Second
 
 func (r *run) checkCredentials(ctx context.Context) error { return awsx.Err(r.aws.Account(ctx)) }
 
-// whileCredentialsLast returns a context that ends once AWS has called the credentials
-// expired twice in a row. kops would retry for ten minutes, and the gates for twenty.
-func (r *run) whileCredentialsLast(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, stop := context.WithCancelCause(ctx)
-	go func() {
-		for expired := false; r.aws != nil && poll.Sleep(ctx, credentialsPause) == nil; {
-			err := r.checkCredentials(ctx)
-			if expired && awsx.IsExpired(err) {
-				stop(err)
-			}
-			expired = awsx.IsExpired(err)
+// watchCredentials returns once AWS has called the credentials expired twice
+// in a row. kops would retry for ten minutes, and the gates for twenty.
+func (r *run) watchCredentials(ctx context.Context) error {
+	for expired := false; poll.Sleep(ctx, credentialsPause) == nil; {
+		err := r.checkCredentials(ctx)
+		if expired && awsx.IsExpired(err) {
+			return err
 		}
-	}()
-	return ctx, stop
+		expired = awsx.IsExpired(err)
+	}
+	return context.Cause(ctx)
 }

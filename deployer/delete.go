@@ -26,17 +26,11 @@ const (
 // deleteCluster gives kops the first go.
 func (r *run) deleteCluster(ctx context.Context, target sweep.Target) error {
 	if !r.sweeps() {
-		return r.kopsDelete(ctx, r.kops(), target, nil)
+		return r.kopsDelete(ctx, r.kops(), target)
 	}
 	ctx, cancel := withinHalf(ctx)
 	defer cancel()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	var progress atomic.Int64
-	go func() { stop(r.watchForStall(ctx, target, &progress)) }()
-	return step.Warn(r.kopsDelete(ctx, r.kops(), target, func(lines []byte) {
-		progress.Add(int64(bytes.Count(lines, []byte("\tok\n"))))
-	}))
+	return step.Warn(r.kopsDelete(ctx, r.kops(), target))
 }
 
 // withinHalf leaves half of the time that ctx has for what follows.
@@ -45,17 +39,24 @@ func withinHalf(ctx context.Context) (context.Context, context.CancelFunc) {
 	return poll.Within(ctx, time.Until(deadline)/2)
 }
 
-// kopsDelete is the one place that has kops delete. see, if not nil, is shown kops' output.
-func (r *run) kopsDelete(ctx context.Context, client kops.Client, target sweep.Target, see func(lines []byte)) error {
+// kopsDelete is the one place that has kops delete. If the sweeper follows, a kops that is stuck is stopped.
+func (r *run) kopsDelete(ctx context.Context, client kops.Client, target sweep.Target) error {
 	if err := r.checkNamesakes(ctx, target); err != nil {
 		if r.sweeps() {
 			return fmt.Errorf("%w; the sweeper does it all", err)
 		}
 		return fmt.Errorf("%w; nothing was deleted, so run again with --sweep=%s", err, sweepDelete)
 	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var deleted atomic.Int64
+	count := func(lines []byte) { deleted.Add(int64(bytes.Count(lines, []byte("\tok\n")))) }
+	if r.sweeps() {
+		go func() { stop(r.watchForStall(ctx, target, &deleted)) }()
+	}
 	log := r.openLog("kops.log", "kops delete cluster")
 	defer log.Close()
-	err := client.Run(ctx, client.Delete(deletePause, r.DeleteTimeout), log.also(see), log.also(nil))
+	err := client.Run(ctx, client.Delete(deletePause, r.DeleteTimeout), log.also(count), log.also(nil))
 	if err != nil && !errors.Is(err, kops.ErrNoCluster) {
 		return fmt.Errorf("kops delete: %w", err)
 	}

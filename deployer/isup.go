@@ -50,7 +50,7 @@ func (r *run) isUp(ctx context.Context) (bool, error) {
 	if err == nil {
 		err = ready.Check(ctx, cluster, r.readiness())
 	}
-	if _, waiting := errors.AsType[*ready.Waiting](err); waiting || r.isAbsent(ctx, err) {
+	if _, waiting := errors.AsType[*ready.Waiting](err); waiting || r.isAbsent(ctx, r.current().StateStore, err) {
 		return false, nil
 	}
 	return err == nil, err

@@ -3,7 +3,7 @@ package deployer
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
 	"k8s.io/klog/v2"
@@ -12,7 +12,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
@@ -46,9 +45,12 @@ func (r *run) findEarlier(ctx context.Context, earlier *earlierRun) (err error) 
 func (r *run) removeEarlier(ctx context.Context, earlier earlierRun) error {
 	ctx, cancel := poll.Within(ctx, r.DeleteTimeout)
 	defer cancel()
+	if r.aws == nil {
+		return r.removeEarlierOffAWS(ctx)
+	}
 	earlier.target.Foreign = aws.Newcomer(earlier.listing)
 	if !r.sweeps() {
-		if err := r.removeEarlierWithKops(ctx, earlier); err != nil || r.aws == nil {
+		if err := r.removeEarlierWithKops(ctx, earlier); err != nil {
 			return err
 		}
 	}
@@ -59,32 +61,53 @@ func (r *run) removeEarlier(ctx context.Context, earlier earlierRun) error {
 	return err
 }
 
-// earlierStore is the state store that may hold an earlier cluster of the name, or "".
-func (r *run) earlierStore(found sweep.Listing) string {
-	switch i := specHolder(found.Owned); {
-	case i >= 0:
-		return r.storeOf(found.Owned[i])
-	case !r.state.Create:
-		return r.state.URL
-	case r.earlier.Project != r.project():
-		return "" // A project that was leased then is another's now.
+// removeEarlierOffAWS also takes the buckets of a run that ended before kops had written to them.
+func (r *run) removeEarlierOffAWS(ctx context.Context) error {
+	if err := r.removeEarlierWithKops(ctx, earlierRun{}); err != nil || !r.sharesAccountWithEarlier() {
+		return err
 	}
-	return r.earlier.StateStore // This run's bucket is new, and empty.
+	return r.deleteStores(ctx, r.earlier.OwnStores)
 }
 
-// removeEarlierWithKops goes by the state store alone.
-func (r *run) removeEarlierWithKops(ctx context.Context, earlier earlierRun) error {
-	store, client := r.earlierStore(earlier.listing), r.kops()
-	if store == "" {
-		return nil
+// sharesAccountWithEarlier is false for a project that was leased then, and is another's now.
+func (r *run) sharesAccountWithEarlier() bool {
+	return r.earlier.Cloud == r.cloudName && r.earlier.Project == r.project()
+}
+
+// earlierStores are the state stores that may hold an earlier cluster of the name.
+func (r *run) earlierStores(found sweep.Listing) (stores []string) {
+	if i := specHolder(found.Owned); i >= 0 {
+		return []string{r.storeOf(found.Owned[i])}
 	}
+	recorded := r.earlier.StateStore
+	if r.sharesAccountWithEarlier() && recorded != "" && (r.state.Create || slices.Contains(r.earlier.OwnStores, recorded)) {
+		stores = append(stores, recorded)
+	}
+	if !r.state.Create {
+		stores = append(stores, r.state.URL)
+	}
+	return slices.Compact(stores)
+}
+
+// removeEarlierWithKops goes by the state stores alone.
+func (r *run) removeEarlierWithKops(ctx context.Context, earlier earlierRun) error {
+	for _, store := range r.earlierStores(earlier.listing) {
+		if err := r.removeFromStore(ctx, store, earlier.target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) removeFromStore(ctx context.Context, store string, target sweep.Target) error {
+	client := r.kops()
 	client.Env = append(client.Env, "KOPS_STATE_STORE="+store)
 	spec, err := client.ReadCluster(ctx)
-	if errors.Is(err, kops.ErrNoCluster) || err != nil && r.state.Create {
+	if r.isAbsent(ctx, store, err) {
 		return nil
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("looking for an earlier cluster in %s: %w", store, err)
 	}
 	labels := spec.Spec.CloudLabels
 	if labels != nil { // Upstream's label for the job differs by cloud.
@@ -93,8 +116,5 @@ func (r *run) removeEarlierWithKops(ctx context.Context, earlier earlierRun) err
 	if reason := r.claimant().Obstacle(labels, spec.Metadata.CreationTimestamp, true); reason != "" {
 		return owner.Taken(r.name, reason, "it is in the state store")
 	}
-	if err := r.kopsDelete(ctx, client, earlier.target, nil); err != nil {
-		return err
-	}
-	return r.deleteStores(ctx, r.earlier.OwnStores)
+	return r.kopsDelete(ctx, client, target)
 }

@@ -98,7 +98,7 @@ func (r *run) sightWithKops(ctx context.Context) (sighting, error) {
 		return sighting{}, nil // No project was ever leased.
 	}
 	if err := r.findKops(ctx); err != nil {
-		if r.isAbsent(ctx, err) {
+		if r.isAbsent(ctx, store, err) {
 			return sighting{}, nil
 		}
 		return sighting{}, err
@@ -108,7 +108,7 @@ func (r *run) sightWithKops(ctx context.Context) (sighting, error) {
 	}
 	spec, err := r.kops().ReadCluster(ctx)
 	switch {
-	case r.isAbsent(ctx, err):
+	case r.isAbsent(ctx, store, err):
 		return sighting{}, nil
 	case err != nil:
 		return sighting{}, err
@@ -120,10 +120,10 @@ func (r *run) sightWithKops(ctx context.Context) (sighting, error) {
 }
 
 // isAbsent reports whether kops' error is a definite "not found". It cannot tell a store that is gone from one that it cannot read.
-func (r *run) isAbsent(ctx context.Context, err error) bool {
+func (r *run) isAbsent(ctx context.Context, store string, err error) bool {
 	if err == nil || errors.Is(err, kops.ErrNoCluster) {
 		return err != nil
 	}
-	gone, _ := r.cloud.StoreIsGone(ctx, r.current().StateStore) // If that cannot be told, kops' error stands.
+	gone, _ := r.cloud.StoreIsGone(ctx, store) // If that cannot be told, kops' error stands.
 	return gone
 }

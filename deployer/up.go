@@ -40,8 +40,11 @@ func (r *run) bringUp(ctx context.Context) error {
 		return err
 	}
 
-	ctx, stop := r.whileCredentialsLast(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	if onAWS {
+		go func() { stop(r.watchCredentials(ctx)) }()
+	}
 	return step.Run(ctx,
 		step.Step{Name: "lease project", Do: r.lease, Omit: !r.leases()},
 		step.Step{Name: "remove earlier run", Do: func(ctx context.Context) error { return r.removeEarlier(ctx, earlier) }, After: []string{"lease project"}, Omit: onAWS && earlier.isEmpty()},

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/peakmem"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
@@ -42,18 +43,14 @@ func figure(value float64, unit string) { fmt.Printf("\nfigure %f %s\n", value, 
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
-
 // peakMB waits for a process, and returns its own peak memory without its children's.
 func (p *process) peakMB() (peak float64) {
 	for {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-		m := highWater.FindSubmatch(status)
-		if m == nil {
+		now, running := peakmem.MB(p.cmd.Process.Pid)
+		if !running {
 			return peak
 		}
-		kB, _ := strconv.ParseFloat(string(m[1]), 64)
-		peak = kB / 1024
+		peak = now
 		_ = poll.Sleep(p.w.ctx, 50*time.Millisecond)
 	}
 }

@@ -8,20 +8,21 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 )
 
-// standInKops keeps one cluster in a file, since nothing plays GCE's, Azure's or DigitalOcean's API.
+// standInKops keeps one cluster for each state store in a file, since nothing plays GCE's, Azure's or DigitalOcean's API.
 const standInKops = `#!/bin/sh
 echo "$* [$KOPS_STATE_STORE $GCP_PROJECT]" >> $HOME/calls
-name=${3#--name=}
+name=${3#--name=} spec=$HOME/cluster-$(basename "$KOPS_STATE_STORE")
 case "$1 $2" in
 "version ") echo "Client version: 1.36.2";;
 "create cluster") test -z "$BREAK" || exit 1
   run=$(echo "$*" | sed 's/.*kubetest2-kops-run=\([^, ]*\).*/\1/')
-  echo "{\"metadata\": {\"name\": \"$name\"}, \"spec\": {\"cloudLabels\": {\"kubetest2-kops-run\": \"$run\"}}}" > $HOME/cluster;;
+  echo "{\"metadata\": {\"name\": \"$name\"}, \"spec\": {\"cloudLabels\": {\"kubetest2-kops-run\": \"$run\"}}}" > $spec;;
 "update cluster") echo "{clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}], contexts: [{name: $name, context: {cluster: c}}]}" > $KUBECONFIG;;
-"get cluster") cat $HOME/cluster || { echo "Error: cluster not found \"$name\"" >&2; exit 1; };;
+"get cluster") test -z "$UNREADABLE" || exit 1
+  cat $spec || { echo "Error: cluster not found \"$name\"" >&2; exit 1; };;
 "get instancegroups") echo "[]";;
 "validate cluster") echo "{}";;
-"delete cluster") rm $HOME/cluster;;
+"delete cluster") rm $spec;;
 esac
 `
 
@@ -80,6 +81,29 @@ func TestGCELeaseAcrossCalls(t *testing.T) {
 		if madePublic.Load() != 3 {
 			w.Errorf("%d buckets were made public, want the 3 for staging", madePublic.Load())
 		}
+	})
+}
+
+func TestGCEEarlierRunLeavesNothing(t *testing.T) {
+	needsServices(t)
+	scenario(t, sandbox.Config{}, func(w *world) {
+		w.startGCS("users")
+		kops := w.write("kops", "%s", standInKops)
+		up := func(id, buckets string, more ...string) *process {
+			w.Helper()
+			w.setenv("BUILD_ID="+id, "PROW_JOB_ID="+id)
+			job := w.start(otherCloud("gce", kops, append(more, "--up", "--gcp-project=mine")...)...)
+			if job.wait(); w.buckets() != buckets {
+				w.Fatalf("the buckets are %q, want %q", w.buckets(), buckets)
+			}
+			return job
+		}
+		up("1111", "mine-state-1111 users", "--env=BREAK=1").fails()
+		up("2222", "mine-state-2222 users").passes()
+		up("3333", "mine-state-2222 users", "--env=UNREADABLE=1").fails().says(`looking for an earlier cluster in gs://mine-state-2222`)
+		w.setenv("KOPS_STATE_STORE=gs://users")
+		up("4444", "users").passes()
+		w.matches("kops' calls", w.kopsCalls(), `delete cluster .*\[gs://mine-state-2222 mine\]`)
 	})
 }
 

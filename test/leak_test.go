@@ -2,6 +2,8 @@ package test
 
 import (
 	"os"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,8 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
 // bareDown is a Down that is told nothing about the cluster.
@@ -75,6 +79,31 @@ func TestThrottled(t *testing.T) {
 	})
 }
 
+// kops dies if it cannot read back a secret that it has written, and by default its S3 client tries three times.
+func TestThrottledStateStore(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		var toRefuse, refused atomic.Int32
+		w.AWS.Throttle(func(call awsgate.Call) bool {
+			if !strings.Contains(call.Action, "/secrets/kubelet") {
+				return false
+			}
+			if strings.HasPrefix(call.Action, "PUT") {
+				toRefuse.Store(3)
+				return false
+			}
+			if refused.Load() == toRefuse.Load() {
+				return false
+			}
+			refused.Add(1)
+			return true
+		})
+		w.start(unbooted("--up")...).passes()
+		if refused.Load() != 3 {
+			w.Errorf("%d reads were refused", refused.Load())
+		}
+	})
+}
+
 func TestStrays(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		job := w.start(unbooted("--up", "--down", "--test=exec", "--", "sh", "-c", "echo waiting; until [ -e go ]; do sleep 0.1; done")...).await(`(?m)^waiting`)
@@ -110,10 +139,26 @@ func TestCredentialsExpire(t *testing.T) {
 
 // The time limits here are far longer than a scenario may take.
 func TestCredentialsExpireDuringUp(t *testing.T) {
-	scenario(t, with(fault.CredentialsExpire), func(w *world) {
-		w.start(small("--up", "--validation-wait=10h", "--dump-timeout=5s")...).expectCause("!Up", "credentials", `no working AWS credentials.*ExpiredToken`)
-		w.expectNoProcess(`kops (update|validate)`)
-	})
+	t.Parallel()
+	for _, stopped := range []string{"update cluster", "wait until ready"} {
+		t.Run(stopped, func(t *testing.T) {
+			scenario(t, noBoot(), func(w *world) {
+				job := w.start(small("--up", "--validation-wait=10h", "--dump-timeout=1s")...)
+				if stopped == "update cluster" {
+					// kops makes the hooks after the groups, and tries again for as long as it is refused.
+					w.AWS.Break(func(call awsgate.Call) bool { return call.Action == "PutLifecycleHook" })
+				} else {
+					job.await(`update cluster: passed`)
+				}
+				w.Faults.Add(fault.CredentialsExpire, 0)
+				job.expectCause("!Up", "credentials", `no working AWS credentials.*ExpiredToken`)
+				if result := w.span("Up / " + stopped).Result; result != step.Failed {
+					w.Errorf("%s has %s", stopped, result)
+				}
+				w.expectNoProcess(`kops (update|validate)`)
+			})
+		})
+	}
 }
 
 func TestSweepOnlyReports(t *testing.T) {
@@ -121,6 +166,9 @@ func TestSweepOnlyReports(t *testing.T) {
 		w.start(unbooted("--up")...).passes()
 		// On another machine, only the listing leads to the earlier run's state store.
 		w.forgetRecords()
+		w.AWS.Break(func(call awsgate.Call) bool { return call.App == "" && call.Service == "s3" })
+		w.start(unbooted("--up", "--sweep=report")...).fails().says(`looking for an earlier cluster in s3://`).neverSays(`write record`)
+		w.AWS.Break(nil)
 		w.start(unbooted("--up", "--sweep=report")...).passes()
 		w.expectCount("vpc", 1)
 		w.expectCount("bucket", 2)

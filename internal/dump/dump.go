@@ -56,9 +56,12 @@ type collector struct {
 
 const quick, small, large = 2 * time.Minute, 64 << 20, 8 << 30
 
+// The places in collectors of the two that an older kops does in one call.
+const machinesAt, clusterInfoAt = 0, 1
+
 var collectors = []collector{
-	{name: "kops toolbox dump", collect: (*dumper).machines, size: large},
-	{name: "cluster-info", collect: (*dumper).clusterInfo, size: large},
+	machinesAt:    {name: "kops toolbox dump", collect: (*dumper).machines, size: large},
+	clusterInfoAt: {name: "cluster-info", collect: (*dumper).clusterInfo, size: large},
 	{name: "cluster spec", collect: (*dumper).clusterSpec, limit: quick, size: small},
 	{name: "instance group specs", collect: (*dumper).groupSpecs, limit: quick, size: small},
 	{name: "events", collect: (*dumper).events, limit: quick, size: small},
@@ -87,13 +90,17 @@ func Collect(ctx context.Context, source Source, dir string) error {
 	var wg sync.WaitGroup
 	wg.Go(func() { redactor() })
 	for i, c := range collectors {
-		if c.onAWS && source.AWS == nil {
+		switch {
+		case c.onAWS && source.AWS == nil:
 			entries[i] = Entry{Collector: c.name, Result: "complete", Reason: "it is for AWS only"}
-			continue
+		case i != clusterInfoAt || d.dumpsObjectsApart():
+			wg.Go(func() { entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: redactor, room: c.size}) })
 		}
-		wg.Go(func() { entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: redactor, room: c.size}) })
 	}
 	wg.Wait()
+	if whole := entries[machinesAt]; !d.dumpsObjectsApart() {
+		entries[clusterInfoAt] = Entry{Collector: collectors[clusterInfoAt].name, Result: whole.Result, Reason: "it is a part of " + whole.Collector}
+	}
 
 	var short []string
 	for _, entry := range entries {

@@ -38,6 +38,9 @@ func (d *dumper) saveOutput(ctx context.Context, out *sink, name string, args []
 
 var nodeMissed = regexp.MustCompile(`could not dump node .*`)
 
+// dumpsObjectsApart reports whether cluster-info has a call of its own. If not, machines fetches it.
+func (d *dumper) dumpsObjectsApart() bool { return d.Kops.DumpObjects(d.Nodes) != nil }
+
 // machines has kops list the cloud resources and fetch the machines' logs.
 func (d *dumper) machines(ctx context.Context, out *sink) error {
 	return d.toolbox(ctx, out, func(client kops.Client, options kops.DumpOptions) error {
@@ -47,7 +50,7 @@ func (d *dumper) machines(ctx context.Context, out *sink) error {
 		} else if options.SSHUser == "" {
 			options.SSHUser, _ = client.ReadSSHUser(ctx) // Else kops tries its default.
 		}
-		if client.DumpObjects(options) == nil {
+		if !d.dumpsObjectsApart() {
 			client.Env = append(client.Env, "KOPS_TOOLBOX_DUMP_K8S_RESOURCES=1")
 		}
 		var log bytes.Buffer
@@ -65,10 +68,7 @@ func (d *dumper) clusterInfo(ctx context.Context, out *sink) error {
 		return err
 	}
 	return d.toolbox(ctx, out, func(client kops.Client, options kops.DumpOptions) error {
-		if args := client.DumpObjects(options); args != nil {
-			return client.Run(ctx, args, nil, nil)
-		}
-		return nil
+		return client.Run(ctx, client.DumpObjects(options), nil, nil)
 	})
 }
 

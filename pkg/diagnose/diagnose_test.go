@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"unicode"
@@ -20,6 +19,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	xunicode "golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/peakmem"
 )
 
 type tester interface {
@@ -44,15 +45,19 @@ func summaries(findings []Finding) (all []string) {
 
 // samples have a line for each rule, as kops, AWS, kubectl, Prow or the deployer word it.
 var samples = map[string][2]string{
-	"aborted":             {`{"msg":"Entrypoint received interrupt: terminated"}`, "interrupted (Entrypoint)"},
-	"deadline":            {`Process did not finish before 1h30m0s timeout`, "limit of 1h30m0s"},
-	"disk":                {`write /logs/x: no space left on device`, "no space left"},
-	"tester-release":      {`failed to get ginkgo test package from published releases: failed to get latest release name: EOF`, "for ginkgo test"},
-	"download":            {`Error: get kops: cannot get kops from any source:`, "Could not get kops."},
-	"name-taken":          {`the cluster name a.b is in use, and no e2e run made it (instance i-1).`, "a.b is in use, and no e2e run made it."},
-	"namesake":            {`kops would also delete arn:rule/a-b, which is not this cluster's; nothing was deleted, so run again`, "have deleted arn:rule/a-b."},
-	"hosted-zone":         {`No matching hosted zones found for ".a.example"; please create one`, "for a.example."},
-	"launch-impossible":   {`group nodes has 0 of 4 and can never launch one: The type (c5.large) is wrong. Launching failed.`, "nodes: The type (c5.large) is wrong."},
+	"aborted":           {`{"msg":"Entrypoint received interrupt: terminated"}`, "interrupted (Entrypoint)"},
+	"deadline":          {`Process did not finish before 1h30m0s timeout`, "limit of 1h30m0s"},
+	"disk":              {`write /logs/x: no space left on device`, "no space left"},
+	"tester-release":    {`failed to get ginkgo test package from published releases: failed to get latest release name: EOF`, "for ginkgo test"},
+	"download":          {`Error: get kops: cannot get kops from any source:`, "Could not get kops."},
+	"name-taken":        {`the cluster name a.b is in use, and no e2e run made it (instance i-1).`, "a.b is in use, and no e2e run made it."},
+	"namesake":          {`kops would also delete arn:rule/a-b, which is not this cluster's; nothing was deleted, so run again`, "have deleted arn:rule/a-b."},
+	"hosted-zone":       {`No matching hosted zones found for ".a.example"; please create one`, "for a.example."},
+	"launch-impossible": {`group nodes has 0 of 4 and can never launch one: The type (c5.large) is wrong. Launching failed.`, "nodes: The type (c5.large) is wrong."},
+	"state-store-unreadable": {
+		`F1225 19:33:25.511717 466 vfs_secretstore.go:150] unable to load secret immediately after creation s3://state/a.k8s.local/secrets/kubelet: parsing secret from "s3://state/a.k8s.local/secrets/kubelet": unexpected end of JSON input`,
+		"kops could not read one of its secrets from s3://state,",
+	},
 	"kops-crashed":        {`Error: update cluster: kops update: signal: killed`, "kops update ended with a signal (killed)"},
 	"credentials":         {`api error RequestExpired: Request has expired.`, "(RequestExpired)"},
 	"quota":               {`api error VpcLimitExceeded: The maximum number of VPCs has been reached.`, "(VpcLimitExceeded)"},
@@ -252,10 +257,7 @@ func BenchmarkLargeLog(b *testing.B) {
 			b.Fatal(d, err)
 		}
 	}
-	// getrusage would count the peak of the program that started this one.
-	status, _ := os.ReadFile("/proc/self/status")
-	if m := regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status); m != nil {
-		kB, _ := strconv.ParseFloat(string(m[1]), 64)
-		b.ReportMetric(kB/1024, "peak-MB")
+	if peak, ok := peakmem.MB(os.Getpid()); ok {
+		b.ReportMetric(peak, "peak-MB")
 	}
 }

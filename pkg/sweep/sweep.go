@@ -86,23 +86,29 @@ type sweeper struct {
 }
 
 func (w *sweeper) run(ctx context.Context) error {
-	pause, idleRounds := firstPause, 0
-	// stale is set once anything but a store has been seen since every kind was last listed.
-	for everything, stale := true, false; ; {
-		w.refresh(ctx, everything)
-		owned := w.listing().Owned
-		stale = stale && !everything || slices.ContainsFunc(owned, func(r Resource) bool { return r.Kind != KindBucket && r.Kind != KindState })
-		if everything = len(owned) == 0 && w.listError() == nil; everything {
-			if !stale {
-				return nil
-			}
-			continue // Controllers may have made more meanwhile.
-		}
-		before := len(w.deleted)
-		waiting := w.round(ctx)
+	for {
+		w.refresh(ctx, true)
 		if w.options.DryRun {
+			w.round(ctx)
 			return w.listError()
 		}
+		if again, err := w.drain(ctx); !again {
+			return err
+		}
+	}
+}
+
+// drain deletes in rounds until what was listed is gone, or it has to give up. It asks
+// for another full listing if it met more than stores: controllers may have made more meanwhile.
+func (w *sweeper) drain(ctx context.Context) (again bool, err error) {
+	for pause, idleRounds := firstPause, 0; ; w.refresh(ctx, false) {
+		owned := w.listing().Owned
+		if len(owned) == 0 && w.listError() == nil {
+			return again, nil
+		}
+		again = again || slices.ContainsFunc(owned, func(r Resource) bool { return r.Kind != KindBucket && r.Kind != KindState })
+		before := len(w.deleted)
+		waiting := w.round(ctx)
 		if len(w.deleted) > before {
 			pause, idleRounds = firstPause, 0
 			continue
@@ -110,10 +116,10 @@ func (w *sweeper) run(ctx context.Context) error {
 		if waiting {
 			pause = min(pause, watchPause)
 		} else if idleRounds++; idleRounds >= hopelessRounds && (w.listError() != nil || w.denied(owned)) {
-			return w.listError()
+			return false, w.listError()
 		}
 		if err := poll.Sleep(ctx, pause); err != nil {
-			return errors.Join(err, w.listError())
+			return false, errors.Join(err, w.listError())
 		}
 		pause = min(2*pause, longestPause)
 	}
