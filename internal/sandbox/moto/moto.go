@@ -57,6 +57,8 @@ var direct = &http.Transport{
 		return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(host, port))
 	},
 	DisableCompression: true,
+	// moto serves one connection at a time, so an idle one would block it.
+	DisableKeepAlives: true,
 }
 
 // RoundTrip keeps the Host header, by which moto finds the bucket and the region.

@@ -4,7 +4,6 @@ import gc
 import json
 import logging
 import sys
-import threading
 import traceback
 
 gc.disable()  # Imports make many objects and no garbage.
@@ -19,10 +18,10 @@ import mend_elb  # noqa: F401 - applies its mends when imported
 import mend_machines
 import mend_route53  # noqa: F401 - applies its mends when imported
 import mend_s3  # noqa: F401 - applies its mends when imported
+import shortcuts  # noqa: F401 - applies them when imported
 from patching import settings
 
 aws = DomainDispatcherApplication(create_backend_app)
-lock = threading.Lock()  # moto's models are not safe for threads.
 
 
 def control(request):
@@ -35,19 +34,19 @@ def control(request):
 
 @Request.application
 def application(request):
-    with lock:
-        try:
-            mend_machines.advance()
-            if request.path.startswith("/_sandbox/"):
-                return Response(json.dumps(control(request)))
-            return Response.from_app(aws, request.environ, buffered=True)
-        except Exception as crash:
-            traceback.print_exc()
-            return Response(f"{type(crash).__name__}: {crash}", status=500)
+    try:
+        mend_machines.advance()
+        if request.path.startswith("/_sandbox/"):
+            return Response(json.dumps(control(request)))
+        return Response.from_app(aws, request.environ, buffered=True)
+    except Exception as crash:
+        traceback.print_exc()
+        return Response(f"{type(crash).__name__}: {crash}", status=500)
 
 
 mend_ec2.apply()
 gc.freeze()
 gc.enable()
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
-make_server(sys.argv[1], int(sys.argv[2]), application, threaded=True).serve_forever()
+# One request at a time: moto's models are not safe for threads.
+make_server(sys.argv[1], int(sys.argv[2]), application).serve_forever()
