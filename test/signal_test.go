@@ -80,6 +80,7 @@ func TestKilledDuringEachStep(t *testing.T) {
 					}
 					job.signal(syscall.SIGKILL).fails()
 					w.expectCases("!Up")
+					w.expectTopFinding(w.artifactPath(""), []string{"killed"})
 					if cleaner == "janitor" {
 						w.forgetRecords()
 						w.janitorDeletesAll()

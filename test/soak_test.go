@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -120,6 +121,22 @@ func TestSoak(t *testing.T) {
 
 var causeInJSON = regexp.MustCompile(`"rule": "([\w-]+)"`)
 
+// expectTopFinding checks what explain makes of a log or an artifacts directory.
+func (w *world) expectTopFinding(source string, rules []string) {
+	w.Helper()
+	cause := causeInJSON.FindStringSubmatch(w.start("kops-e2e", "explain", "-o", "json", source).passes().output())
+	if cause == nil || !slices.Contains(rules, cause[1]) {
+		w.Errorf("the cause in %s is %q, want one of %q", source, cause, rules)
+	}
+}
+
+// endsWithinVerb reports whether a log stops after a step of Up or Down, and before that verb's result.
+func endsWithinVerb(log string) bool {
+	return slices.ContainsFunc([]string{"Up", "Down"}, func(verb string) bool {
+		return strings.Contains(log, "] "+verb+" / ") && !regexp.MustCompile(`\] `+verb+`: (passed|failed)`).MatchString(log)
+	})
+}
+
 func (w *world) soak(random *rand.Rand) {
 	for _, neighbour := range []string{"a" + clusterName, clusterName + "2"} {
 		in := w.maker(neighbour, sweep.OwnedTags(neighbour))
@@ -165,11 +182,13 @@ func (w *world) soak(random *rand.Rand) {
 		w.Errorf("exit %d", code)
 	case code == 0:
 		job.says(`6 Passed`)
-	case code != 128+int(syscall.SIGKILL):
-		cause := causeInJSON.FindStringSubmatch(w.start("kops-e2e", "explain", "-o", "json", w.write("log", "%s", job.output())).passes().output())
-		if cause == nil || !slices.Contains(rules, cause[1]) {
-			w.Errorf("the cause is %q, want one of %q", cause, rules)
+	case code == 128+int(syscall.SIGKILL):
+		// The log just stops, so the artifacts must tell.
+		if endsWithinVerb(job.output()) && !slices.Contains(rules, "disk") {
+			w.expectTopFinding(w.artifactPath(""), rules)
 		}
+	default:
+		w.expectTopFinding(w.write("log", "%s", job.output()), rules)
 		if !slices.Contains(rules, "disk") {
 			if own := w.metadata()["failure-rule"]; own != "" && !slices.Contains(rules, own) || own == "" && code < 128 {
 				w.Errorf("the run's own finding is %q, want one of %q", own, rules)
