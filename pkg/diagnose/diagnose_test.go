@@ -109,9 +109,11 @@ func TestWhatClearedIsNoCause(t *testing.T) {
 
 // dresses are the ways in which people hand a log over.
 var dresses = map[string]func(string) string{
-	"CRLF":   func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
-	"CR":     func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
-	"colour": func(s string) string { return regexp.MustCompile(`\pL{3}`).ReplaceAllString(s, "\x1b[1;31m$0\x1b[0m") },
+	"CRLF":                   func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
+	"CR":                     func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+	"colour":                 func(s string) string { return regexp.MustCompile(`\pL{3}`).ReplaceAllString(s, "\x1b[1;31m$0\x1b[0m") },
+	"pasted from a web page": strings.NewReplacer(" ", "\u00a0").Replace,
+	"pasted from a document": strings.NewReplacer("'", "’", ` "`, " “", `"`, "”", " - ", " – ", "--", "—").Replace,
 	"stamps": func(s string) string {
 		return regexp.MustCompile(`(?m)^`).ReplaceAllString(s, "2026-08-01T12:00:00.123Z ")
 	},

@@ -57,7 +57,7 @@ func (s *scanner) text(text string) {
 }
 
 func (s *scanner) line(raw []byte) {
-	raw = withoutColour(raw)
+	raw = withoutTypography(withoutColour(raw))
 	if s.following == nil && !hints.anyIn(raw) && (s.firstError != "" || !errorHints.anyIn(raw)) {
 		return
 	}

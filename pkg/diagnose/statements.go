@@ -93,6 +93,16 @@ func withoutColour(line []byte) []byte {
 	return colourCode.ReplaceAll(line, nil)
 }
 
+// typewriter undoes what web pages and word processors do to text that is pasted through them.
+var typewriter = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "‘", "'", "’", "'", "“", `"`, "”", `"`, "–", "-", "—", "--")
+
+func withoutTypography(line []byte) []byte {
+	if bytes.IndexByte(line, 0xc2) < 0 && bytes.IndexByte(line, 0xe2) < 0 { // Each of those characters starts with one of these.
+		return line
+	}
+	return []byte(typewriter.Replace(string(line)))
+}
+
 // statements takes apart a line in which several have been run together or escaped.
 func statements(line string) []string {
 	if strings.Contains(line, `\`) {
