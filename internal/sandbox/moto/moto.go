@@ -7,6 +7,7 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -67,6 +68,15 @@ func (Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r.URL.Scheme = "http"
 	r.Host = strings.Replace(r.URL.Host, ".dualstack.", ".", 1)
 	r.Header.Del("Expect")
+	// The SDK closes its body when the answer begins. If net/http has yet to read
+	// that body's end, it drops the answer, and the SDK repeats a call that worked.
+	if r.Body != nil && r.Body != http.NoBody {
+		body, err := io.ReadAll(r.Body)
+		if err = errors.Join(err, r.Body.Close()); err != nil {
+			return nil, fmt.Errorf("reading the request for moto: %w", err)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
 	return direct.RoundTrip(r)
 }
 
