@@ -60,9 +60,10 @@ lint:
 	go vet ./...
 	"$$(go run ./hack/testtools)" run
 
+# By default Go spends up to a minute shrinking each new input, and tries no other meanwhile.
 fuzz:
 	set -e; grep -rHo '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
-		go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME); \
+		go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=1s; \
 	done
 
 # UPSTREAM may name upstream's kubetest2-kops, to run beside ours.
