@@ -1,4 +1,4 @@
-# Go stamps our programs with their version. kubetest2's own have to be told theirs.
+# Go embeds the version in our programs. kubetest2's programs need theirs set with -X.
 KUBETEST2 = $(shell go list -m -f '{{.Version}}' sigs.k8s.io/kubetest2)
 LDFLAGS = -s -w $(foreach package,app/shim testers/exec,-X sigs.k8s.io/kubetest2/pkg/$(package).GitTag=$(KUBETEST2))
 BUILD = -buildvcs=auto -ldflags '$(LDFLAGS)'
@@ -8,13 +8,18 @@ PROGRAMS := ./cmd/... sigs.k8s.io/kubetest2 sigs.k8s.io/kubetest2/kubetest2-test
 export CGO_ENABLED := 0
 export AWS_EC2_METADATA_DISABLED := true
 
-# Prow's job e2e-kops-aws-external-dns.
-JOB := kubetest2 kops -v 2 --up --down --cloud-provider=aws \
-	--create-args="--image='099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server-20260714' --channel=alpha --networking=cilium --set=cluster.spec.externalDNS.provider=external-dns --dns=public" \
+# CLOUD selects the Prow job that demo, conformance and recording run.
+CLOUD ?= aws
+JOB_NAME.aws := e2e-kops-aws-external-dns
+JOB_NAME.gce := e2e-kops-gce-cni-cilium
+ARGS.aws := --create-args="--image='099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server-20260714' --channel=alpha --networking=cilium --set=cluster.spec.externalDNS.provider=external-dns --dns=public"
+ARGS.gce := --admin-access=0.0.0.0/0 \
+	--create-args="--image='ubuntu-os-cloud/ubuntu-2404-noble-amd64-v20260807' --channel=alpha --networking=cilium --gce-service-account=default"
+JOB = kubetest2 kops -v 2 --up --down --cloud-provider=$(CLOUD) $(or $(ARGS.$(CLOUD)),$(error CLOUD is "$(CLOUD)": give aws or gce)) \
 	--kops-version-marker=https://storage.googleapis.com/k8s-staging-kops/kops/releases/markers/master/latest-ci-updown-green.txt \
 	--kubernetes-version=https://dl.k8s.io/release/stable.txt \
 	--test=kops -- --test-args="-test.timeout=60m" --test-package-marker=stable.txt --parallel=25
-SANDBOX := JOB_NAME=e2e-kops-aws-external-dns bin/kops-sandbox --strict
+SANDBOX := JOB_NAME=$(JOB_NAME.$(CLOUD)) bin/kops-sandbox --strict
 
 # Scenarios spend much of their time waiting, so more run at once than there are cores.
 SCENARIOS := KOPS_SANDBOX_REQUIRED=true go test -count=1 -parallel=5
@@ -22,7 +27,7 @@ SEEDS ?= 100
 FUZZTIME ?= 2m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build install dist tools demo conformance test race lint fuzz bench bench-parts soak recording
+.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-parts soak recording
 
 build:
 	go build $(BUILD) -o bin/ $(PROGRAMS)
@@ -53,6 +58,10 @@ conformance: build
 test: tools
 	$(SCENARIOS) -timeout=60m ./...
 
+# The tests that need no sandbox.
+test-unit:
+	go test -short ./...
+
 race: tools
 	CGO_ENABLED=1 $(SCENARIOS) -timeout=120m -race ./...
 
@@ -66,15 +75,15 @@ fuzz:
 		go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=1s; \
 	done
 
-# UPSTREAM may name upstream's kubetest2-kops, to run beside ours.
+# Set UPSTREAM to the path of upstream's kubetest2-kops to benchmark it too.
 bench: tools
-	$(SCENARIOS) ./test -run='^$$' -bench='Job|SlowTermination' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
+	$(SCENARIOS) ./test -run='^$$' -bench='Job|SlowTermination|ScaleOfGCESweep' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
 
 bench-parts: tools
-	$(SCENARIOS) -p=1 ./test ./pkg/... -run='^$$' -bench='Large|Scale' -benchtime=1x -timeout=60m
+	$(SCENARIOS) -p=1 ./test ./pkg/... ./internal/util/redact -run='^$$' -bench='Large|Scale|Masking' -benchtime=1x -timeout=60m
 
 soak: tools
-	$(SCENARIOS) ./test -run=TestSoak -timeout=0 -v -seeds=$(SEEDS)
+	$(SCENARIOS) ./test -run='TestSoak|TestReplay' -timeout=0 -v -seeds=$(SEEDS) -replay=all
 
 recording: build
 	go run ./hack/record docs/images/demo env $(SANDBOX) -- $(subst -v 2,,$(JOB))

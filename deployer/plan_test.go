@@ -1,54 +1,24 @@
 package deployer
 
 import (
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
-	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan/plantest"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/build"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/down"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/up"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
-
-// planOf plans a line of variables and flags.
-func planOf(line string) (*plan, error) {
-	words, err := shell.Split(line)
-	if err != nil {
-		return nil, err
-	}
-	in := invocation{
-		options: defaultOptions(), env: []string{"HOME=/home/me", "USER=me"}, artifacts: "/logs/artifacts", runDir: "/run",
-		now: time.Date(2026, 8, 1, 12, 0, 0, 0, time.UTC), nonce: "abcdef",
-	}
-	for ; !strings.HasPrefix(words[0], "-"); words = words[1:] {
-		in.env = append(in.env, words[0])
-	}
-	if i := slices.Index(words, "--"); i >= 0 {
-		if in.tests, err = testflags.Parse(words[i+1:]); err != nil {
-			return nil, err
-		}
-		words = words[:i]
-	}
-	flags, _ := flagx.New(&in.options)
-	flags.BoolVar(&in.build, "build", false, "")
-	flags.BoolVar(&in.up, "up", false, "")
-	flags.BoolVar(&in.down, "down", false, "")
-	if err := flagx.Parse(flags, words); err != nil {
-		return nil, err
-	}
-	return newPlan(in, record.Record{})
-}
 
 const (
 	versions = " --kops-version=1.36.2 --kubernetes-version=v1.34.1 "
@@ -76,13 +46,14 @@ func TestGoldenPlans(t *testing.T) {
 		"digitalocean":     periodic + "--cloud-provider=aws --cloud-provider=digitalocean --cluster-name=do.k8s.local --template-path= --validation-wait=" + versions,
 		"laptop-down-only": "--down --cluster-name= --max-nodes-to-dump=3",
 	} {
-		p, err := planOf(line)
-		if err != nil {
+		in, parseErr := plantest.Parse(line)
+		s, err := run.Preview(in)
+		if err := errors.Join(parseErr, err); err != nil {
 			t.Errorf("%s: %v", name, err)
 			continue
 		}
 		var got strings.Builder
-		p.describe(&got)
+		verb.Describe(&got, s, []verb.Verb{build.Verb, up.Verb, down.Verb(down.NoDumpLimit)})
 		path := filepath.Join("testdata", name+".plan")
 		if *update {
 			_ = os.WriteFile(path, []byte(got.String()), 0o644)
@@ -90,56 +61,6 @@ func TestGoldenPlans(t *testing.T) {
 		want, _ := os.ReadFile(path)
 		if diff := cmp.Diff(string(want), got.String()); diff != "" {
 			t.Errorf("%s (go test ./deployer -update rewrites it):\n%s", name, diff)
-		}
-	}
-}
-
-func TestAllProblemsAreReportedTogether(t *testing.T) {
-	_, err := planOf(`KUBECONFIG=/logs/artifacts/config --up --cloud-provider=awz --admin-access=everyone --env=oops --kops-version=new --kops-binary-path=/k ` +
-		`--cluster-name=../x --skip-gates=dsn --stage-location=/tmp --validation-count=-1 --create-args="--zones= --cloud-labels=kubetest2-kops-run=x"`)
-	for _, want := range []string{
-		"KUBECONFIG", "--cloud-provider", "--admin-access", "--env", "--kops-version:", "only one of", "--cluster-name", "--skip-gates",
-		"--stage-location", "--validation-count", "--kubernetes-version", "--zones is empty", "cloud label",
-	} {
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s is not in %v", want, err)
-		}
-	}
-	if _, err := planOf("--kubernets-version=1"); err == nil || !strings.Contains(err.Error(), "did you mean --kubernetes-version?") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestNamesAreValidAndDistinct(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		job, cloud := rapid.StringMatching(`[a-zA-Z0-9_./-]{1,120}`).Draw(t, "job"), rapid.SampledFrom([]string{"aws", "azure", "digitalocean", "gce"}).Draw(t, "cloud")
-		var names []string
-		for _, end := range []string{"a", "b"} {
-			p, err := planOf("JOB_NAME=" + job + end + " --down --cloud-provider=" + cloud)
-			if err != nil || longestLabel(p.name) > maxDNSLabel {
-				t.Fatalf("got %v, %v", p.name, err)
-			}
-			names = append(names, p.name)
-		}
-		// Upstream's valid names are kept, though it cuts them with no hash.
-		if names[0] == names[1] && cloud != "gce" && len(job) < maxJobInName {
-			t.Fatalf("two jobs share %s", names[0])
-		}
-	})
-}
-
-func TestVariables(t *testing.T) {
-	p, _ := planOf("KOPS_FEATURE_FLAGS=Old KOPS_ARCH=amd64" + upOnAWS + "--cloud-provider=gce --target-build-arch=linux/arm64 " +
-		"--env=KOPS_FEATURE_FLAGS=A,B --env=KOPS_STATE_STORE=gs://mine --env=KUBE_SSH_USER= --env=PATH=/x")
-	old, _ := kops.ParseVersion("1.26.0")
-	rec := record.Record{StateStore: p.state.URL, SSHUser: "admin", NodeupURL: "https://storage.googleapis.com/b/1.37.0-alpha.2+abc"}
-	env := p.variables(rec, old)
-	for name, want := range map[string]string{
-		"KOPS_FEATURE_FLAGS": "+SpecOverrideFlag,A,B", "KOPS_STATE_STORE": "gs://mine", "KUBE_SSH_USER": "admin", "PATH": "/x",
-		"KOPS_ARCH": "amd64", "KOPS_BASE_URL": "gs://b/1.37.0-alpha.2+abc", "KUBECONFIG": "/home/me/.kube/config",
-	} {
-		if got := env.Get(name); got != want {
-			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
 }

@@ -24,17 +24,17 @@ import (
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/kopsname"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 )
 
-// A maker puts resources with given tags straight into the account, as a controller or a person would.
+// A maker creates resources with given tags directly in the account, as a controller or a person would.
 type maker struct {
 	*world
 	cfg aws.Config
 	ec2 *ec2.Client
-	// cluster goes into the names, and vpc and subnet are where things are put.
+	// cluster is part of each resource's name. New resources go into vpc and subnet.
 	cluster     string
 	tags        map[string]string
 	vpc, subnet *string
@@ -88,7 +88,27 @@ func (m maker) gateway() {
 }
 
 func (m maker) volume() *string {
-	return must(m.ec2.CreateVolume(m.ctx, &ec2.CreateVolumeInput{AvailabilityZone: aws.String(region + "a"), Size: aws.Int32(1), TagSpecifications: m.on("volume")}))(m.world).VolumeId
+	return must(m.ec2.CreateVolume(m.ctx, &ec2.CreateVolumeInput{AvailabilityZone: aws.String(m.cfg.Region + "a"), Size: aws.Int32(1), TagSpecifications: m.on("volume")}))(m.world).VolumeId
+}
+
+// with returns a maker with more tags, given as alternating keys and values.
+func (m maker) with(tags ...string) maker {
+	all := map[string]string{}
+	maps.Copy(all, m.tags)
+	for i := 0; i < len(tags); i += 2 {
+		all[tags[i]] = tags[i+1]
+	}
+	m.tags = all
+	return m
+}
+
+func (m maker) snapshotOf(volume *string) *string {
+	return must(m.ec2.CreateSnapshot(m.ctx, &ec2.CreateSnapshotInput{VolumeId: volume, TagSpecifications: m.on("snapshot")}))(m.world).SnapshotId
+}
+
+// object puts a file in a bucket that exists.
+func (w *world) object(bucket, key string) {
+	must(s3.NewFromConfig(moto.Config(region)).PutObject(w.ctx, &s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: strings.NewReader("x")}))(w)
 }
 
 func (m maker) address() *string {
@@ -125,14 +145,14 @@ func (m maker) bucket(name string) {
 
 const anyPolicy = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]}`
 
-// recipes make each kind that has tags, with whatever it stands on.
+// recipes create one resource of each taggable kind, along with its dependencies.
 var recipes = map[string]func(maker){
 	"volume":           func(m maker) { m.volume() },
 	"elastic-ip":       func(m maker) { m.address() },
 	"launch-template":  func(m maker) { m.launchTemplate() },
 	"internet-gateway": func(m maker) { m.network().gateway() },
 	"snapshot": func(m maker) {
-		must(m.ec2.CreateSnapshot(m.ctx, &ec2.CreateSnapshotInput{VolumeId: m.volume(), TagSpecifications: m.on("snapshot")}))(m.world)
+		m.with("CSIVolumeSnapshotName", "snapshot-1").snapshotOf(m.volume())
 	},
 	"network-interface": func(m maker) {
 		must(m.ec2.CreateNetworkInterface(m.ctx, &ec2.CreateNetworkInterfaceInput{SubnetId: m.subnet, TagSpecifications: m.on("network-interface")}))(m.world)
@@ -175,7 +195,7 @@ var recipes = map[string]func(maker){
 			DhcpConfigurations: []ec2types.NewDhcpConfiguration{{Key: aws.String("domain-name"), Values: []string{"example"}}}, TagSpecifications: m.on("dhcp-options"),
 		}))(m.world)
 	},
-	"security-group": func(m maker) { // Two that name each other.
+	"security-group": func(m maker) { // Two groups that refer to each other.
 		var ids [2]*string
 		for i := range ids {
 			ids[i] = must(m.ec2.CreateSecurityGroup(m.ctx, &ec2.CreateSecurityGroupInput{GroupName: m.name(), Description: m.name(), VpcId: m.vpc, TagSpecifications: m.on("security-group")}))(m.world).GroupId
@@ -241,7 +261,7 @@ func (w *world) record(name string, kind dnstypes.RRType, value string) {
 	w.check(w.changeRecord(dnstypes.ChangeActionUpsert, name, kind, value))
 }
 
-// records makes what kops and external-dns would for a cluster.
+// records creates the DNS records that kops and external-dns would create for a cluster.
 func (w *world) records(cluster string) {
 	claim := `"heritage=external-dns,external-dns/owner=kops-` + cluster + `"`
 	for _, host := range []string{"api", "api.internal", "shop"} {

@@ -11,11 +11,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/peakmem"
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/peakmem"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 var (
@@ -25,7 +26,7 @@ var (
 
 var figureLine = regexp.MustCompile(`(?m)^figure (\S+) (\S+)$`)
 
-// measure is scenario for benchmarks. body reports with figure.
+// measure is the benchmark version of scenario. body reports its results by calling figure.
 func measure(b *testing.B, config sandbox.Config, body func(*world)) {
 	if isolate.Inside() {
 		body(newWorld(b.Context(), b, config))
@@ -55,17 +56,40 @@ func (p *process) peakMB() (peak float64) {
 	}
 }
 
-// floor is the least that any deployer could do.
-const floor = `ssh-keygen -q -t ed25519 -N '' -f key <<< y
-$KOPS create cluster --yes --name=$NAME --cloud=aws --zones=` + region + `a --kubernetes-version=https://dl.k8s.io/release/v1.34.3 --ssh-public-key=key.pub \
-	--node-count=4 --node-size=c6g.large --control-plane-size=c6g.large --discovery-store=s3://floor/discovery \
-	` + jobImage + ` --channel=alpha --networking=cilium ` + externalDNS + ` --dns=public
+// baseline is a script that does the minimum work that any deployer must do.
+const baseline = `rm -f key key.pub; ssh-keygen -q -t ed25519 -N '' -f key
+$KOPS create cluster --yes --name=$NAME --kubernetes-version=https://dl.k8s.io/release/v1.34.3 --ssh-public-key=key.pub \
+	--node-count=4 --channel=alpha --networking=cilium %s
 $KOPS validate cluster --name=$NAME --wait=5m --interval=500ms
 $KOPS delete cluster --name=$NAME --yes --interval=500ms`
 
+// A benchJob is one cloud's job, and the baseline that makes the same cluster.
+type benchJob struct {
+	// store, domain and createArgs are the baseline's.
+	store, domain, createArgs string
+	// args follow those of prowJob.
+	args []string
+}
+
 func BenchmarkJob(b *testing.B) {
-	timeline := machines.Timeline{DNS: 5 * time.Second, Joined: 10 * time.Second, Healthy: 15 * time.Second}
-	measure(b, sandbox.Config{Timeline: timeline, Buckets: []string{"floor"}}, func(w *world) {
+	benchmarkJob(b, sandbox.Config{Buckets: []string{"baseline"}}, benchJob{
+		store: "s3://baseline", domain: sandbox.DefaultZone,
+		createArgs: "--cloud=aws --zones=" + region + "a --node-size=c6g.large --control-plane-size=c6g.large --discovery-store=s3://baseline/discovery " +
+			jobImage + " " + externalDNS + " --dns=public",
+	})
+}
+
+func BenchmarkJobOnGCE(b *testing.B) {
+	const shared = "--zones=" + gceZone + " --gce-service-account=default"
+	benchmarkJob(b, withGoogle(b, sandbox.Config{}, "baseline"), benchJob{
+		store: "gs://baseline", domain: "k8s.local", createArgs: "--cloud=gce --project=" + google.Project + " " + shared,
+		args: []string{"--cloud-provider=gce", "--gcp-project=" + google.Project, "--create-args=--channel=alpha --networking=cilium " + shared},
+	})
+}
+
+func benchmarkJob(b *testing.B, config sandbox.Config, cloud benchJob) {
+	config.Timeline = machines.Timeline{DNS: 5 * time.Second, Joined: 10 * time.Second, Healthy: 15 * time.Second}
+	measure(b, config, func(w *world) {
 		deployers := map[string]string{"ours": "kubetest2-kops"}
 		if *upstream != "" {
 			deployers["upstream"] = *upstream
@@ -75,26 +99,26 @@ func BenchmarkJob(b *testing.B) {
 		// Round 0 only warms moto up, which loads each service on first use.
 		for round := range *rounds + 1 {
 			start := time.Now()
-			w.script("export KOPS=" + box.Kops() + " NAME=floor" + fmt.Sprint(round) + "." + sandbox.DefaultZone + " KOPS_STATE_STORE=s3://floor; rm -f key key.pub\n" + floor).passes()
-			floorTime := time.Since(start).Seconds()
+			w.script(fmt.Sprintf("export KOPS=%s NAME=baseline%d.%s KOPS_STATE_STORE=%s\n"+baseline, toolCache.Kops(), round, cloud.domain, cloud.store, cloud.createArgs)).passes()
+			baselineTime := time.Since(start).Seconds()
 			if round == 0 {
 				w.janitor().passes()
 				continue
 			}
-			add("s-floor", floorTime)
+			add("s-baseline", baselineTime)
 			for name, path := range deployers {
 				for mode, flags := range map[string][]string{"one-pass": {"--validation-count=1"}, "defaults": nil} {
 					w.check(os.RemoveAll(w.home(".cache")))
-					// A name of its own keeps the resolver's memory of the last cluster out of it.
+					// A new name keeps the resolver's cached records of the previous cluster from affecting the time.
 					w.setenv(fmt.Sprintf("BUILD_ID=%d%s", round, mode), fmt.Sprintf("JOB_NAME=%s-%s-%d", name, mode, round))
-					args := prowJob(append(flags, "--test=exec")...)
+					args := prowJob(slices.Concat(cloud.args, flags, []string{"--test=exec"})...)
 					start := time.Now()
 					job := w.start(slices.Concat([]string{path}, args[2:slices.Index(args, "--")], []string{"--", "true"})...)
 					peak := job.peakMB()
 					job.passes()
 					took := time.Since(start).Seconds()
 					add("s-"+name+"-"+mode, took)
-					add("floors-"+name+"-"+mode, took/floorTime)
+					add("baselines-"+name+"-"+mode, took/baselineTime)
 					if mode == "defaults" {
 						add("MB-"+name, peak)
 						add("lines-"+name, float64(strings.Count(withoutPreview.ReplaceAllString(job.output(), ""), "\n")))

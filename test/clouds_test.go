@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -8,21 +9,25 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 )
 
-// standInKops keeps one cluster for each state store in a file, since nothing plays GCE's, Azure's or DigitalOcean's API.
-const standInKops = `#!/bin/sh
+// fakeKops keeps one cluster for each state store in a file, and copies it to a gs:// store. It creates no
+// cloud resource. The tests use it for Azure and DigitalOcean, which the sandbox lacks, and for leases.
+const fakeKops = `#!/bin/sh
 echo "$* [$KOPS_STATE_STORE $GCP_PROJECT]" >> $HOME/calls
 name=${3#--name=} spec=$HOME/cluster-$(basename "$KOPS_STATE_STORE")
+bucket=storage/v1/b/${KOPS_STATE_STORE#gs://}/o
+gcs() { case $KOPS_STATE_STORE in gs://*) curl -sS -o /dev/null "$@";; esac; }
 case "$1 $2" in
 "version ") echo "Client version: 1.36.2";;
 "create cluster") test -z "$BREAK" || exit 1
   run=$(echo "$*" | sed 's/.*kubetest2-kops-run=\([^, ]*\).*/\1/')
-  echo "{\"metadata\": {\"name\": \"$name\"}, \"spec\": {\"cloudLabels\": {\"kubetest2-kops-run\": \"$run\"}}}" > $spec;;
+  echo "{\"metadata\": {\"name\": \"$name\"}, \"spec\": {\"cloudProvider\": \"gce\", \"project\": \"$GCP_PROJECT\", \"cloudLabels\": {\"kubetest2-kops-run\": \"$run\"}}}" > $spec
+  gcs --data-binary @$spec "` + gcsURL + `/upload/$bucket?uploadType=media&name=$name/config";;
 "update cluster") echo "{clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}], contexts: [{name: $name, context: {cluster: c}}]}" > $KUBECONFIG;;
 "get cluster") test -z "$UNREADABLE" || exit 1
   cat $spec || { echo "Error: cluster not found \"$name\"" >&2; exit 1; };;
 "get instancegroups") echo "[]";;
 "validate cluster") echo "{}";;
-"delete cluster") rm $spec;;
+"delete cluster") rm $spec; gcs -XDELETE ` + gcsURL + `/$bucket/$name%2Fconfig;;
 esac
 `
 
@@ -36,11 +41,8 @@ func otherCloud(cloud, kops string, more ...string) []string {
 func (w *world) kopsCalls() string { return string(must(os.ReadFile(w.home("calls")))(w)) }
 
 func TestGCELeaseAcrossCalls(t *testing.T) {
-	needsServices(t)
-	scenario(t, sandbox.Config{}, func(w *world) {
-		madePublic := w.startGCS("users")
-		w.startBoskos()
-		kops := w.write("kops", "%s", standInKops)
+	scenario(t, withGoogle(t, sandbox.Config{}, "users"), func(w *world) {
+		kops := w.write("kops", "%s", fakeKops)
 		w.kopsCheckout(kops)
 		w.setenv("BUILD_ID=7", "PROW_JOB_ID=abcd-1")
 		expect := func(p *process, project, buckets string) {
@@ -58,11 +60,13 @@ func TestGCELeaseAcrossCalls(t *testing.T) {
 
 		expect(call("--down").passes(), "free", "users")
 		expect(call("--build").passes().says(`staging in gs://leased-staging-abcd/`), "busy", "leased-staging-abcd users")
+		left, _, _ := w.Changes(w.ctx)
+		w.matches("what is new", fmt.Sprint(left), `gs://leased-staging-abcd roles/storage.objectViewer allUsers`)
 		expect(call("--down").passes(), "busy", "leased-staging-abcd users")
 		expect(call("--up").passes(), "busy", "leased-staging-abcd leased-state-abcd users")
 		w.matches("kops' calls", w.kopsCalls(), `create cluster .*prow_k8s_io_job=`+jobName+`.*--project=leased .*\[gs://leased-state-abcd leased\]`)
 
-		// Boskos takes back what has not been renewed for two seconds, and so would a test that takes four.
+		// The test runs for four seconds and then has Boskos reclaim any lease that was not renewed in the last two.
 		reap := "sleep 4; curl -sS -XPOST '" + boskosURL + "/reset?type=gce-project&state=busy&dest=dirty&expire=2s'"
 		expect(call("--boskos-heartbeat-interval=200ms", "--test=exec", "--", "sh", "-c", reap).passes().says(`\{\}`), "busy", "leased-staging-abcd leased-state-abcd users")
 		must(w.http("POST", boskosURL+"/update?name=leased&state=busy&owner="+jobName+"-kubetest2", ""))(w)
@@ -76,51 +80,57 @@ func TestGCELeaseAcrossCalls(t *testing.T) {
 		expect(call("--up", "--down", "--env=BREAK=1").fails(), "dirty", "users")
 		freeAgain()
 		expect(call("--build", "--up", "--down").passes(), "dirty", "users")
-		// Last, since a request that gave up keeps its place in Boskos' queue for a while.
+		// This comes last, because an abandoned request stays in Boskos' queue for a while.
 		expect(call("--up").fails().says(`leasing a gce-project`), "dirty", "users")
-		if madePublic.Load() != 3 {
-			w.Errorf("%d buckets were made public, want the 3 for staging", madePublic.Load())
-		}
-	})
-}
-
-func TestGCEEarlierRunLeavesNothing(t *testing.T) {
-	needsServices(t)
-	scenario(t, sandbox.Config{}, func(w *world) {
-		w.startGCS("users")
-		kops := w.write("kops", "%s", standInKops)
-		up := func(id, buckets string, more ...string) *process {
-			w.Helper()
-			w.setenv("BUILD_ID="+id, "PROW_JOB_ID="+id)
-			job := w.start(otherCloud("gce", kops, append(more, "--up", "--gcp-project=mine")...)...)
-			if job.wait(); w.buckets() != buckets {
-				w.Fatalf("the buckets are %q, want %q", w.buckets(), buckets)
-			}
-			return job
-		}
-		up("1111", "mine-state-1111 users", "--env=BREAK=1").fails()
-		up("2222", "mine-state-2222 users").passes()
-		up("3333", "mine-state-2222 users", "--env=UNREADABLE=1").fails().says(`looking for an earlier cluster in gs://mine-state-2222`)
-		w.setenv("KOPS_STATE_STORE=gs://users")
-		up("4444", "users").passes()
-		w.matches("kops' calls", w.kopsCalls(), `delete cluster .*\[gs://mine-state-2222 mine\]`)
 	})
 }
 
 func TestCloudsWithFixedStores(t *testing.T) {
 	scenario(t, sandbox.Config{}, func(w *world) {
-		kops := w.write("kops", "%s", standInKops)
+		kops := w.write("kops", "%s", fakeKops)
 		w.kopsCheckout(kops)
 		w.start(otherCloud("digitalocean", "", "--build", "--stage-location=")...).passes()
 		w.start(otherCloud("digitalocean", kops, "--up", "--down")...).expectPassed("Build Up Down")
 		w.matches("kops' calls", w.kopsCalls(), `--node-size=c2-16vcpu-32gb`, `delete cluster .*\[do://e2e-kops-space \]`)
 
 		w.start(otherCloud("azure", kops, "--up")...).passes()
-		w.start(otherCloud("azure", kops, "--up")...).passes() // This machine's record shows the cluster to be its own.
+		w.start(otherCloud("azure", kops, "--up")...).passes() // The local record shows that this machine created the cluster.
 		w.forgetRecords()
 		w.start(otherCloud("azure", kops, "--up", "--down")...).expectCause("!Up Down", "name-taken")
 		if deletes := strings.Count(w.kopsCalls(), "delete cluster"); deletes != 2 {
 			w.Errorf("kops was told to delete %d times", deletes)
 		}
+	})
+}
+
+func TestSharedStoreOnGCS(t *testing.T) {
+	scenario(t, withGoogle(t, sandbox.Config{}, "users"), func(w *world) {
+		w.setenv("KOPS_STATE_STORE=gs://users")
+		kops := w.write("kops", "%s", fakeKops)
+		slowKops := w.write("slow-kops", "#!/bin/sh\n[ $1 != create ] || until [ -e go ]; do sleep 0.1; done\nexec %s \"$@\"\n", kops)
+		first := w.start(otherCloud("gce", slowKops, "--up", "--gcp-project=mine", "--artifacts=first")...).await(`write record: passed`)
+		w.as("XDG_STATE_HOME="+w.work, otherCloud("gce", kops, "--up", "--gcp-project=mine")...).expectCause("!Up", "name-taken", `another run is creating it`)
+		w.write("go", "")
+		first.passes()
+		if _, err := w.http("GET", objectURL("users", localName+".kubetest2-kops-lock"), ""); err == nil {
+			w.Error("the lock stays")
+		}
+
+		// A build on another machine has leased a different project from the one in the spec.
+		spec := w.home("cluster-users")
+		original := string(must(os.ReadFile(spec))(w))
+		replaceSpec := func(from, to string) {
+			text := strings.Replace(original, from, to, 1)
+			w.check(os.WriteFile(spec, []byte(text), 0o644))
+			w.putObject("users", localName+"/config", text)
+		}
+		replaceSpec(`"cloudLabels": {`, `"cloudLabels": {"kubetest2-kops-job": "`+jobName+`", `)
+		w.as("BUILD_ID=2 XDG_STATE_HOME="+w.work, otherCloud("gce", kops, "--down")...).passes().says(`has not leased`)
+		w.as("BUILD_ID=2 XDG_STATE_HOME="+w.work, otherCloud("gce", kops, "--up")...).fails().says(`has not leased`)
+		must(os.Stat(spec))(w)
+
+		// A script has replaced the spec with one that lacks the run's labels.
+		replaceSpec("kubetest2-kops-run", "team")
+		w.start(otherCloud("gce", kops, "--down", "--gcp-project=mine")...).passes().says(`delete cluster: passed`)
 	})
 }

@@ -14,12 +14,13 @@ import (
 	"testing"
 
 	"github.com/kubetest2kops/kubetest2-kops/deployer"
-	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cli/driver"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sshkey"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/sshkey"
 )
 
-var replays = flag.Int("replays", 2, "how many real AWS periodics of 2026 to run in the sandbox")
+var replays = flag.Int("replays", 2, "how many real periodics of 2026 to run in the sandbox, for each cloud")
 
 // A realJob is a command line from kubernetes/test-infra.
 type realJob struct {
@@ -51,8 +52,30 @@ func (j realJob) env() []string {
 	return env
 }
 
-func TestDryRunTakesEveryRealJob(t *testing.T) {
-	jobs, dir := realJobs(t), t.TempDir()
+func TestDryRunTakesEveryRealJob(t *testing.T) { expectDryRuns(t, realJobs(t)) }
+
+// These lines use the forms that real jobs do, and need no file outside the checkout.
+func TestDryRunTakesJobsOfEachKind(t *testing.T) {
+	var jobs []realJob
+	for name, line := range map[string]string{
+		"periodic-old": `--cloud-provider=aws --create-args "--master-count=3 --override=spec.a=b" --kops-version-marker=https://example/release-1.25/latest-ci.txt ` +
+			`--kubernetes-version=https://example/stable-1.25.txt --test=kops -- --test-package-bucket=builds --test-package-dir=ci --skip-regex='\[Slow\]'`,
+		"periodic-gce": `-v 2 --cloud-provider=gce --admin-access=0.0.0.0/0 --env=KOPS_FEATURE_FLAGS=A,B --kops-version=1.36.2 --kubernetes-version=v1.34.1 ` +
+			`--test=kops -- --ginkgo-args=--debug --test-args="-test.timeout=60m -num-nodes=0" --parallel=25`,
+		"presubmit-build": `--build --cloud-provider=aws --kops-binary-path=/go/kops --kubernetes-version=https://example/stable.txt --test=exec -- ./e2e.sh`,
+	} {
+		argv, err := shell.Split("--up --down " + line)
+		if err != nil {
+			t.Fatal(err)
+		}
+		kind, _, _ := strings.Cut(name, "-")
+		jobs = append(jobs, realJob{Job: name, Type: kind, Argv: argv})
+	}
+	expectDryRuns(t, jobs)
+}
+
+func expectDryRuns(t *testing.T, jobs []realJob) {
+	dir := t.TempDir()
 	t.Chdir(dir)
 	t.Setenv("HOME", dir)
 	for _, job := range jobs {
@@ -75,22 +98,32 @@ func TestDryRunTakesEveryRealJob(t *testing.T) {
 	}
 }
 
-func TestRealPeriodics(t *testing.T) {
+func TestRealPeriodics(t *testing.T) { runRealPeriodics(t, "aws") }
+
+func TestRealGCEPeriodics(t *testing.T) { runRealPeriodics(t, "gce") }
+
+func runRealPeriodics(t *testing.T, cloud string) {
 	t.Parallel()
 	jobs := slices.DeleteFunc(realJobs(t), func(j realJob) bool {
-		return j.Era < "2026" || j.Type != "periodic" || !slices.Contains(j.Argv, "--cloud-provider=aws")
+		return j.Era < "2026" || j.Type != "periodic" || !slices.Contains(j.Argv, "--cloud-provider="+cloud)
 	})
 	rand.New(rand.NewPCG(2026, 0)).Shuffle(len(jobs), func(i, j int) { jobs[i], jobs[j] = jobs[j], jobs[i] })
 	for _, job := range jobs[:min(*replays, len(jobs))] {
 		t.Run(job.Job, func(t *testing.T) {
-			scenario(t, sandbox.Config{}, func(w *world) {
+			var config sandbox.Config
+			if cloud == "gce" {
+				config = withGoogle(t, config)
+			}
+			scenario(t, config, func(w *world) {
 				w.setenv(job.env()...)
 				if w.Env.Get("KUBE_SSH_KEY_PATH") != "" { // Prow mounts it.
 					w.setenv("KUBE_SSH_KEY_PATH=" + w.home("key"))
 					w.check(sshkey.Generate(w.home("key")))
 				}
 				w.start(append([]string{"kubetest2", "kops"}, job.Argv...)...).expectPassed("Up Test Down")
-				w.artifact("i-*/journal.log")
+				if w.artifact("*/journal.log"); cloud == "gce" {
+					w.expectProject("dirty")
+				}
 			})
 		})
 	}

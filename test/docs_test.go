@@ -17,11 +17,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubetest2kops/kubetest2-kops/deployer"
-	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cli/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cli/kopse2e"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce/gcesweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/cli"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
-	"github.com/kubetest2kops/kubetest2-kops/internal/toolbox"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
@@ -62,8 +63,8 @@ func TestDocsFlagReference(t *testing.T) {
 	deployerFlags.Lookup("v").DefValue = "0" // klog keeps it in a global, which any command line in this process may have set.
 	section("kubetest2 kops", deployerFlags)
 	section("The tester, after `--test=kops --`", testerFlags)
-	section("kops-e2e", toolbox.Command().PersistentFlags())
-	for _, command := range toolbox.Command().Commands() {
+	section("kops-e2e", kopse2e.Command().PersistentFlags())
+	for _, command := range kopse2e.Command().Commands() {
 		if command.HasLocalFlags() {
 			section("kops-e2e "+command.Use, command.LocalFlags())
 		}
@@ -73,13 +74,17 @@ func TestDocsFlagReference(t *testing.T) {
 	for _, f := range fault.Catalogue {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", f.Name, f.Effect)
 	}
+	fmt.Fprintf(&page, "\nYou can refuse any cloud call with `--fault %s`.\n\n| Part | Meaning |\n|---|---|\n", fault.RuleForm)
+	for _, p := range fault.RuleParts {
+		fmt.Fprintf(&page, "| `%s` | %s |\n", p.Part, strings.ReplaceAll(p.Meaning, "*", "`*`"))
+	}
 	expectGenerated(t, "flags.md", page.String())
 }
 
 var (
-	// sdkCall is the input that every call to AWS is made with.
-	sdkCall = regexp.MustCompile(`&(autoscaling|ec2|elb|elbv2|eventbridge|iam|route53|s3|sqs|sts)\.(\w+)Input\{`)
-	// permissions are the calls whose permission has another name. STS's needs none.
+	// sdkCall matches the input struct that every AWS SDK call takes.
+	sdkCall = regexp.MustCompile(`&(\w+)\.(\w+)Input\{`)
+	// permissions maps a call to its IAM permission where the names differ. The STS call needs no permission.
 	permissions = strings.NewReplacer("elbv2:", "elasticloadbalancing:", "elb:", "elasticloadbalancing:", "eventbridge:", "events:",
 		"s3:HeadBucket", "s3:ListBucket", "s3:ListObjectsV2", "s3:ListBucket", "s3:ListBuckets", "s3:ListAllMyBuckets",
 		"s3:ListObjectVersions", "s3:ListBucketVersions", "s3:HeadObject", "s3:GetObject", "s3:PutPublicAccessBlock", "s3:PutBucketPublicAccessBlock",
@@ -116,10 +121,12 @@ func TestDocsIAMPolicy(t *testing.T) {
 }
 
 func TestDocsNameEverySweptKind(t *testing.T) {
-	page, _ := os.ReadFile(filepath.Join("..", "docs", "clean-up.md"))
-	for _, kind := range sweep.Kinds() {
-		if !strings.Contains(string(page), "`"+kind+"`") {
-			t.Errorf("clean-up.md lacks %s", kind)
+	for name, kinds := range map[string][]string{"clean-up.md": sweep.Kinds(), "gce.md": gcesweep.KindNames()} {
+		page, _ := os.ReadFile(filepath.Join("..", "docs", name))
+		for _, kind := range kinds {
+			if !strings.Contains(string(page), "`"+kind+"`") {
+				t.Errorf("%s lacks %s", name, kind)
+			}
 		}
 	}
 }

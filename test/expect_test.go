@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
 func (w *world) matches(what, text string, patterns ...string) {
@@ -24,7 +25,7 @@ func (w *world) matches(what, text string, patterns ...string) {
 
 func (w *world) artifactPath(name string) string { return filepath.Join(w.work, "_artifacts", name) }
 
-// artifact returns the content of the files that match a pattern, of which there must be one.
+// artifact returns the concatenated content of the files that match a pattern. At least one must match.
 func (w *world) artifact(pattern string) string {
 	w.Helper()
 	paths, _ := filepath.Glob(w.artifactPath(pattern))
@@ -47,7 +48,7 @@ func (w *world) metadata() map[string]string {
 	return facts
 }
 
-func (w *world) expectFact(key, want string) {
+func (w *world) expectMetadata(key, want string) {
 	w.Helper()
 	if got := w.metadata()[key]; got != want {
 		w.Errorf("metadata.json has %s = %q, want %q", key, got, want)
@@ -92,30 +93,53 @@ func (w *world) expectCases(want string) (failure string) {
 	return failure
 }
 
-// expectCause checks that the top finding is of a rule, and stands first in JUnit and last in the output.
+// expectCause checks that the top finding comes from rule, and that it appears first in JUnit and last in the output.
 func (p *process) expectCause(cases, rule string, patterns ...string) *process {
 	w := p.w
 	w.Helper()
 	p.fails()
-	w.expectFact("failure-rule", rule)
+	w.expectMetadata("failure-rule", rule)
 	failure, summary := w.expectCases(cases), w.metadata()["failure-summary"]
 	if !strings.HasPrefix(failure, summary) {
 		w.Errorf("the JUnit failure does not start with %q:\n%s", summary, failure)
 	}
 	w.matches("the JUnit failure", failure, patterns...)
+	w.expectTypedCause(rule)
 	return p.says(`\nCause: ` + regexp.QuoteMeta(summary) + `\n(  .*\n)*$`)
+}
+
+// textOnlyRules have no typed cause. They match messages from other programs or the system, or need no message.
+var textOnlyRules = []string{"unknown", "killed", "disk", "credentials", "quota", "capacity", "iam-propagation", "throttling", "state-store-unreadable"}
+
+// expectTypedCause checks that the diagnosis still finds rule after every error message is replaced.
+func (w *world) expectTypedCause(rule string) {
+	w.Helper()
+	if slices.Contains(textOnlyRules, rule) {
+		return
+	}
+	file, err := step.ReadFile(w.artifactPath(""))
+	w.check(err)
+	for i := range file.Spans {
+		file.Spans[i].Detail = "it did not work"
+	}
+	dir := w.TempDir()
+	w.check(safefile.WriteJSON(filepath.Join(dir, step.FileName), file, 0o644))
+	findings := must(diagnose.Artifacts(w.ctx, dir))(w).Findings
+	if !slices.ContainsFunc(findings, func(f diagnose.Finding) bool { return f.Rule == rule }) {
+		w.Errorf("with its messages reworded, the run has no finding of %s, but %+v", rule, findings)
+	}
 }
 
 // expectPassed checks a run that should leave no finding and no resource.
 func (p *process) expectPassed(cases string) *process {
 	p.w.Helper()
 	p.passes().w.expectCases(cases)
-	p.w.expectFact("failure-rule", "")
+	p.w.expectMetadata("failure-rule", "")
 	p.w.expectClean()
 	return p
 }
 
-// expectClean checks the account against its baseline, by the sandbox's own inventory.
+// expectClean checks that the account matches its baseline, using the sandbox's own inventory.
 func (w *world) expectClean() {
 	w.Helper()
 	left, lost, err := w.Changes(w.ctx)

@@ -25,7 +25,7 @@ func TestSecretsReachNoArtifact(t *testing.T) {
 		tester := w.write("test.sh", "#!/bin/sh\nkubectl apply -f secret.yaml\nenv\ncat ~/.kube/config $KUBE_SSH_KEY_PATH\n"+
 			`printf 'Error: <script>alert(1)</script> \001\033 %%s\n' "$DB_PASSWORD" >&2`+"\nexit 3\n")
 		job := w.start(small("--up", "--down", "-v=6", "--env=DB_PASSWORD="+inFlag, "--env-file=_artifacts/env", "--rundir-in-artifacts", "--test=exec", "--", tester)...)
-		job.expectCause("Up !Test Down", "unknown", `<script>alert`)
+		job.expectCause("Up !Test Down", "command-failed", `<script>alert`)
 
 		texts := map[string]string{"the output": job.output()}
 		w.check(filepath.WalkDir(w.artifactPath(""), func(path string, entry fs.DirEntry, err error) error {
@@ -54,7 +54,7 @@ func TestFailedTestsAndDeadSSH(t *testing.T) {
 	scenario(t, with(fault.SSHDown), func(w *world) {
 		job := w.start(small("--up", "--down", "--dump-timeout=10s", "--test=kops", "--", "--test-package-marker=stable.txt", "--test-args=--num-nodes=9")...)
 		job.expectCause("Up !Test Down", "tests-failed", `^1 test failed: .*has the nodes that the tester announced`, `--num-nodes is 9`)
-		w.expectFact("failure-class", "test")
+		w.expectMetadata("failure-class", "test")
 		w.matches("the index", w.artifact("dump-index.json"), `"kops toolbox dump",\s+"result": "missed",\s+"reason": "gave up after 10s`, `"events",\s+"result": "complete"`)
 		w.artifact("cluster-info/kube-system/coredns-*/coredns.log")
 		w.start("kops-e2e", "explain", "_artifacts").passes().says(`^Cause: 1 test failed`)

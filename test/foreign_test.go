@@ -4,9 +4,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/awsgate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
@@ -14,18 +14,19 @@ import (
 // byHand makes a cluster with kops alone.
 func (w *world) byHand(name, store, zone string) {
 	w.Helper()
-	w.start(box.Kops(), "create", "cluster", "--yes", "--name="+name, "--state="+store, "--zones="+zone,
+	w.start(toolCache.Kops(), "create", "cluster", "--yes", "--name="+name, "--state="+store, "--zones="+zone,
 		"--kubernetes-version=1.34.3", "--dns=public", "--node-count=1").passes()
 }
 
-// withBucket keeps DNS records as they are, so that the account holds still.
+// withBucket returns a configuration with a bucket. Clusters write no DNS
+// records in it, so the account does not change by itself.
 func withBucket(name string) sandbox.Config {
 	config := noBoot(fault.DNSNeverWritten)
 	config.Buckets = []string{name}
 	return config
 }
 
-func TestNeighboursSurvive(t *testing.T) {
+func TestOtherClustersSurvive(t *testing.T) {
 	scenario(t, withBucket("team"), func(w *world) {
 		const name = "a.k8s.local"
 		w.byHand("sub."+name, "s3://team", region+"a")
@@ -85,21 +86,21 @@ func TestLateDownSparesTheNewRun(t *testing.T) {
 	}
 }
 
-// namesake gives a neighbour a queue and a rule whose names begin with the cluster's.
-func (w *world) namesake(cluster string) {
-	neighbour := w.maker(cluster+"x", sweep.OwnedTags(cluster+"x"))
-	recipes["queue"](neighbour)
-	recipes["event-rule"](neighbour)
+// addNameCollisions gives another cluster a queue and a rule whose names begin with this cluster's name.
+func (w *world) addNameCollisions(cluster string) {
+	otherCluster := w.maker(cluster+"x", sweep.OwnedTags(cluster+"x"))
+	recipes["queue"](otherCluster)
+	recipes["event-rule"](otherCluster)
 	w.check(w.Baseline(w.ctx))
 }
 
-func TestKopsAloneSparesNamesakes(t *testing.T) {
+func TestKopsAloneKeepsNameCollisions(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		const name = "a.k8s.local"
 		job := func(more ...string) *process {
 			return w.start(unbooted(append(more, "--cluster-name="+name, "--create-args=--zones="+region+"a --node-count=1")...)...)
 		}
-		w.namesake(name)
+		w.addNameCollisions(name)
 		job("--up").passes()
 		job("--down", "--sweep=report").expectCause("Up !Down", "namesake")
 		w.expectCount("bucket", 2) // kops would need the state store for another try.
@@ -112,7 +113,7 @@ func TestKopsAloneSparesNamesakes(t *testing.T) {
 func TestKopsDoesNotDeleteUnchecked(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		const name = "a.k8s.local"
-		w.namesake(name)
+		w.addNameCollisions(name)
 		job := w.start(unbooted("--up", "--down", "--cluster-name="+name, "--create-args=--zones="+region+"a --node-count=1")...).await(`write record: passed`)
 		w.AWS.Break(func(call awsgate.Call) bool {
 			return call.App == awsx.AppID && (call.Action == "ListQueues" || call.Action == "ListRules")

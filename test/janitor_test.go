@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 )
 
 func (w *world) janitor(more ...string) *process {

@@ -3,12 +3,14 @@ package test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/sshkey"
 )
 
 func TestTheJobAsWritten(t *testing.T) {
@@ -26,9 +28,9 @@ func TestTheJobAsWritten(t *testing.T) {
 		if index := w.artifact("dump-index.json"); strings.Contains(index, "reason") {
 			w.Errorf("the dump fell short:\n%s", index)
 		}
-		w.expectFact("kubernetes-version", "v1.34.3")
-		w.expectFact("job-version", "v1.34.3")
-		w.expectFact("swept-resources", "0")
+		w.expectMetadata("kubernetes-version", "v1.34.3")
+		w.expectMetadata("job-version", "v1.34.3")
+		w.expectMetadata("swept-resources", "0")
 		if settled := w.span("Test").Start.Sub(w.reached(machines.Healthy)); settled < 14*time.Second {
 			w.Errorf("the tests began %s after the cluster was healthy, before it had settled", settled)
 		}
@@ -61,6 +63,8 @@ func TestUnderKubetest2sOwnLifeCycle(t *testing.T) {
 	})
 }
 
+var readOnly = regexp.MustCompile(`^(Get|List|Describe|Head)`)
+
 func TestBadInputCreatesNothing(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		for _, c := range []struct {
@@ -72,13 +76,45 @@ func TestBadInputCreatesNothing(t *testing.T) {
 			{"", "--template-path=missing", `--template-path: .*no such file`},
 			{"", "--create-args=--node-size=z9.nothing", `no region has 1 zones that offer c5.large and z9.nothing`},
 			{"", "--create-args=--zones=eu-west-1a --no-such-flag", `(?s)\$ .* create cluster .*unknown flag: --no-such-flag`},
+			{"", "--kubernetes-version=1.29.4", `Cause: The job's kops no longer supports its Kubernetes: v1.29.4 is too old for kops 1.36.2`},
+			{"", "--pre-test-cmd=./missing.sh", `missing.sh, the first command after Up, cannot be run`},
 			{"KUBECONFIG=" + w.write("broken", "{{"), "", `KUBECONFIG: kops could not add`},
 		} {
-			env := w.Env
+			env, before := w.Env, len(w.AWS.Calls())
 			w.setenv(c.env)
 			w.start(small("--up", "--down", c.flag)...).fails().says(c.says)
+			// Only kops can validate its own flags, and the state store must exist before kops runs.
+			for _, call := range w.AWS.Calls()[before:] {
+				if !readOnly.MatchString(call.Operation) && !strings.Contains(c.flag, "--no-such-flag") {
+					w.Errorf("%s%s led to the call %s", c.env, c.flag, call)
+				}
+			}
 			w.Env = env
 			w.expectClean()
 		}
+	})
+}
+
+func TestKeysAsPeopleSaveThem(t *testing.T) {
+	scenario(t, sandbox.Config{}, func(w *world) {
+		w.check(sshkey.Generate(w.home("key")))
+		key := w.write("key", "\ufeff%s", strings.ReplaceAll(string(must(os.ReadFile(w.home("key")))(w)), "\n", "\r\n"))
+		w.setenv("KUBE_SSH_KEY_PATH=/etc/not-mounted", "AWS_SSH_PRIVATE_KEY_FILE="+key)
+		w.start(small("--up")...).passes().says(`going on without KUBE_SSH_KEY_PATH: there is no file /etc/not-mounted`)
+		w.start(small("--down")...).expectPassed("Up Down")
+		w.matches("the machines' journals", w.artifact("i-*/journal.log"), `(?s)(Started kubelet.*){3}`)
+	})
+}
+
+func TestFlagsOfACallWithoutUp(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		w.start(small("--down", "--env-file=env")...).passes().says(`--env-file is not written`)
+		w.start(unbooted("--up")...).passes()
+		w.setenv("GREETING=hello")
+		w.start(small("--env-file=env", "--cluster-ttl=48h", "--env=GREETING", "--pre-test-cmd=echo,one", "--pre-test-cmd=printenv,GREETING")...).
+			passes().says(`--cluster-ttl has no effect without --up`, `(?m)^one\nhello$`)
+		w.script(`. ./env; echo "$CLUSTER_NAME $GREETING $KOPS_STATE_STORE"`).passes().says(clusterName + ` hello s3://`)
+		w.start(small("--down", "--dump-timeout=1s", "--test=exec")...).fails().says(`--test=exec has no command`)
+		w.expectClean()
 	})
 }

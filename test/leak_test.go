@@ -11,14 +11,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/awsgate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
-// bareDown is a Down that is told nothing about the cluster.
+// bareDown runs Down with no flags that identify the cluster.
 var bareDown = []string{"kubetest2", "kops", "--down"}
 
 func (w *world) forgetRecords() { w.check(os.RemoveAll(w.home(".local"))) }
@@ -79,7 +79,7 @@ func TestThrottled(t *testing.T) {
 	})
 }
 
-// kops dies if it cannot read back a secret that it has written, and by default its S3 client tries three times.
+// kops exits if it cannot read back a secret that it wrote, and by default its S3 client makes only three attempts.
 func TestThrottledStateStore(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		var toRefuse, refused atomic.Int32
@@ -122,9 +122,9 @@ func TestStrays(t *testing.T) {
 func TestBlockedDeletion(t *testing.T) {
 	scenario(t, noBoot(fault.DeletionBlocked), func(w *world) {
 		w.start(unbooted("--up", "--down", "--delete-timeout=20s")...).expectCause("Up !Down", "deletion-blocked", `remain:\n +vpc vpc-.*DependencyViolation`)
-		w.expectCount("bucket", 0)
+		w.expectCount("bucket", 2) // kops needs the state for another try.
 		w.Faults.Clear(fault.DeletionBlocked)
-		w.start(bareDown...).passes()
+		w.start(bareDown...).passes().says(`delete cluster: passed`)
 		w.expectClean()
 	})
 }
@@ -145,7 +145,7 @@ func TestCredentialsExpireDuringUp(t *testing.T) {
 			scenario(t, noBoot(), func(w *world) {
 				job := w.start(small("--up", "--validation-wait=10h", "--dump-timeout=1s")...)
 				if stopped == "update cluster" {
-					// kops makes the hooks after the groups, and tries again for as long as it is refused.
+					// kops creates the lifecycle hooks after the groups, and retries for as long as the call fails.
 					w.AWS.Break(func(call awsgate.Call) bool { return call.Action == "PutLifecycleHook" })
 				} else {
 					job.await(`update cluster: passed`)
@@ -164,7 +164,7 @@ func TestCredentialsExpireDuringUp(t *testing.T) {
 func TestSweepOnlyReports(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up")...).passes()
-		// On another machine, only the listing leads to the earlier run's state store.
+		// On another machine, Up can find the earlier run's state store only by listing the account.
 		w.forgetRecords()
 		w.AWS.Break(func(call awsgate.Call) bool { return call.App == "" && call.Service == "s3" })
 		w.start(unbooted("--up", "--sweep=report")...).fails().says(`looking for an earlier cluster in s3://`).neverSays(`write record`)

@@ -15,21 +15,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
 const (
 	// binVariable tells a scenario, in its namespaces, where the programs were built.
 	binVariable = "KOPS_SCENARIO_BIN"
-	// scenarioLimit ends a scenario that hangs. It is no measure of speed.
+	// scenarioLimit ends a scenario that hangs. It is not a performance target.
 	scenarioLimit = 12 * time.Minute
 )
 
-var box = tools.Default(os.Environ())
+var toolCache = tools.Default(os.Environ())
 
 func TestMain(m *testing.M) {
 	if isolate.IsInit() {
@@ -50,7 +50,7 @@ func TestMain(m *testing.M) {
 // prepare builds the programs, once. Its error says why scenarios cannot run here.
 var prepare = sync.OnceValues(func() (skip bool, err error) {
 	ctx := context.Background()
-	if !box.Complete() {
+	if !toolCache.Complete() {
 		return true, errors.New("the sandbox's tools are missing; make test installs them")
 	}
 	if err := isolate.Check(ctx); err != nil {
@@ -69,7 +69,8 @@ var prepare = sync.OnceValues(func() (skip bool, err error) {
 	return false, build.Run(ctx)
 })
 
-// require skips a test that cannot run, unless make test has promised that it can.
+// require ends a test that has an error. It skips the test if skip is set and
+// KOPS_SANDBOX_REQUIRED is not, and otherwise fails it.
 func require(tb testing.TB, skip bool, err error) {
 	tb.Helper()
 	if err != nil && skip && os.Getenv("KOPS_SANDBOX_REQUIRED") == "" {
@@ -107,11 +108,11 @@ func exactly(name string) string {
 func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 	t.Helper()
 	if isolate.Inside() {
-		// The programs are killed ahead of the test's own time-out, which would lose their output.
+		// Kill the programs before the test's own timeout, which would lose their output.
 		ctx, cancel := poll.Within(t.Context(), scenarioLimit)
 		t.Cleanup(cancel)
 		w := newWorld(ctx, t, config)
-		w.setenv("GOGC=400") // It spares kops processor time, which is what the scenarios are short of.
+		w.setenv("GOGC=400") // This saves CPU time in kops, and CPU is the scenarios' bottleneck.
 		body(w)
 		return
 	}
@@ -130,13 +131,13 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 
 func program(name string) string { return filepath.Join(os.Getenv(binVariable), name) }
 
-// needs adds optional tools to the box of a scenario.
-func needs(t *testing.T, add func(*tools.Box)) {
+// needs adds optional tools to a scenario's tool cache.
+func needs(t testing.TB, add func(*tools.Cache)) {
 	wanted := tools.Default(os.Environ())
 	if add(&wanted); !wanted.Complete() {
 		require(t, true, errors.New("a tool is missing; make test installs it"))
 	}
 	if isolate.Inside() {
-		box = wanted
+		toolCache = wanted
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 // A process is a command that runs in the world.
@@ -40,7 +40,7 @@ func (p *process) output() string {
 
 var previewLine = regexp.MustCompile(`(?m)^(  [A-Z]\w+/.*|\s*\t.*|)\n`)
 
-// brief is the output without kops' preview.
+// brief returns the output without kops' preview of its changes.
 func (p *process) brief() string { return previewLine.ReplaceAllString(p.output(), "") }
 
 func (w *world) start(args ...string) *process {
@@ -128,7 +128,7 @@ func (p *process) await(pattern string) *process {
 
 func (p *process) signal(signals ...os.Signal) *process {
 	for _, s := range signals {
-		_ = p.cmd.Process.Signal(s) // A scenario may race it to its end.
+		_ = p.cmd.Process.Signal(s) // The process may already have exited.
 	}
 	return p
 }

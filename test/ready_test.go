@@ -9,8 +9,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
-// patience is a --validation-wait that a cluster with no fault does not need, even on a busy machine.
-const patience = "--validation-wait=35s"
+// ampleWait is a --validation-wait that is long enough for a healthy cluster, even on a busy machine.
+const ampleWait = "--validation-wait=35s"
 
 func TestFaultIsTheCause(t *testing.T) {
 	t.Parallel()
@@ -23,7 +23,7 @@ func TestFaultIsTheCause(t *testing.T) {
 		{fault.DNSOnlyAAAA, "dns-placeholder", []string{`the A record is the placeholder 203.0.113.123, though the AAAA record is written`}},
 		{fault.DNSNotServed, "dns-not-served", nil},
 		{fault.DNSStaleResolver, "dns-stale-resolver", []string{`for up to \d+ more seconds`}},
-		{fault.APIDown, "dns-placeholder", []string{`cannot be reached by the control plane's own address either`}},
+		{fault.APIDown, "api-down", []string{`^The API server at `, `cannot be reached by the control plane's own address either`}},
 		{fault.WebhookNoEndpoints, "webhook-unreachable", []string{`policy.sandbox.example has no ready endpoints behind service kube-system/policy-webhook`}},
 		{fault.WebhookUnreachable, "webhook-unreachable", []string{`policy.sandbox.example cannot be reached .*dial tcp 203.0.113.9`}},
 		{fault.APIServiceDown, "apiservice-down", []string{`v1beta1.metrics.k8s.io is not available`}},
@@ -35,7 +35,7 @@ func TestFaultIsTheCause(t *testing.T) {
 	} {
 		t.Run(string(c.fault), func(t *testing.T) {
 			scenario(t, with(c.fault), func(w *world) {
-				job := w.start(small("--up", "--down", patience, "--test=exec", "--", "true")...)
+				job := w.start(small("--up", "--down", ampleWait, "--test=exec", "--", "true")...)
 				if c.fault == fault.InstanceQuota {
 					job.await(`instances: waiting for instances .*vCPU limit`).neverSays(`is not ready: gave up`)
 				}
@@ -58,7 +58,7 @@ func TestBadImageFailsWithoutWaiting(t *testing.T) {
 	})
 }
 
-// The faults are lifted one by one, each only once the deployer has named it.
+// The test clears the faults one by one, each only after the deployer has reported it.
 func TestTestsWaitForEachLink(t *testing.T) {
 	scenario(t, with(fault.DNSOnlyAAAA, fault.DNSStaleResolver, fault.KubeletNoCert), func(w *world) {
 		job := w.start(small("--up", "--down", "--test=exec", "--", "echo", "testing")...)
@@ -91,7 +91,23 @@ func TestRelapseRestartsTheSettleTime(t *testing.T) {
 	})
 }
 
-func TestExcusesAndWarnings(t *testing.T) {
+func TestARolloutThatIsNotCriticalFailsNoUp(t *testing.T) {
+	scenario(t, with(fault.KubeletNoCert), func(w *world) {
+		job := w.start(small("--up", "--validation-wait=2m")...).await(`csr-serving is pending`)
+		// A paused Deployment gets no pod.
+		w.start("kubectl", "-n", "kube-system", "create", "-f", w.write("relay.yaml", `# YAML
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: hubble-relay},
+  spec: {paused: true, selector: {matchLabels: {app: relay}}, template: {metadata: {labels: {app: relay}}, spec: {containers: [{name: relay, image: relay}]}}}}`)).passes()
+		job.await(`Deployment hubble-relay`)
+		w.Faults.Clear(fault.KubeletNoCert)
+		job.passes()
+		if gate := w.span("Up / wait until ready / workloads"); gate.Result != step.Warned {
+			w.Errorf("the workloads gate has %s", gate.Result)
+		}
+	})
+}
+
+func TestUnreadyBudgetAndWarnings(t *testing.T) {
 	scenario(t, with(fault.NodeNeverJoins, fault.APIServiceDown), func(w *world) {
 		w.start(small("--up", "--max-unready-nodes=1", "--warn-gates=extensions")...).passes()
 		if gate := w.span("Up / wait until ready / extensions"); gate.Result != step.Warned {

@@ -3,7 +3,9 @@ package test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,8 +22,8 @@ func (w *world) requests(request string) int {
 	return len(slices.DeleteFunc(w.Releases.Requests(), func(r string) bool { return r != request }))
 }
 
-// briskJob is the job without its settle time and its 25 test processes.
-func briskJob(more ...string) []string {
+// fastJob is prowJob without its settle time and its 25 test processes.
+func fastJob(more ...string) []string {
 	return append(prowJob(append([]string{"--validation-count=1"}, more...)...), "--parallel=2")
 }
 
@@ -30,13 +32,13 @@ func TestMarkerChangesDuringUp(t *testing.T) {
 	for _, name := range []fault.Name{fault.MarkerFailsAfterLaunch, fault.MarkerMoves} {
 		t.Run(string(name), func(t *testing.T) {
 			scenario(t, with(name), func(w *world) {
-				w.start(briskJob()...).expectPassed("Up Test Down").says(`6 Passed`)
-				w.expectFact("test-package-version", "v1.34.3")
-				w.expectFact("test-package-version-warning", "")
+				w.start(fastJob()...).expectPassed("Up Test Down").says(`6 Passed`)
+				w.expectMetadata("test-package-version", "v1.34.3")
+				w.expectMetadata("test-package-version-warning", "")
 				if n := w.requests(stableMarker); n != 1 {
 					w.Errorf("the marker was read %d times", n)
 				}
-				// The fault did strike: a new reader gets another answer.
+				// Check that the fault triggered: a new read of the marker gets a different version.
 				if name == fault.MarkerMoves {
 					w.start("kops-e2e", "resolve", "stable.txt", "--version-only").passes().says(`v1.34.4`)
 				}
@@ -47,13 +49,13 @@ func TestMarkerChangesDuringUp(t *testing.T) {
 
 func TestEveryDownloadFailsOnce(t *testing.T) {
 	scenario(t, with(fault.ReleasesFlaky), func(w *world) {
-		w.start(briskJob()...).expectPassed("Up Test Down").says(`stable.txt: HTTP 503`, `6 Passed`)
+		w.start(fastJob()...).expectPassed("Up Test Down").says(`stable.txt: HTTP 503`, `6 Passed`)
 	})
 }
 
 func TestKubectlIsAWebPage(t *testing.T) {
 	scenario(t, with(fault.KubectlHTML), func(w *world) {
-		w.start(briskJob()...).expectPassed("Up Test Down").says(`the answer is a web page`, `6 Passed`)
+		w.start(fastJob()...).expectPassed("Up Test Down").says(`the answer is a web page`, `6 Passed`)
 		w.matches("kubectl's source", w.metadata()["kubectl-binary-source"], `kubernetes-client-`)
 		w.check(filepath.WalkDir(w.home(".cache"), func(path string, _ fs.DirEntry, err error) error {
 			if data, _ := os.ReadFile(path); bytes.HasPrefix(data, []byte("<!DOCTYPE")) {
@@ -76,6 +78,43 @@ func TestEveryReleaseHostIsDead(t *testing.T) {
 	})
 }
 
+func TestTheTestsFollowTheCluster(t *testing.T) {
+	scenario(t, sandbox.Config{}, func(w *world) {
+		w.Releases.Intercept(func(out http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == "/release/latest.txt" {
+				fmt.Fprintln(out, "v1.37.0-alpha.1")
+			}
+			return r.URL.Path == "/release/latest.txt"
+		})
+		w.start(small("--up", "--test=kops")...).passes().neverSays(`another minor version|the run asked for`)
+		w.expectMetadata("test-package-version", "v1.34.3")
+		w.expectMetadata("kubernetes-server-version", "v1.34.3")
+
+		w.start(small("--kubernetes-version=1.33.1", "--test=kops", "--", "--test-package-marker=latest.txt")...).passes()
+		w.matches("the warning", w.metadata()["test-package-skew-warning"], `tests are of v1.37.0-alpha.1 and the cluster runs v1.34.3`)
+		w.expectMetadata("kubernetes-server-version-warning", "the run asked for Kubernetes 1.33.1, and the API server reports v1.34.3")
+
+		w.start(small("--test=kops")...).passes()
+		w.expectMetadata("test-package-skew-warning", "")
+		w.expectMetadata("kubernetes-server-version-warning", "")
+	})
+}
+
+func TestAKopsBuildThatIsGone(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		w.Releases.Intercept(func(out http.ResponseWriter, r *http.Request) bool {
+			gone := strings.Contains(r.URL.Path, "-g0123456789/")
+			if gone {
+				http.NotFound(out, r)
+			}
+			return gone
+		})
+		job := unbooted("--up", "--down", "--dump-timeout=1s", "--kops-binary-path=", "--kops-version-marker="+kopsMarker)
+		w.start(job...).expectCause("!Up Down", "download")
+		w.start(append(job, "--allow-version-fallback")...).expectPassed("Up Down").says(`1.36.2 stands in for the build that \S+ names`)
+	})
+}
+
 func TestTesterAlone(t *testing.T) {
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up")...).passes()
@@ -87,7 +126,7 @@ func TestTesterAlone(t *testing.T) {
 		w.check(json.Unmarshal([]byte(out), &resolved))
 		w.start(resolved.Files["kubectl"].Path, "version").passes().says(`Server Version: ` + resolved.Version)
 
-		// Another machine's cluster: no record, no kops, no state store. The hosts are dead and the cache is warm.
+		// Emulate another machine's cluster: no record, no kops and no state store. The release hosts are down and the cache is warm.
 		w.check(os.RemoveAll(w.home(".local")))
 		w.Faults.Add(fault.ReleasesDown, 0)
 		w.start("kubetest2-tester-kops", "--test-package-marker=stable.txt").passes().says(`6 Passed`, `going by the nodes`)

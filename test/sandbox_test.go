@@ -4,17 +4,20 @@ import (
 	"os"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 func TestSandboxCommand(t *testing.T) {
 	if isolate.Inside() {
 		t.Skip("it makes its own namespaces")
+	}
+	if testing.Short() {
+		t.Skip("it needs the sandbox")
 	}
 	t.Parallel()
 	skip, err := prepare()
@@ -28,11 +31,18 @@ func TestSandboxCommand(t *testing.T) {
 		}
 	}
 	expectExit(sandboxed("--fault=nope", "--", "true"), 125)
+	malformed := sandboxed("--fault=deny:ec2", "--", "true")
+	expectExit(malformed, 125)
+	malformed.says(`does not have three parts; write EFFECT:SERVICE:ACTION.*, such as deny:ec2:`)
+	sandboxed("--list-faults").passes().says(`(?m)^api-down `, `--fault EFFECT:SERVICE:ACTION`, `while=FILE`)
 	expectExit(sandboxed("--", "no-such-program"), 127)
 
 	own := sandboxed("--", "sh", "-c", `echo "key=$AWS_ACCESS_KEY_ID"; tail -n +3 /proc/net/dev | cut -d: -f1; exit 7`)
 	expectExit(own, 7)
 	own.says(`key=\n +lo\n`, `nothing is left in the account`)
+
+	denied := sandboxed("--fault=deny:sts:*,while=on", "--fault=fail:ec3:*", "--", "sh", "-c", "kops-e2e janitor --regions="+region+" && touch on && ! kops-e2e janitor")
+	denied.passes().says(`AccessDenied`, `the fault fail:ec3:\* matched no call`).neverSays(`the fault deny:`)
 
 	leaking := sandboxed(append([]string{"--strict", "--fault=" + string(fault.APIDown), "--"}, unbooted("--up")...)...)
 	expectExit(leaking, 124)
@@ -53,9 +63,30 @@ func TestTargetGroupsMayGoFirst(t *testing.T) {
 func TestLatePlaceholdersAreRefused(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		w.record("api."+clusterName, "A", "192.0.2.99")
-		if err := w.changeRecord("CREATE", "api."+clusterName, "A", moto.PlaceholderIPv4); awsx.Code(err) != "InvalidChangeBatch" {
+		if err := w.changeRecord("CREATE", "api."+clusterName, "A", emulated.PlaceholderIPv4); awsx.Code(err) != "InvalidChangeBatch" {
 			w.Errorf("creating a record that exists gave %v", err)
 		}
-		w.check(w.changeRecord("CREATE", "api."+clusterName, "AAAA", moto.PlaceholderIPv6))
+		w.check(w.changeRecord("CREATE", "api."+clusterName, "AAAA", emulated.PlaceholderIPv6))
+	})
+}
+
+func TestCheckpoint(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		if w.Restore(w.ctx) == nil {
+			w.Error("a restore without a checkpoint passed")
+		}
+		m := w.maker(clusterName, sweep.OwnedTags(clusterName))
+		for volumes := 1; volumes <= 2; volumes++ {
+			m.volume()
+			w.check(w.Checkpoint(w.ctx))
+			for range 2 {
+				w.sweep(clusterName, sweep.Options{})
+				w.expectCount("volume", 0)
+				m.address()
+				w.check(w.Restore(w.ctx))
+				w.expectCount("volume", volumes)
+				w.expectCount("elastic-ip", 0)
+			}
+		}
 	})
 }

@@ -17,24 +17,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/dump"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/ready"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
-// processorTime is this process's own: not that of moto or the API server.
+// processorTime returns this process's CPU time, which excludes moto and the API server.
 func processorTime() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // Its arguments are valid.
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// cost reports the time that work takes, on the clock and on the processor, and how far it makes the heap grow.
+// cost reports the wall time, CPU time and heap growth of work.
 func (w *world) cost(name string, work func()) {
 	heap := func() float64 {
 		var stats runtime.MemStats
@@ -71,7 +71,7 @@ func (c countingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 // crowd starts an API server with ready nodes, each with a critical pod.
 func (w *world) crowd(nodes int) *machines.ControlPlane {
 	group, ctx := errgroup.WithContext(w.ctx)
-	plane := must(machines.StartControlPlane(ctx, group, box, filepath.Join(w.Dir, "plane"), must(pki.NewAuthority("scale"))(w)))(w)
+	plane := must(machines.StartControlPlane(ctx, group, toolCache, filepath.Join(w.Dir, "plane"), must(pki.NewAuthority("scale"))(w)))(w)
 	w.Cleanup(func() { _ = group.Wait() })
 	core := plane.Client.CoreV1()
 	must(core.ServiceAccounts("kube-system").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{}))(w)
@@ -112,14 +112,14 @@ func BenchmarkScaleOfNodes(b *testing.B) {
 				})
 				figure(float64(calls.Load()), "calls-gates")
 
-				// A stand-in for kops hands over one log for each node.
+				// A fake kops supplies one log for each node.
 				for i := range nodes {
 					w.check(os.MkdirAll(filepath.Join(w.work, "fetched", fmt.Sprint(i+1)), 0o755))
 					w.check(os.WriteFile(filepath.Join(w.work, "fetched", fmt.Sprint(i+1), "journal.log"), []byte("log\n"), 0o644))
 				}
-				standIn := w.write("kops", "#!/bin/sh\ncase \"$*\" in *--ssh-user*) mv %s/fetched ${4#--dir=};; esac\n", w.work)
+				fakeKopsPath := w.write("kops", "#!/bin/sh\ncase \"$*\" in *--ssh-user*) mv %s/fetched ${4#--dir=};; esac\n", w.work)
 				source := dump.Source{
-					Kops: kops.Client{Path: standIn, Commands: kops.Commands{Cluster: "local"}}, Kubeconfig: filepath.Join(w.Dir, "plane", "kubeconfig"),
+					Kops: kops.Client{Path: fakeKopsPath, Commands: kops.Commands{Cluster: "local"}}, Kubeconfig: filepath.Join(w.Dir, "plane", "kubeconfig"),
 					Nodes: kops.DumpOptions{PrivateKey: "key", SSHUser: "user"}, Scratch: w.work,
 				}
 				w.cost("dump", func() { w.check(dump.Collect(w.ctx, source, w.artifactPath(""))) })

@@ -9,14 +9,15 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
 )
 
-// These follow the sequences of calls in kops' scenario scripts.
+// These scenarios follow the sequences of calls in kops' scenario scripts.
 
-const builtURL = "https://builds.example/kops/1.36.2+built"
+// builtURL has two slashes in a row, since kops' Makefile puts one more after GCS_LOCATION.
+const builtURL = "https://builds.example/kops//1.36.2+built"
 
-// kopsCheckout makes a stand-in whose build yields binary.
+// kopsCheckout creates a fake kops checkout whose build produces binary.
 func (w *world) kopsCheckout(binary string) string {
 	w.setenv("GOPATH="+w.work, "PULL_PULL_SHA=c0ffee")
 	w.write("src/k8s.io/kops/channels/alpha", "spec: {images: [{name: 099720109477/from-the-checkout, providerID: aws}]}")
@@ -30,7 +31,7 @@ func (w *world) script(text string) *process {
 
 func TestScriptWithBuildEnvFileAndTrap(t *testing.T) {
 	scenario(t, sandbox.Config{}, func(w *world) {
-		root := w.kopsCheckout(box.Kops())
+		root := w.kopsCheckout(toolCache.Kops())
 		w.setenv("BUILD_ID=1953128150231945216", "PROW_JOB_ID=abcd-1", "KOPS_STATE_STORE=", "KOPS_BASE_URL=")
 		w.script(`K="kubetest2 kops -v=2 --cloud-provider=aws --cluster-name= --kops-root=`+root+` --admin-access= --env=NOTE=a,b"
 			$K --build --stage-location=
@@ -40,14 +41,27 @@ func TestScriptWithBuildEnvFileAndTrap(t *testing.T) {
 			. ./env; export KOPS_STATE_STORE; stat -c "mode %a" env; echo "$ODD $NOTE $KOPS_STATE_STORE $KOPS_BASE_URL"
 			$KOPS get instancegroups --name $CLUSTER_NAME -o yaml`,
 		).expectPassed("Build Up Down").says(`staging in gs://k8s-staging-kops/pulls/`+jobName+`/pull-c0ffee/`, `mode 600`, `from-the-checkout`,
-			`it's \$\(here\) a,b s3://k8s-infra-kops-state-19531281502319 https://builds.example`)
+			`it's \$\(here\) a,b s3://k8s-infra-kops-state-19531281502319-[0-9a-f]{8} https://builds.example/kops/1.36.2\+built`)
+	})
+}
+
+// kops' Makefile uploads with "cp -n", and outside CI every build has the same version.
+func TestBuildFailsIfTheStageHoldsAnotherBuild(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		w.kopsCheckout(toolCache.Kops())
+		const checksum = "src/k8s.io/kops/.build/upload/kops/1.36.2+built/linux/amd64/nodeup.sha256"
+		w.write(checksum, "%s\n", must(w.http("GET", "https://builds.example/kops/1.36.2+built/linux/amd64/nodeup.sha256", ""))(w))
+		build := []string{"kubetest2", "kops", "--build", "--stage-location=gs://stage"}
+		w.start(build...).passes()
+		w.write(checksum, "%064d\n", 1)
+		w.start(build...).fails().says(`linux/amd64/nodeup is from an earlier build`, `give a new --stage-location`)
 	})
 }
 
 func TestScriptThatUpgrades(t *testing.T) {
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.setenv("BUILD_ID=7")
-		w.script(`K="kubetest2 kops --cloud-provider=aws"; B=--kops-binary-path=` + box.Kops() + `
+		w.script(`K="kubetest2 kops --cloud-provider=aws"; B=--kops-binary-path=` + toolCache.Kops() + `
 			$K --down $B
 			trap '$K --down $B' EXIT
 			$K --up --env-file=env --control-plane-size=1 --kops-version=1.36.2 --kubernetes-version=https://dl.k8s.io/release/stable-1.33.txt --validation-count=1 ` + shell.Quote(smallArgs) + `
@@ -56,16 +70,14 @@ func TestScriptThatUpgrades(t *testing.T) {
 			$K --test=kops $B -- --test-package-marker=stable.txt
 			$K --test=exec -- true`,
 		).expectPassed("Down Up Test Test Down").says(`test-package is v1.34.3: read from`)
-		w.expectFact("kubernetes-version", "v1.33.3")
+		w.expectMetadata("kubernetes-version", "v1.33.3")
 	})
 }
 
 func TestScriptWithThreeCallsThatPublishes(t *testing.T) {
-	needsServices(t)
 	config := with(fault.MarkerMoves)
 	config.Buckets = []string{"preset"}
-	scenario(t, config, func(w *world) {
-		w.startGCS("markers")
+	scenario(t, withGoogle(t, config, "markers"), func(w *world) {
 		w.setenv("KOPS_STATE_STORE=s3://preset")
 		call := func(more ...string) *process {
 			return w.start(small(append([]string{"--kops-binary-path=", "--kops-version-marker=" + kopsMarker, "--publish-version-marker=gs://markers/green.txt"}, more...)...)...)
@@ -79,16 +91,14 @@ func TestScriptWithThreeCallsThatPublishes(t *testing.T) {
 			w.Error("a marker was published after failed tests")
 		}
 		call(ourTester...).passes()
-		w.matches("the marker", published(), `^https://\S+-1-g0123456789\n$`) // Its source has moved on to build 2.
+		w.matches("the marker", published(), `^https://\S+-1-g0123456789\n$`) // The source marker has moved on to build 2.
 		call("--down").passes()
 		w.expectClean()
 	})
 }
 
-func TestAStandInBuildIsNeverPublished(t *testing.T) {
-	needsServices(t)
-	scenario(t, noBoot(), func(w *world) {
-		w.startGCS("markers")
+func TestAFallbackBuildIsNeverPublished(t *testing.T) {
+	scenario(t, withGoogle(t, noBoot(), "markers"), func(w *world) {
 		marker := w.write("latest.txt", "https://builds.example/1.36.2")
 		w.start("kops-e2e", "resolve", "--kops", "file://"+marker).passes()
 		w.check(os.Remove(marker))
@@ -102,9 +112,7 @@ func TestAStandInBuildIsNeverPublished(t *testing.T) {
 }
 
 func TestScriptThatBuildsKubernetes(t *testing.T) {
-	needsServices(t)
-	scenario(t, sandbox.Config{}, func(w *world) {
-		w.startGCS("stage")
+	scenario(t, withGoogle(t, sandbox.Config{}, "stage"), func(w *world) {
 		w.setenv("GOPATH=" + w.work)
 		w.write("src/k8s.io/kubernetes/Makefile", `S=_output/release-stage/server/linux-amd64/kubernetes
 B=_output/dockerized/bin/linux/%s
@@ -115,8 +123,8 @@ quick-release:
 	for f in kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler kube-proxy; do for e in "" .tar .docker_tag; do echo v1 > $S/server/bin/$$f$$e; done; done
 	cp %s _output/release-tars/kubernetes-test-linux-amd64.tar.gz
 	tar -xzf %[2]s --strip-components=3 -C $B; cp %s $B
-`, runtime.GOARCH, box.TestPackage(), box.Conda("kubectl"))
-		w.start(small("--build", "--build-kubernetes=true", "--target-build-arch=linux/amd64", "--stage-location=gs://stage/ci", "--kubernetes-version=",
+`, runtime.GOARCH, toolCache.TestPackage(), toolCache.Conda("kubectl"))
+		w.start(small("--build", "--build-kubernetes=true", "--target-build-arch=linux/amd64", "--stage-location=gs://stage/ci", "--kubernetes-version=1.34.3",
 			"--up", "--down", "--validation-interval=1s", "--max-nodes-to-dump=2", "--node-dump-timeout=30s", "--pre-test-cmd=kubectl,version",
 			"--test=kops", "--", "--use-built-binaries")...).expectPassed("Build Up PreTestCmd Test Down").says(`6 Passed`)
 		w.matches("the marker", must(w.http("GET", objectURL("stage", "ci/kubernetes/latest.txt"), ""))(w), `^v1.34.3-7\+built\n$`)

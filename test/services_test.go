@@ -6,25 +6,27 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 const (
-	gcsURL    = "http://127.0.0.1:4443"
-	boskosURL = "http://127.0.0.1:8080"
+	gcsURL    = sandbox.ObjectsURL
+	boskosURL = sandbox.BoskosURL
 )
 
-func needsServices(t *testing.T) { needs(t, func(b *tools.Box) { b.Development = true }) }
+// withGoogle adds Google's APIs, Boskos, the projects "mine" and "second", and buckets to a configuration.
+func withGoogle(t testing.TB, config sandbox.Config, buckets ...string) sandbox.Config {
+	needs(t, func(b *tools.Cache) { b.Google = true })
+	config.Google = &sandbox.GoogleConfig{Projects: []string{"mine", "second"}, Buckets: buckets}
+	return config
+}
 
 func (w *world) http(method, url, body string) (string, error) {
 	request, err := http.NewRequestWithContext(w.ctx, method, url, strings.NewReader(body))
@@ -36,7 +38,7 @@ func (w *world) http(method, url, body string) (string, error) {
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode >= http.StatusMultipleChoices {
 		err = fmt.Errorf("%s: %s", url, response.Status)
 	}
 	return string(answer), err
@@ -50,65 +52,6 @@ func (w *world) awaitURL(url, holding string) {
 		}
 		return nil
 	}))
-}
-
-// startGCS runs fake-gcs-server, which also answers for its buckets at storage.googleapis.com.
-// It has no IAM, so the policies are taken here; the result counts those that make a bucket public.
-func (w *world) startGCS(buckets ...string) (madePublic *atomic.Int32) {
-	w.start(box.FakeGCS(), "-scheme=http", "-host=127.0.0.1", "-port=4443", "-backend=memory", "-log-level=error", "-external-url="+gcsURL)
-	w.awaitURL(gcsURL+"/storage/v1/b", "")
-	for _, bucket := range buckets {
-		must(w.http("POST", gcsURL+"/storage/v1/b?project=p", `{"name": "`+bucket+`"}`))(w)
-	}
-	madePublic = new(atomic.Int32)
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(gcsURL))(w))
-	labels := &labelKeeper{next: proxy}
-	front := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		if !strings.HasSuffix(r.URL.Path, "/iam") {
-			labels.ServeHTTP(out, r)
-			return
-		}
-		if policy, _ := io.ReadAll(r.Body); strings.Contains(string(policy), "allUsers") {
-			madePublic.Add(1)
-		}
-		fmt.Fprint(out, "{}")
-	}))
-	w.Cleanup(front.Close)
-	w.setenv("STORAGE_EMULATOR_HOST=" + front.URL)
-	w.Releases.Intercept(func(out http.ResponseWriter, r *http.Request) bool {
-		bucket, object, _ := strings.Cut(r.URL.Path[1:], "/")
-		if r.Host != "storage.googleapis.com" || !strings.Contains(w.buckets(), bucket) {
-			return false
-		}
-		r.URL = must(url.Parse(objectURL(bucket, object)))(w)
-		proxy.ServeHTTP(out, r)
-		return true
-	})
-	return madePublic
-}
-
-// A labelKeeper adds to fake-gcs-server the labels of buckets, which it drops.
-type labelKeeper struct {
-	next   http.Handler
-	labels sync.Map
-}
-
-func (k *labelKeeper) ServeHTTP(out http.ResponseWriter, r *http.Request) {
-	name, isBucket := strings.CutPrefix(r.URL.Path, "/storage/v1/b/")
-	switch body, known := k.labels.Load(name); {
-	case r.Method == http.MethodPost && r.URL.Path == "/storage/v1/b":
-		data, _ := io.ReadAll(r.Body)
-		var bucket struct{ Name string }
-		_ = json.Unmarshal(data, &bucket)
-		k.labels.LoadOrStore(bucket.Name, string(data))
-		r.Body = io.NopCloser(strings.NewReader(string(data)))
-	case isBucket && known && r.Method == http.MethodGet:
-		fmt.Fprint(out, body)
-		return
-	case isBucket && r.Method == http.MethodDelete:
-		k.labels.Delete(name)
-	}
-	k.next.ServeHTTP(out, r)
 }
 
 func objectURL(bucket, object string) string {
@@ -126,14 +69,20 @@ func (w *world) buckets() string {
 	return strings.Join(names, " ")
 }
 
-// startBoskos runs the real Boskos with one free project.
-func (w *world) startBoskos() {
-	config := w.write("boskos.yaml", "resources: [{type: gce-project, state: free, names: [leased]}]")
-	w.start(box.Boskos(), "--in_memory", "--config="+config, "--log-level=error")
-	w.awaitURL(boskosURL+"/metric?type=gce-project", `"free":1`)
-}
-
 func (w *world) expectProject(state string) {
 	w.Helper()
 	w.matches("Boskos' count", must(w.http("GET", boskosURL+"/metric?type=gce-project", ""))(w), `"current":\{"`+state+`":1\}`)
+}
+
+func (w *world) putObject(bucket, object, text string) {
+	must(w.http("POST", gcsURL+"/upload/storage/v1/b/"+bucket+"/o?uploadType=media&name="+url.QueryEscape(object), text))(w)
+}
+
+// deleteObjects empties a bucket.
+func (w *world) deleteObjects(bucket string) {
+	var list struct{ Items []struct{ Name string } }
+	w.check(json.Unmarshal([]byte(must(w.http("GET", gcsURL+"/storage/v1/b/"+bucket+"/o", ""))(w)), &list))
+	for _, object := range list.Items {
+		must(w.http("DELETE", objectURL(bucket, object.Name), ""))(w)
+	}
 }

@@ -47,12 +47,12 @@ func TestTemplate(t *testing.T) {
 		w.start(append(small("--up", "--down", "--ssh-user=", "--template-path="+template, "--node-instance-group-overrides=spec.minSize=2,spec.maxSize=2"), ourTester...)...).
 			expectPassed("Up Test Down").says(`Will create resources`, `--num-nodes=2`)
 		w.matches("cluster.yaml", w.artifact("cluster.yaml"), `made-in: `+region, `kubetest2-kops-run: `)
-		w.artifact("i-*/journal.log") // As Debian's user, which kops has to find out.
+		w.artifact("i-*/journal.log") // The dump logs in as Debian's user, which kops has to detect.
 	})
 }
 
 func TestTerraform(t *testing.T) {
-	needs(t, func(b *tools.Box) { b.Terraform = true })
+	needs(t, func(b *tools.Cache) { b.Terraform = true })
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up", "--terraform-version="+tools.TerraformVersion)...).passes()
 		w.matches("kubernetes.tf", w.artifact("terraform/kubernetes.tf"), `aws_autoscaling_group`)

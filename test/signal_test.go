@@ -55,7 +55,7 @@ func TestKilledDuringEachStep(t *testing.T) {
 			return false
 		}
 	}
-	// Each is the first call that shows the step to be under way.
+	// Each action is the first AWS call that shows that the step has started.
 	moments := []struct {
 		step, action string
 	}{
@@ -76,7 +76,7 @@ func TestKilledDuringEachStep(t *testing.T) {
 					job := w.start(append([]string{"kubetest2-kops"}, unbooted("--up", "--down")[2:]...)...)
 					job.until(moment.step, func() bool { return called(moment.action)(job, since) })
 					if cleaner == "janitor" && moment.action == "PUT /" {
-						job.await(`create state store: passed`).await(`create discovery store: passed`) // Only the record knows a bucket that has no tags yet.
+						job.await(`create state store: passed`).await(`create discovery store: passed`) // Until a bucket is tagged, only the record identifies it.
 					}
 					job.signal(syscall.SIGKILL).fails()
 					w.expectCases("!Up")

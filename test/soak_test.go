@@ -16,27 +16,28 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 var seeds = flag.Int("seeds", 0, "how many seeds of random faults to run, besides those that once found a fault")
 
-// keptSeeds have each found a fault.
-var keptSeeds = []int{23}
+// These seeds always run, because each has found a bug.
+var keptSeeds, keptGCESeeds = []int{23}, []int{}
 
-// A mishap is one thing that a seed may draw.
-type mishap struct {
+// A soakFault is a fault that a seed may select.
+type soakFault struct {
 	fault fault.Name
-	// rules are the findings that it may give as the cause. Without any, the job must pass.
+	// rules are the diagnosis rules that may be reported as the cause. If there are none, the job must pass.
 	rules []string
-	// survivable is set if the job may pass all the same, and passing if the fault may be drawn to clear by itself.
+	// survivable is set if the job may pass despite the fault, and passing if the fault may be made temporary.
 	survivable, passing bool
 	// leaks is set if the fault keeps Down from finishing while it lasts.
 	leaks bool
-	// prepare and strike stand in for a fault of the sandbox, before and after the job starts.
+	// prepare and trigger inject a fault that the sandbox does not provide, before and after the job starts respectively.
 	prepare func(*world)
-	strike  func(*process)
+	trigger func(*process)
 }
 
 func scratch(options string, path func(*world) string) func(*world) {
@@ -54,7 +55,7 @@ func signalling(signals ...os.Signal) func(*process) {
 	return func(p *process) { p.signal(signals...) }
 }
 
-var mishaps = []mishap{
+var soakFaults = []soakFault{
 	{fault: fault.MarkerFailsAfterLaunch}, {fault: fault.MarkerMoves}, {fault: fault.ReleasesFlaky}, {fault: fault.KubectlHTML},
 	{fault: fault.NameServersUnreachable}, {fault: fault.SSHDown}, {fault: fault.KopsCrashesInDelete},
 	{fault: fault.Throttling, passing: true}, {fault: fault.PodRelapse, passing: true},
@@ -80,19 +81,19 @@ var mishaps = []mishap{
 	{fault: "read-only cache", prepare: scratch("ro", cacheDir)},
 	{fault: "full artifacts", prepare: scratch("size=200k", artifactsDir), rules: []string{"disk", "tests-failed"}, survivable: true},
 	{fault: "read-only artifacts", prepare: scratch("ro", artifactsDir), rules: []string{"disk"}},
-	{fault: "SIGTERM", strike: signalling(syscall.SIGTERM), rules: []string{"aborted"}, survivable: true},
-	{fault: "abort", strike: signalling(syscall.SIGINT, syscall.SIGTERM), rules: []string{"aborted"}, survivable: true},
-	{fault: "SIGKILL", strike: signalling(syscall.SIGKILL), rules: []string{"killed"}, survivable: true, leaks: true},
+	{fault: "SIGTERM", trigger: signalling(syscall.SIGTERM), rules: []string{"aborted"}, survivable: true},
+	{fault: "abort", trigger: signalling(syscall.SIGINT, syscall.SIGTERM), rules: []string{"aborted"}, survivable: true},
+	{fault: "SIGKILL", trigger: signalling(syscall.SIGKILL), rules: []string{"killed"}, survivable: true, leaks: true},
 }
 
-// draw picks one or two mishaps. Signals are drawn more often than the rest, since each has many moments.
-func draw(random *rand.Rand) []mishap {
-	drawn := []mishap{mishaps[random.IntN(len(mishaps))]}
-	second := mishaps[random.IntN(len(mishaps))]
+// draw picks one or two faults. It picks signals more often than the rest, since a signal can arrive at many points.
+func draw(random *rand.Rand, faults []soakFault) []soakFault {
+	drawn := []soakFault{faults[random.IntN(len(faults))]}
+	second := faults[random.IntN(len(faults))]
 	if random.IntN(2) == 0 {
-		second = mishaps[len(mishaps)-1-random.IntN(3)]
+		second = faults[len(faults)-1-random.IntN(3)]
 	}
-	if second.fault != drawn[0].fault && (second.strike == nil || drawn[0].strike == nil) {
+	if second.fault != drawn[0].fault && (second.trigger == nil || drawn[0].trigger == nil) {
 		drawn = append(drawn, second)
 	}
 	return drawn
@@ -100,28 +101,62 @@ func draw(random *rand.Rand) []mishap {
 
 func TestSoakDrawsFromEveryFault(t *testing.T) {
 	for _, entry := range fault.Catalogue {
-		if !slices.ContainsFunc(mishaps, func(m mishap) bool { return m.fault == entry.Name }) {
+		if !slices.ContainsFunc(soakFaults, func(m soakFault) bool { return m.fault == entry.Name }) {
 			t.Errorf("%s is never drawn", entry.Name)
 		}
 	}
 }
 
+// A soakCloud is the part of the soak that depends on the cloud.
+type soakCloud struct {
+	faults []soakFault
+	// args follow those of the job, and of the run after it. The last is --create-args.
+	args []string
+	// addForeign creates the resources that must survive.
+	addForeign func(*world)
+}
+
 func TestSoak(t *testing.T) {
+	soakSeeds(t, sandbox.Config{}, keptSeeds, soakCloud{faults: soakFaults, args: []string{smallArgs}, addForeign: func(w *world) {
+		for _, otherCluster := range []string{"a" + clusterName, clusterName + "2"} {
+			in := w.maker(otherCluster, sweep.OwnedTags(otherCluster))
+			*in.serial = len(otherCluster) + int(otherCluster[0])
+			recipes["iam-role"](in.network())
+		}
+		w.records("sub." + clusterName)
+	}})
+}
+
+func TestSoakOnGCE(t *testing.T) {
+	// Like the real jobs on GCE, this one has no DNS records.
+	faults := slices.DeleteFunc(slices.Clone(soakFaults), func(f soakFault) bool {
+		return strings.HasPrefix(string(f.fault), "dns-") || f.fault == fault.NameServersUnreachable || f.fault == fault.Throttling
+	})
+	args := []string{"--cloud-provider=gce", "--gcp-project=" + google.Project, gceArgs}
+	soakSeeds(t, withGoogle(t, sandbox.Config{}), keptGCESeeds, soakCloud{faults: faults, args: args, addForeign: func(w *world) {
+		for _, otherCluster := range []string{"a" + localName, localName + "2"} {
+			w.gceMaker(otherCluster).withNetwork().everything()
+		}
+	}})
+}
+
+func soakSeeds(t *testing.T, config sandbox.Config, kept []int, cloud soakCloud) {
 	t.Parallel()
-	all := slices.Clone(keptSeeds)
+	all := slices.Clone(kept)
 	for seed := range *seeds {
 		all = append(all, seed)
 	}
+	config.Terminate = time.Second
 	for _, seed := range slices.Compact(slices.Sorted(slices.Values(all))) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			scenario(t, sandbox.Config{Terminate: time.Second}, func(w *world) { w.soak(rand.New(rand.NewPCG(uint64(seed), 0))) })
+			scenario(t, config, func(w *world) { w.soak(rand.New(rand.NewPCG(uint64(seed), 0)), cloud) })
 		})
 	}
 }
 
 var causeInJSON = regexp.MustCompile(`"rule": "([\w-]+)"`)
 
-// expectTopFinding checks what explain makes of a log or an artifacts directory.
+// expectTopFinding checks the top finding that explain reports for a log or an artifacts directory.
 func (w *world) expectTopFinding(source string, rules []string) {
 	w.Helper()
 	cause := causeInJSON.FindStringSubmatch(w.start("kops-e2e", "explain", "-o", "json", source).passes().output())
@@ -137,16 +172,11 @@ func endsWithinVerb(log string) bool {
 	})
 }
 
-func (w *world) soak(random *rand.Rand) {
-	for _, neighbour := range []string{"a" + clusterName, clusterName + "2"} {
-		in := w.maker(neighbour, sweep.OwnedTags(neighbour))
-		*in.serial = len(neighbour) + int(neighbour[0])
-		recipes["iam-role"](in.network())
-	}
-	w.records("sub." + clusterName)
+func (w *world) soak(random *rand.Rand, cloud soakCloud) {
+	cloud.addForeign(w)
 	w.check(w.Baseline(w.ctx))
 
-	drawn := draw(random)
+	drawn := draw(random, cloud.faults)
 	var rules []string
 	mustFail, mayLeak := false, false
 	for _, m := range drawn {
@@ -162,28 +192,28 @@ func (w *world) soak(random *rand.Rand) {
 	}
 	wait := "--validation-wait=5m"
 	if mustFail {
-		wait = patience
+		wait = ampleWait
 	}
 	// Signals go to the deployer itself, since the shim cannot pass SIGKILL on.
-	job := w.start(append([]string{"kubetest2-kops"}, briskJob(smallArgs, wait, "--ssh-user=ubuntu", "--dump-timeout=8s", "--delete-timeout=45s")[2:]...)...)
+	job := w.start(append([]string{"kubetest2-kops"}, fastJob(slices.Concat(cloud.args, []string{wait, "--ssh-user=ubuntu", "--dump-timeout=8s", "--delete-timeout=45s"})...)[2:]...)...)
 	for _, m := range drawn {
-		if moment := time.Duration(200+random.IntN(25_000)) * time.Millisecond; m.strike != nil {
+		if moment := time.Duration(200+random.IntN(25_000)) * time.Millisecond; m.trigger != nil {
 			select {
 			case <-time.After(moment):
-				m.strike(job.await(`Up: started|Error: `))
+				m.trigger(job.await(`Up: started|Error: `))
 			case <-job.done:
 			}
 		}
 	}
 
-	// 1. The exit code tells the truth, and 3. the cause is something that was injected.
+	// The exit code must match the outcome, and the reported cause must be one of the injected faults.
 	switch code := job.wait(); {
 	case code == 0 && mustFail, code != 0 && rules == nil:
 		w.Errorf("exit %d", code)
 	case code == 0:
 		job.says(`6 Passed`)
 	case code == 128+int(syscall.SIGKILL):
-		// The log just stops, so the artifacts must tell.
+		// After SIGKILL the log just stops, so the diagnosis must come from the artifacts.
 		if endsWithinVerb(job.output()) && !slices.Contains(rules, "disk") {
 			w.expectTopFinding(w.artifactPath(""), rules)
 		}
@@ -195,12 +225,13 @@ func (w *world) soak(random *rand.Rand) {
 			}
 		}
 	}
-	// 2. Nothing is left, at the latest after the next run, and nothing foreign is gone.
+	// The cluster must be gone, at the latest after the next run, and every other resource must remain.
 	if mayLeak && job.wait() != 0 {
 		for _, m := range drawn {
 			w.Faults.Clear(m.fault)
 		}
-		w.start(unbooted("--up", "--down", "--artifacts=next", smallArgs+" --stop-here")...).fails().says(`unknown flag: --stop-here`)
+		next := slices.Concat(cloud.args, []string{cloud.args[len(cloud.args)-1] + " --stop-here", "--up", "--down", "--artifacts=next"})
+		w.start(unbooted(next...)...).fails().says(`unknown flag: --stop-here`)
 	}
 	w.expectClean()
 }

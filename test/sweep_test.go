@@ -14,17 +14,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/kopsname"
-	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 const ownedTag = "kubernetes.io/cluster/"
 
-// gateway is a configuration whose calls pass the sandbox's gateway, which counts them.
+// gateway returns an AWS configuration whose calls go through the sandbox's gateway, which counts them.
 func (w *world) gateway() aws.Config {
 	return must(config.LoadDefaultConfig(w.ctx, config.WithRegion(region), config.WithAppID(awsx.AppID),
 		config.WithSharedConfigFiles(nil), config.WithSharedCredentialsFiles(nil), config.WithCredentialsProvider(moto.Config(region).Credentials)))(w)
@@ -88,7 +88,7 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 			}
 			w.records(cluster)
 			halfMadeProfile("nodes." + cluster)
-			m.tags = owner.Stamp{Run: "1"}.Tags()
+			m.tags = owner.RunInfo{Run: "1"}.Tags()
 			maps.Copy(m.tags, sweep.OwnedTags(cluster))
 			m.bucket(fmt.Sprint(owner.BucketPrefix, "state-", seed))
 

@@ -37,17 +37,17 @@ const smallArgs = "--create-args=--zones=" + region + "a --node-count=2 " + exte
 // small is a cheaper command line, for scenarios that are not about downloads or the settle time.
 func small(more ...string) []string {
 	return append([]string{
-		"kubetest2", "kops", "--cloud-provider=aws", smallArgs, "--kops-binary-path=" + box.Kops(),
+		"kubetest2", "kops", "--cloud-provider=aws", smallArgs, "--kops-binary-path=" + toolCache.Kops(),
 		"--kubernetes-version=1.34.3", "--ssh-user=ubuntu", "--validation-count=1",
 	}, more...)
 }
 
-// unbooted is small for scenarios that are about the account alone. It goes with noBoot.
+// unbooted is a variant of small for scenarios that check only the account. Use it with noBoot.
 func unbooted(more ...string) []string {
 	return small(append([]string{"--skip-gates=dns,api,nodes,workloads,kubelets,extensions,kops"}, more...)...)
 }
 
-// noBoot saves the time that an API server takes to start.
+// noBoot returns a configuration in which no API server starts, which saves time.
 func noBoot(more ...fault.Name) sandbox.Config { return with(append(more, fault.APIDown)...) }
 
 func with(faults ...fault.Name) sandbox.Config {
@@ -67,7 +67,7 @@ type world struct {
 }
 
 func newWorld(ctx context.Context, tb testing.TB, config sandbox.Config) *world {
-	config.Tools, config.Dir, config.Notices = box, tb.TempDir(), os.Stderr
+	config.Tools, config.Dir, config.Notices = toolCache, tb.TempDir(), os.Stderr
 	config.Path = append(config.Path, program(""))
 	s, err := sandbox.Start(context.WithoutCancel(ctx), config)
 	if err != nil {

@@ -2,39 +2,84 @@ package tester
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/kopsname"
-	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
 )
 
-// ginkgoArgs puts the user's own after the tester's, so that they win.
+// ginkgoArgs puts the user's arguments after the tester's, so that they override them.
 func (s *suite) ginkgoArgs(storageDriver string) []string {
 	o := s.options
-	args := []string{"--nodes=" + strconv.Itoa(o.Parallel), "--timeout=" + o.Timeout.String(), "--skip=" + cmp.Or(o.SkipRegex, skipRegex(s.cluster))}
+	args := []string{"--nodes=" + strconv.Itoa(o.Parallel), "--timeout=" + o.Timeout.String()}
 	add := func(wanted bool, arg string) {
 		if wanted {
 			args = append(args, arg)
 		}
 	}
 	attempts := strconv.Itoa(o.FlakeAttempts)
-	add(o.FocusRegex != "", "--focus="+o.FocusRegex)
-	add(o.LabelFilter != "" && !s.ginkgo1, "--label-filter="+o.LabelFilter)
+	filters := s.filters()
+	for _, pattern := range filters.Skip {
+		args = append(args, "--skip="+pattern)
+	}
+	for _, pattern := range filters.Focus {
+		args = append(args, "--focus="+pattern)
+	}
+	add(filters.Labels != "", "--label-filter="+filters.Labels)
 	add(o.FlakeAttempts > 1 && s.ginkgo1, "--flakeAttempts="+attempts)
 	add(o.FlakeAttempts > 1 && !s.ginkgo1, "--flake-attempts="+attempts)
 	// Prow highlights every line with red in it, such as "0 Failed".
 	add(!s.colour && s.ginkgo1, "--noColor")
 	add(!s.colour && !s.ginkgo1, "--no-color")
 	own, _ := shell.Split(o.GinkgoArgs) // The options have been checked.
+	if s.rerun != nil {
+		own = withoutFlag(own, "focus")
+	}
 	return slices.Concat(args, own, []string{s.binaries.E2E.Path, "--"}, s.e2eArgs(storageDriver))
+}
+
+// filters are those that the tester's own flags ask for.
+func (s *suite) filters() testresults.Filters {
+	var f testresults.Filters
+	o := s.options
+	switch {
+	case s.rerun != nil && s.ginkgo1: // It keeps only the last --focus.
+		f.Focus = []string{strings.Join(s.rerun, "|")}
+	case s.rerun != nil:
+		f.Focus = s.rerun
+	case o.FocusRegex != "":
+		f.Focus = []string{o.FocusRegex}
+	}
+	switch {
+	case o.SkipRegex != "":
+		f.Skip = []string{o.SkipRegex}
+	case s.rerun == nil: // A test that failed was not skipped.
+		f.Skip = []string{skipRegex(s.cluster)}
+	}
+	if !s.ginkgo1 {
+		f.Labels = o.LabelFilter
+	}
+	return f
+}
+
+// provider is e2e.test's name for the cloud.
+func (s *suite) provider() string {
+	tests, traits := cmp.Or(s.binaries.Release.Version, s.cluster.kubernetes), s.cluster.traits()
+	if traits.Provider == "" || traits.ProviderSince > 0 && before(tests, traits.ProviderSince) {
+		return "skeleton"
+	}
+	return traits.Provider
 }
 
 // e2eArgs derives e2e.test's flags from the cluster, less those that the user gives.
 func (s *suite) e2eArgs(storageDriver string) []string {
 	own, _ := shell.Split(s.options.TestArgs) // The options have been checked.
-	own = withoutZeroNodes(own)
+	if own = withoutZeroNodes(own); s.rerun != nil {
+		own = withoutFlag(own, "ginkgo.focus")
+	}
 	var args []string
 	add := func(name, value string) {
 		given := slices.ContainsFunc(own, func(arg string) bool { return flagName(arg) == name })
@@ -45,14 +90,17 @@ func (s *suite) e2eArgs(storageDriver string) []string {
 	c := s.cluster
 	add("kubeconfig", c.kubeconfig)
 	if !c.isCurrent {
-		add("context", c.name)
+		add("context", c.context)
 	}
 	add("host", c.host)
 	add("kubectl-path", s.binaries.Kubectl.Path)
 	add("report-dir", s.artifacts)
 	add("disable-log-dump", "true") // The deployer dumps.
-	// e2e.test's Azure provider needs a configuration file that kops does not export, and it has none for DigitalOcean.
-	add("provider", cmp.Or(s.options.Provider, map[string]string{"aws": "aws", "gce": "gce"}[c.cloud], "skeleton"))
+	// Ginkgo writes one JSON report. If the user has asked for it, the JUnit file gives the results.
+	if !s.ginkgo1 && !strings.Contains(s.options.GinkgoArgs, "-json-report") {
+		add("ginkgo.json-report", filepath.Join(s.runDir, testresults.GinkgoReport))
+	}
+	add("provider", cmp.Or(s.options.Provider, s.provider()))
 	add("cluster-tag", c.name)
 	// Despite their names, these are for every cloud.
 	add("gce-project", c.project)
@@ -65,9 +113,10 @@ func (s *suite) e2eArgs(storageDriver string) []string {
 		add("num-nodes", strconv.Itoa(c.workers))
 	}
 	add("node-os-arch", c.workerArch)
-	if c.cloud == "gce" {
-		add("node-tag", c.gceNodeTag())
-		add("node-instance-group", c.gceGroups())
+	if nodeFlags := c.traits().NodeFlags; nodeFlags != nil {
+		for _, flag := range nodeFlags(c.name, c.workerGroups) {
+			add(flag[0], flag[1])
+		}
 	}
 	const role = "node-role.kubernetes.io/"
 	add("non-blocking-taints", role+"master,"+role+"api-server,"+role+"control-plane")
@@ -81,6 +130,19 @@ func flagName(arg string) string {
 	}
 	name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 	return name
+}
+
+// withoutFlag drops each use of a flag that takes a value.
+func withoutFlag(args []string, name string) []string {
+	var kept []string
+	for i := 0; i < len(args); i++ {
+		if flagName(args[i]) != name {
+			kept = append(kept, args[i])
+		} else if !strings.Contains(args[i], "=") {
+			i++
+		}
+	}
+	return kept
 }
 
 // withoutZeroNodes drops -num-nodes=0, which hundreds of jobs pass to mean "work it out".
@@ -98,21 +160,4 @@ func withoutZeroNodes(args []string) []string {
 		kept = append(kept, args[i])
 	}
 	return kept
-}
-
-const maxGCEName = 63
-
-func (f facts) gceNodeTag() string {
-	const suffix = "-k8s-io-role-node"
-	return kopsname.Fit(kopsname.Dashed(f.name), maxGCEName-len(suffix)) + suffix
-}
-
-// gceGroups names the managed instance groups: kops makes one for each zone of an instance group.
-func (f facts) gceGroups() string {
-	var names []string
-	for _, pair := range f.workerGroups {
-		group, zone := pair[0], pair[1]
-		names = append(names, kopsname.Fit(kopsname.Dashed(zone[strings.LastIndex(zone, "-")+1:]+"-"+group+"-"+f.name), maxGCEName))
-	}
-	return strings.Join(names, ",")
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/downloads"
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 

@@ -15,41 +15,52 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/providers"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // facts are what the tests need to know of a cluster. Any may be unknown, and is then empty.
 type facts struct {
-	name, kubeconfig, host string
-	isCurrent              bool
+	name, context, kubeconfig, host string
+	isCurrent                       bool
 
 	cloud, project, region string
 	zones                  []string
 	// kubernetes is the version that the cluster runs.
-	kubernetes                    string
+	kubernetes string
+	// kops is the version of the kops that reads it.
+	kops                          string
 	networking, networkingVersion string
 	hasPrivateSubnet, noCSIDriver bool
 
 	workers      int
 	workerArch   string
 	workerImages []string
-	// workerGroups pairs each worker instance group with each of its zones.
-	workerGroups [][2]string
+	workerGroups []kops.Group
 }
 
-// readFacts goes by kops' specs, or by the nodes if those cannot be had.
+// traits are zero for a cloud that the deployer does not know.
+func (f *facts) traits() cloud.TestTraits {
+	if c, known := providers.New(f.cloud); known {
+		return c.Traits().Tests
+	}
+	return cloud.TestTraits{}
+}
+
+// readFacts uses kops' specs, or the nodes if it cannot read those.
 func readFacts(ctx context.Context, cluster *target.Cluster) (facts, error) {
-	f := facts{name: cluster.Name, kubeconfig: cluster.Kubeconfig, host: cluster.REST.Host, isCurrent: cluster.IsCurrent}
+	f := facts{name: cluster.Name, context: cluster.Context, kubeconfig: cluster.Kubeconfig, host: cluster.REST.Host, isCurrent: cluster.IsCurrent}
 	ctx, cancel := poll.Within(ctx, 3*time.Minute)
 	defer cancel()
 	spec, groups, specErr := readSpecs(ctx, cluster)
 	if specErr == nil {
 		f.addSpecs(spec, groups)
 	} else {
-		klog.Warningf("going by the nodes, and the skip list may be short, since the cluster's spec cannot be read: %s", step.Calm(specErr.Error()))
+		klog.Warningf("going by the nodes, and the skip list may be short, since the cluster's spec cannot be read: %s", step.OneLine(specErr.Error()))
 	}
 	// A group that Karpenter manages has no size, and an image may not name its architecture.
 	nodes, err := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0", LabelSelector: onlyWorkers})
@@ -60,6 +71,11 @@ func readFacts(ctx context.Context, cluster *target.Cluster) (facts, error) {
 	}
 	if version, err := cluster.ServerVersion(ctx); err == nil {
 		f.kubernetes = version
+	}
+	if client, err := cluster.Kops(); err == nil {
+		if version, err := client.ReadVersion(ctx); err == nil {
+			f.kops = version.String()
+		}
 	}
 	return f, nil
 }
@@ -90,8 +106,9 @@ func (f *facts) addSpecs(cluster kops.Cluster, groups []kops.Group) {
 	for name, settings := range spec.Networking {
 		f.networking, f.networkingVersion = strings.ToLower(name), settings.Version
 	}
-	enabled := map[string]*bool{"aws": spec.CloudConfig.AWSEBSCSIDriver.Enabled, "gce": spec.CloudConfig.GCPPDCSIDriver.Enabled}[f.cloud]
-	f.noCSIDriver = enabled != nil && !*enabled
+	if enabled := f.traits().Storage.Enabled; enabled != nil {
+		f.noCSIDriver = enabled(spec) != nil && !*enabled(spec)
+	}
 	for _, subnet := range spec.Subnets {
 		f.hasPrivateSubnet = f.hasPrivateSubnet || subnet.Type == "Private" || subnet.Type == "DualStack"
 		f.addZones(subnet.Zone)
@@ -101,15 +118,13 @@ func (f *facts) addSpecs(cluster kops.Cluster, groups []kops.Group) {
 		if !group.IsWorker() {
 			continue
 		}
-		// A group that can grow starts at its least.
+		// A group that can grow starts at its minimum size.
 		if size := cmp.Or(group.Spec.MinSize, group.Spec.MaxSize); size != nil {
 			f.workers += *size
 		}
 		f.workerImages = append(f.workerImages, group.Spec.Image)
 		f.workerArch = kops.ArchOf(f.workerArch, group.Spec.Image, group.Spec.MachineType)
-		for _, zone := range group.Spec.Zones {
-			f.workerGroups = append(f.workerGroups, [2]string{group.Metadata.Name, zone})
-		}
+		f.workerGroups = append(f.workerGroups, group)
 	}
 }
 

@@ -3,26 +3,22 @@ package tester
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"time"
 
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
 	"github.com/kubetest2kops/kubetest2-kops/internal/report"
+	"github.com/kubetest2kops/kubetest2-kops/internal/report/progress"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/target"
-	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
-
-// ginkgoStopWait is shorter than the time that the deployer gives the tester.
-const ginkgoStopWait = 20 * time.Second
 
 // A suite is all that one run of Ginkgo is made from.
 type suite struct {
@@ -31,12 +27,26 @@ type suite struct {
 	binaries          release.Tests
 	ginkgo1, colour   bool
 	artifacts, runDir string
+	// failed is the last call's list under --rerun-failed, and rerun has a pattern for each of its tests.
+	failed testresults.FailedList
+	rerun  []string
 }
 
 func run(ctx context.Context, options *testflags.Options, env environ.Env, console *progress.Console) error {
 	s := suite{
 		options: options, colour: console.Colour,
 		artifacts: env.Path(cmp.Or(env.Get("ARTIFACTS"), "_artifacts")), runDir: env.Path(cmp.Or(env.Get("KUBETEST2_RUN_DIR"), "_rundir")),
+	}
+	if options.RerunFailed {
+		last, err := testresults.ReadFailed(s.artifacts)
+		if errors.Is(err, testresults.ErrNoneFailed) && options.AllowNoTests {
+			klog.Info("--rerun-failed: ", err)
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("--rerun-failed: %w", err)
+		}
+		s.failed, s.rerun = last, last.Patterns()
 	}
 	cluster, err := target.Open(env)
 	if err != nil {
@@ -47,9 +57,17 @@ func run(ctx context.Context, options *testflags.Options, env environ.Env, conso
 			step.Step{Name: "read cluster", Do: func(ctx context.Context) (err error) { s.cluster, err = readFacts(ctx, cluster); return err }},
 			step.Step{Name: "get binaries", Do: func(ctx context.Context) error { return s.getBinaries(ctx, cluster, env) }})
 	})
-	step.Note(ctx, "tester-version", buildinfo.Version())
-	step.Note(ctx, "job-version", s.binaries.Release.Version)
-	if _, noteErr := report.Note(s.artifacts, console.Journal.Facts()); noteErr != nil {
+	// The deployer has done this for a tester that it runs.
+	if env.Get("KUBETEST2_RUN_ID") == "" {
+		cluster.NoteVersion(ctx, cluster.Record.Kubernetes.Version)
+	}
+	if warning := release.SkewWarning(s.binaries.Release.Version, s.cluster.kubernetes); warning != "" {
+		klog.Warning(warning)
+		step.SetMetadata(ctx, "test-package-skew-warning", warning)
+	}
+	step.SetMetadata(ctx, "tester-version", buildinfo.Version())
+	step.SetMetadata(ctx, "job-version", s.binaries.Release.Version)
+	if _, noteErr := report.MergeMetadata(s.artifacts, console.Trace.Metadata()); noteErr != nil {
 		klog.Warning(noteErr)
 	}
 	if err != nil {
@@ -64,15 +82,5 @@ func run(ctx context.Context, options *testflags.Options, env environ.Env, conso
 	if err := os.Unsetenv("AZURE_STORAGE_ACCOUNT"); err != nil {
 		return err
 	}
-	ginkgo := proc.Command{Path: s.binaries.Ginkgo.Path, Args: s.ginkgoArgs(driver), Env: environ.Env(options.Env), StopWait: ginkgoStopWait}
-	ginkgo.Stdout, ginkgo.Stderr = step.Output(ctx)
-	klog.Info("$ ", ginkgo)
-	if err := ginkgo.Run(ctx); err != nil {
-		// Its command line and its output are just above.
-		if code := proc.ExitCode(err); code > 0 {
-			return fmt.Errorf("ginkgo exited with status %d; the reports are in %s", code, filepath.Join(s.artifacts, "junit_*.xml"))
-		}
-		return fmt.Errorf("running ginkgo: %w", err)
-	}
-	return nil
+	return s.runGinkgo(ctx, driver, env)
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/blang/semver/v4"
 	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 )
 
 // A skip leaves out the tests whose names hold any of its phrases, in which * is any text.
@@ -55,17 +57,24 @@ var skips = []skip{
 	{func(f facts) bool { return f.hasPrivateSubnet }, "the nodes have no public address",
 		[]string{"SSH should SSH to all nodes and run commands"}},
 
-	{cloud("gce"), "it does not pass on GCE",
+	{tagged(cloud.NonAttachableVolumesFail), "it does not pass on GCE",
 		[]string{"should be mountable when non-attachable"}},
-	{cloud("digitalocean"), "it does not pass on DigitalOcean",
+	{tagged(cloud.LocalTrafficPolicyFails), "it does not pass on DigitalOcean",
 		[]string{"Services should respect internalTrafficPolicy=Local Pod and Node, to Pod"}},
-	{cloud("azure"), "they do not pass with Azure's disks",
+	{tagged(cloud.DisksAreLimited), "they do not pass with Azure's disks",
 		[]string{
 			"fsgroupchangepolicy", "should resize volume when PVC is edited while pod is using it",
 			"should provision storage with any volume data source", "should mount multiple PV pointing to the same storage on the same node",
 			"Driver: disk.csi.azure.com*volumes should store data", "Driver: disk.csi.azure.com*volume-expand",
 			"Driver: disk.csi.azure.com*subPath", "Driver: disk.csi.azure.com*allow exec",
 		}},
+
+	{oldKopsBranch, "the release branches of kops 1.33 and 1.34 skip them",
+		[]string{"Gluster", "NodeProblemDetector", "should verify that all nodes have volume limits"}},
+	{all(oldKopsBranch, networking("cilium")), "the release branches of kops 1.33 and 1.34 skip it with Cilium",
+		[]string{"KubeProxy should update metric for tracking accepted packets destined for localhost nodeports"}},
+	{all(oldKopsBranch, tagged(cloud.HasGCEOnlyTests)), "the release branches of kops 1.33 and 1.34 skip them on GCE",
+		[]string{"Firewall", "kube-dns", "RuntimeClass should run", "Metadata Concealment"}},
 
 	{image("debian-11"), "the image's container runtime lacks them",
 		[]string{"SupplementalGroupsPolicy", "ImageVolume"}},
@@ -108,12 +117,14 @@ func kubernetesBefore(minor uint64) condition {
 	return func(f facts) bool { return before(f.kubernetes, minor) }
 }
 
+func oldKopsBranch(f facts) bool { return !before(f.kops, 33) && before(f.kops, 35) }
+
 func networking(names ...string) condition {
 	return func(f facts) bool { return slices.Contains(names, f.networking) }
 }
 
-func cloud(names ...string) condition {
-	return func(f facts) bool { return slices.Contains(names, f.cloud) }
+func tagged(tag cloud.SkipTag) condition {
+	return func(f facts) bool { return slices.Contains(f.traits().SkipTags, tag) }
 }
 
 func image(parts ...string) condition {
@@ -124,5 +135,5 @@ func image(parts ...string) condition {
 }
 
 func losesSourceAddress(f facts) bool {
-	return networking("cilium", "flannel", "kopeio", "kuberouter")(f) || all(networking("calico"), cloud("gce", "azure"))(f)
+	return networking("cilium", "flannel", "kopeio", "kuberouter")(f) || all(networking("calico"), tagged(cloud.CalicoLosesSourceAddress))(f)
 }

@@ -6,41 +6,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
-// A storageDriver is what Kubernetes' external storage tests need to know of a cloud's CSI driver.
-type storageDriver struct {
-	name, topologyKey string
-	maxSize           string
-	fileSystems       []string
-	mountOptions      []string
-	capabilities      []string
-	// parameters make a storage class. Without any, the cluster's own existingClass is used.
-	parameters    map[string]string
-	existingClass string
-}
-
 var commonCapabilities = []string{"persistence", "fsGroup", "block", "exec", "multipods", "controllerExpansion", "nodeExpansion"}
-
-var storageDrivers = map[string]storageDriver{
-	"aws": {
-		name: "ebs.csi.aws.com", topologyKey: "topology.ebs.csi.aws.com/zone", maxSize: "16Ti",
-		fileSystems: []string{"ext4", "xfs"}, mountOptions: []string{"dirsync"}, capabilities: []string{"snapshotDataSource", "volumeLimits"},
-		parameters: map[string]string{"type": "gp3", "encrypted": "true"},
-	},
-	"gce": {
-		name: "pd.csi.storage.gke.io", topologyKey: "topology.gke.io/zone", maxSize: "64Ti",
-		fileSystems: []string{"ext4"}, parameters: map[string]string{"type": "pd-balanced"},
-	},
-	"azure": {
-		name: "disk.csi.azure.com", topologyKey: "topology.disk.csi.azure.com/zone", maxSize: "32767Gi",
-		fileSystems: []string{"ext4"}, parameters: map[string]string{"skuName": "StandardSSD_LRS"},
-	},
-	"digitalocean": {
-		name: "dobs.csi.digitalocean.com", maxSize: "16Ti", fileSystems: []string{"ext4"}, existingClass: "do-block-storage",
-	},
-}
 
 // driverDefinition is the format of --storage.testdriver.
 type driverDefinition struct {
@@ -48,9 +17,12 @@ type driverDefinition struct {
 		FromFile              string `json:",omitempty"`
 		FromExistingClassName string `json:",omitempty"`
 	}
+	Timeouts   map[string]string `json:",omitempty"`
 	DriverInfo struct {
-		Name                 string
-		SupportedSizeRange   struct{ Min, Max string }
+		Name               string
+		SupportedSizeRange struct {
+			Min, Max string `json:",omitempty"`
+		}
 		SupportedFsType      map[string]struct{}
 		SupportedMountOption map[string]struct{} `json:",omitempty"`
 		TopologyKeys         []string            `json:",omitempty"`
@@ -68,27 +40,27 @@ func setOf(items []string) map[string]struct{} {
 
 // writeStorageDriver writes the definition of the cluster's driver into dir and returns its path, or "" if it has none.
 func writeStorageDriver(f facts, dir string) (string, error) {
-	driver, ok := storageDrivers[f.cloud]
-	if !ok || f.noCSIDriver {
+	driver := f.traits().Storage
+	if driver.Name == "" || f.noCSIDriver {
 		return "", nil
 	}
 	var definition driverDefinition
 	info := &definition.DriverInfo
-	info.Name, info.SupportedSizeRange.Min, info.SupportedSizeRange.Max = driver.name, "1Gi", driver.maxSize
-	info.SupportedFsType, info.SupportedMountOption = setOf(driver.fileSystems), setOf(driver.mountOptions)
-	info.Capabilities = map[string]bool{"topology": driver.topologyKey != ""}
-	for _, capability := range append(driver.capabilities, commonCapabilities...) {
+	info.Name, info.SupportedSizeRange.Min, info.SupportedSizeRange.Max = driver.Name, "1Gi", driver.MaxSize
+	info.SupportedFsType, info.SupportedMountOption = setOf(driver.FileSystems), setOf(driver.MountOptions)
+	info.Capabilities, definition.Timeouts = map[string]bool{}, driver.Timeouts
+	for _, capability := range append(driver.Capabilities, commonCapabilities...) {
 		info.Capabilities[capability] = true
 	}
-	if driver.topologyKey != "" {
-		info.TopologyKeys = []string{driver.topologyKey}
+	if driver.TopologyKey != "" {
+		info.TopologyKeys = []string{driver.TopologyKey}
 	}
-	if definition.StorageClass.FromExistingClassName = driver.existingClass; driver.existingClass == "" {
+	if definition.StorageClass.FromExistingClassName = driver.ExistingClass; driver.ExistingClass == "" {
 		definition.StorageClass.FromFile = filepath.Join(dir, "storage-class.json")
 		err := safefile.WriteJSON(definition.StorageClass.FromFile, storagev1.StorageClass{
 			TypeMeta:    metav1.TypeMeta{APIVersion: "storage.k8s.io/v1", Kind: "StorageClass"},
 			ObjectMeta:  metav1.ObjectMeta{Name: "e2e"},
-			Provisioner: driver.name, Parameters: driver.parameters,
+			Provisioner: driver.Name, Parameters: driver.Parameters,
 			AllowVolumeExpansion: new(true), VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 		}, 0o644)
 		if err != nil {

@@ -9,13 +9,14 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
-	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/report/progress"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 )
 
 const program = "kubetest2-tester-kops"
@@ -42,14 +43,19 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 
+	options.Env = environ.Env(os.Environ()).Complete(options.Env)
 	env := environ.Env(os.Environ()).With(options.Env...)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	console := progress.Open(ctx, stdout, stderr, env)
-	err = run(step.WithJournal(ctx, console.Journal), options, env, console)
+	err = run(step.WithTrace(ctx, console.Trace), options, env, console)
 	console.Close()
 	if err != nil {
-		fmt.Fprintln(stderr, "Error:", redact.New(env).String(err.Error()))
+		redactor := redact.New(env)
+		if dir := env.Get("KUBETEST2_RUN_DIR"); env.Get("KUBETEST2_RUN_ID") != "" && dir != "" {
+			failure.Save(dir, failure.Mask(failure.In(err), redactor.String))
+		}
+		fmt.Fprintln(stderr, "Error:", redactor.String(err.Error()))
 		return 1
 	}
 	return 0

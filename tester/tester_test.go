@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -110,6 +110,37 @@ func TestStorageDriver(t *testing.T) {
 		path, err := writeStorageDriver(facts{cloud: cloud}, t.TempDir())
 		if data, _ := os.ReadFile(path); err != nil || !strings.Contains(string(data), want) {
 			t.Errorf("%s: got %s, %v", cloud, data, err)
+		}
+	}
+}
+
+func TestReleaseBranchesSkipMore(t *testing.T) {
+	for version, want := range map[string]bool{"": false, "1.32.1": false, "1.33.0": true, "1.34.2": true, "1.35.0-alpha.1": false} {
+		skips := regexp.MustCompile(skipRegex(facts{kops: version, cloud: "gce", networking: "cilium", kubernetes: "1.34.3"}))
+		for _, name := range []string{"NodeProblemDetector should run", "Firewall rule", "KubeProxy should update metric for tracking accepted packets destined for localhost nodeports"} {
+			if skips.MatchString(name) != want {
+				t.Errorf("kops %q skips %q: %t", version, name, !want)
+			}
+		}
+	}
+}
+
+func TestStorageTestsOffAWS(t *testing.T) {
+	for cloud, c := range map[string]struct{ has, lacks string }{
+		"gce":          {"xfs dirsync topology.gke.io/zone", "volumeLimits"},
+		"azure":        {"ext3 xfs volumeLimits singleNodeVolume readWriteOncePod cachingMode PodStart", "TopologyKeys Max"},
+		"digitalocean": {"ext3 xfs snapshotDataSource volumeLimits singleNodeVolume", "topology"},
+	} {
+		dir := t.TempDir()
+		path, err := writeStorageDriver(facts{cloud: cloud}, dir)
+		definition, _ := os.ReadFile(path)
+		class, _ := os.ReadFile(dir + "/storage-class.json")
+		for words, want := range map[string]bool{c.has: true, c.lacks: false} {
+			for word := range strings.FieldsSeq(words) {
+				if strings.Contains(string(definition)+string(class), `"`+word+`"`) != want {
+					t.Errorf("%s has %s: %t; %v", cloud, word, !want, err)
+				}
+			}
 		}
 	}
 }

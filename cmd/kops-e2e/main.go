@@ -4,9 +4,9 @@ package main
 import (
 	"os"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/toolbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cli/kopse2e"
 )
 
 func main() {
-	os.Exit(toolbox.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(kopse2e.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

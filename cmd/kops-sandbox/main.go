@@ -1,4 +1,4 @@
-// Command kops-sandbox runs a command against a local stand-in for AWS.
+// Command kops-sandbox runs a command against a local emulation of AWS.
 package main
 
 import (

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/kubetest2kops/kubetest2-kops/deployer"
-	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cli/driver"
 )
 
 func main() {

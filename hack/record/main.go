@@ -1,5 +1,5 @@
-// Command record runs a command on a terminal of its own, and writes NAME.cast,
-// an asciicast, and NAME.svg, a picture of the live list while a gate waits.
+// Command record runs a command in a pseudo-terminal. It writes an asciicast to NAME.cast, and a
+// screenshot of the progress display, taken while a readiness gate waits, to NAME.svg.
 //
 //	record NAME COMMAND [ARG...]
 package main
@@ -17,8 +17,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
 )
 
 const columns, rows = 120, 36
@@ -34,25 +34,25 @@ func main() {
 	}
 }
 
-// A recorder takes what the terminal shows.
+// A recorder captures the terminal's output.
 type recorder struct {
 	start  time.Time
 	cast   bytes.Buffer
 	screen []string
 	// picture is the last screen on which a gate was waiting.
 	picture []string
-	// private are this machine's paths, and what stands for them.
+	// private replaces this machine's paths with generic ones.
 	private *strings.Replacer
 }
 
 var (
-	// eraseUp is the one movement that the live list makes.
+	// eraseUp matches the only cursor movement that the progress display makes.
 	eraseUp     = regexp.MustCompile(`^\r\x1b\[(\d+)A\x1b\[J`)
 	sandboxHome = regexp.MustCompile(`/[\w/.-]*kops-sandbox-\d+/home`)
 	colour      = regexp.MustCompile(`\x1b\[([\d;]*)m`)
 )
 
-// Write takes whole lines.
+// Write records the output in whole lines.
 func (r *recorder) Write(p []byte) (int, error) {
 	text := sandboxHome.ReplaceAllString(r.private.Replace(string(p)), "~")
 	fmt.Fprintf(&r.cast, "[%.2f, \"o\", %s]\n", time.Since(r.start).Seconds(), quoted(text))

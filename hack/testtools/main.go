@@ -10,11 +10,14 @@ import (
 )
 
 func main() {
-	box := tools.Default(os.Environ())
-	box.Terraform, box.Development = true, true
-	if err := box.Install(context.Background(), os.Stderr); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	toolCache := tools.Default(os.Environ())
+	toolCache.Terraform, toolCache.Development = true, true
+	// A tools.Cache installs either the small suite or Kubernetes' e2e.test, and the scenarios need both.
+	for _, toolCache.Conformance = range []bool{false, true} {
+		if err := toolCache.Install(context.Background(), os.Stderr); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
 	}
-	fmt.Println(box.Linter())
+	fmt.Println(toolCache.Linter())
 }

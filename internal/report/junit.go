@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // unfinished is the failure of a span that was running when the file was last written.
@@ -66,18 +66,32 @@ func (s *suite) write(path string) error {
 	return safefile.Write(path, []byte(xml.Header+string(data)+"\n"), 0o644)
 }
 
-var knownCases = []string{"Build", "Up", "PreTestCmd", "Test", "PostTestCmd", "Down"}
+// asStep reports a failed step as skipped. Spyglass and Testgrid read every JUnit file, and would count the
+// failure twice: for the step and for its verb.
+func asStep(span step.Span) step.Span {
+	switch span.Result {
+	case step.Failed:
+		span.Result, span.Detail = step.Stopped, "failed; junit_runner.xml has the result of "+span.Path[0]+": "+span.Detail
+	case step.Running:
+		span.Result, span.Detail, span.End = step.Stopped, unfinished, span.Start
+	case step.Passed, step.Warned, step.Stopped:
+	}
+	return span
+}
 
-// writeJUnit keeps junit_runner.xml to the cases that Testgrid knows and any other that failed, and gives the steps a file of their own.
+// writeJUnit writes the cases that Testgrid knows, and any other verb that failed, to junit_runner.xml. The
+// steps go to a separate file.
 func (r *Report) writeJUnit(spans []step.Span) error {
 	verbs, steps := &suite{Name: "kubetest2"}, &suite{Name: "kubetest2-kops"}
 	for _, span := range spans {
 		switch {
-		case len(span.Path) > 1 || !slices.Contains(knownCases, span.Name()) && span.Result != step.Failed:
+		case len(span.Path) > 1:
+			steps.add(asStep(span), "")
+		case !slices.Contains(r.Cases, span.Name()) && span.Result != step.Failed:
 			steps.add(span, span.Detail)
-		case span.Name() != "Test" || !r.OmitTest:
+		case span.Name() != step.TestVerb || !r.OmitTest:
 			failure := span.Detail
-			if cause, ok := r.Cause(span.Name()); ok {
+			if cause, ok := r.Cause(span); ok {
 				failure = cause.String() + "\n\n" + failure
 			}
 			verbs.add(span, failure)

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
 )
 
 // jobSpec is the part of Prow's JOB_SPEC that says where artifacts are uploaded.

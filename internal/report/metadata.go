@@ -2,25 +2,25 @@ package report
 
 import (
 	"encoding/json"
+	"maps"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
 const metadataFile = "metadata.json"
 
-// Note merges facts into metadata.json in dir, and returns all the strings that
+// MergeMetadata merges entries into metadata.json in dir, and returns all the strings that
 // it then holds. An empty value removes its key. What scripts have added is kept.
-func Note(dir string, facts map[string]string) (map[string]string, error) {
-	path := filepath.Join(dir, metadataFile)
-	var stored map[string]json.RawMessage
-	if err := safefile.ReadJSON(path, &stored); err != nil || stored == nil {
-		stored = map[string]json.RawMessage{}
-	}
-	for key, value := range facts {
+func MergeMetadata(dir string, metadata map[string]string) (map[string]string, error) {
+	stored := readMetadata(dir)
+	for key, value := range metadata {
 		if stored[key], _ = json.Marshal(value); value == "" { // A string always encodes.
 			delete(stored, key)
 		}
@@ -32,23 +32,82 @@ func Note(dir string, facts map[string]string) (map[string]string, error) {
 			all[key] = value
 		}
 	}
-	return all, safefile.WriteJSON(path, stored, 0o644)
+	return all, safefile.WriteJSON(filepath.Join(dir, metadataFile), stored, 0o644)
 }
 
-// BeforeTester drops the keys that kubetest2's own testers refuse to find.
-func (r *Report) BeforeTester() error {
-	_, err := Note(r.dir, map[string]string{"tester-version": "", "job-version": ""})
-	return err
+// readMetadata returns no entries for a file that cannot be read.
+func readMetadata(dir string) map[string]json.RawMessage {
+	var stored map[string]json.RawMessage
+	if err := safefile.ReadJSON(filepath.Join(dir, metadataFile), &stored); err != nil || stored == nil {
+		return map[string]json.RawMessage{}
+	}
+	return stored
+}
+
+func metadataKeys(dir string) []string { return slices.Collect(maps.Keys(readMetadata(dir))) }
+
+func nonStrings(dir string) map[string]json.RawMessage {
+	stored := readMetadata(dir)
+	maps.DeleteFunc(stored, func(_ string, raw json.RawMessage) bool { return json.Unmarshal(raw, new(string)) == nil })
+	return stored
+}
+
+// unquote restores entries that were replaced with their JSON text, unless they have changed since.
+func unquote(dir string, entries map[string]json.RawMessage) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	stored := readMetadata(dir)
+	for key, raw := range entries {
+		var text string
+		if json.Unmarshal(stored[key], &text) == nil && text == string(raw) {
+			stored[key] = raw
+		}
+	}
+	return safefile.WriteJSON(filepath.Join(dir, metadataFile), stored, 0o644)
+}
+
+// isOwnKey reports whether key is in noted, or is one that writeMetadata derives.
+func isOwnKey(key string, noted []string) bool {
+	return derivedKey.MatchString(key) || slices.Contains(noted, key)
+}
+
+var derivedKey = regexp.MustCompile(`^(?:seconds-.*|failure-(?:class|rule|summary)|tests-(?:passed|failed|flaked|skipped|\w+-list|call-\d+.*))$`)
+
+// ownKeys returns the metadata keys that the run and its testers have set. The result is never nil.
+func (r *Report) ownKeys(metadata map[string]string) []string {
+	keys := slices.DeleteFunc(metadataKeys(r.dir), func(key string) bool { return slices.Contains(r.foreignKeys, key) || derivedKey.MatchString(key) })
+	keys = slices.AppendSeq(append(append([]string{}, keys...), r.earlier.MetadataKeys...), maps.Keys(metadata))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// dropOwnKeys takes an earlier run's keys out of metadata.json, and leaves those of a script that wraps the run.
+func dropOwnKeys(dir string, earlier step.File) {
+	drop := map[string]string{}
+	for _, key := range metadataKeys(dir) {
+		if earlier.MetadataKeys == nil || isOwnKey(key, earlier.MetadataKeys) {
+			drop[key] = ""
+		}
+	}
+	_, _ = MergeMetadata(dir, drop) // Write reports a directory that cannot be written.
 }
 
 // writeMetadata writes flat strings only: Spyglass shows nothing else, and kubetest2's testers read nothing else.
-func (r *Report) writeMetadata(spans []step.Span, facts map[string]string) (map[string]string, error) {
+func (r *Report) writeMetadata(spans []step.Span, metadata map[string]string) (map[string]string, error) {
 	all := map[string]string{"failure-class": "", "failure-rule": "", "failure-summary": ""}
-	if len(r.findings) > 0 {
-		top := r.findings[0]
+	if top, failed := r.topCause(spans); failed {
 		all["failure-class"], all["failure-rule"], all["failure-summary"] = string(top.Blame), top.Rule, top.Summary
 	}
-	for key, value := range facts {
+	calls := testCalls(spans)
+	for i, call := range calls {
+		maps.Copy(all, call.Tests.Metadata())
+		if key := "tests-call-" + strconv.Itoa(i+1); len(calls) > 1 {
+			cause, _ := r.Cause(call)
+			all[key], all[key+"-cause"] = call.Tests.Counts(), cause.Summary
+		}
+	}
+	for key, value := range metadata {
 		all[key] = r.redactor.String(value)
 	}
 	for _, span := range spans {
@@ -57,5 +116,15 @@ func (r *Report) writeMetadata(spans []step.Span, facts map[string]string) (map[
 			all[key] = strconv.FormatFloat(seconds(span), 'f', 1, 64)
 		}
 	}
-	return Note(r.dir, all)
+	return MergeMetadata(r.dir, all)
+}
+
+// topCause returns the cause for the first verb that failed. If that verb failed in several calls, it uses the latest.
+func (r *Report) topCause(spans []step.Span) (diagnose.Finding, bool) {
+	for _, span := range slices.Backward(spans) {
+		if cause, ok := r.Cause(span); ok && cause.Verb == r.findings[0].Verb {
+			return cause, true
+		}
+	}
+	return diagnose.Finding{}, false
 }

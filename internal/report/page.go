@@ -11,10 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 const (
@@ -37,12 +38,25 @@ func text(s string) template.HTML {
 type page struct {
 	Verdict  string
 	Took     time.Duration
-	Facts    map[string]string
-	Findings []diagnose.Finding
+	Metadata map[string]string
+	Findings []pageFinding
+	Calls    []pageCall
 	Bars     []bar
 	Versions []version
 	Sweeps   []namedSweep
 	Links    []link
+}
+
+type pageFinding struct {
+	diagnose.Finding
+	// In is the verb, and which call of it.
+	In string
+}
+
+type pageCall struct {
+	*testresults.Summary
+	Title string
+	Links []link
 }
 
 type bar struct {
@@ -61,15 +75,36 @@ type namedSweep struct {
 
 type link struct{ Name, URL string }
 
-func (r *Report) writePage(spans []step.Span, facts map[string]string, findings []diagnose.Finding) error {
-	p := page{Verdict: "Passed", Facts: facts, Findings: findings, Sweeps: r.sweeps(), Links: r.links()}
+func linkTo(name string) link {
+	return link{name, "./" + strings.ReplaceAll((&url.URL{Path: name}).EscapedPath(), "&", "%26")}
+}
+
+func (r *Report) writePage(spans []step.Span, metadata map[string]string, findings []diagnose.Finding) error {
+	p := page{Verdict: "Passed", Metadata: metadata, Sweeps: r.sweeps(), Links: r.links()}
 	if len(findings) > 0 {
 		p.Verdict = "Failed"
 	}
+	calls := testCalls(spans)
+	number := func(start time.Time) string {
+		if i := slices.IndexFunc(calls, func(s step.Span) bool { return s.Start.Equal(start) }); i >= 0 && len(calls) > 1 {
+			return fmt.Sprintf(", call %d", i+1)
+		}
+		return ""
+	}
+	for _, f := range findings {
+		p.Findings = append(p.Findings, pageFinding{f, f.Verb + number(f.Started)})
+	}
+	for _, span := range calls {
+		call := pageCall{Summary: span.Tests, Title: "Tests" + number(span.Start)}
+		for _, name := range span.Tests.Reports[:min(len(span.Tests.Reports), maxLinks)] {
+			call.Links = append(call.Links, linkTo(name))
+		}
+		p.Calls = append(p.Calls, call)
+	}
 	p.Bars, p.Took = timeline(spans)
 	for _, v := range [][2]string{{"kops", "kops"}, {"Kubernetes", "kubernetes"}, {"Test package", "test-package"}, {"Deployer", "deployer"}} {
-		if key := v[1] + "-version"; facts[key] != "" {
-			p.Versions = append(p.Versions, version{v[0], facts[key], facts[key+"-source"], facts[key+"-warning"]})
+		if key := v[1] + "-version"; metadata[key] != "" {
+			p.Versions = append(p.Versions, version{v[0], metadata[key], metadata[key+"-source"], metadata[key+"-warning"]})
 		}
 	}
 	return safefile.Fill(r.path(pageFile), 0o644, func(w io.Writer) error { return pageTemplate.Execute(w, p) })
@@ -101,12 +136,11 @@ func (r *Report) sweeps() []namedSweep {
 	return sweeps
 }
 
-// links lists files before folders, and each machine's folder by its journal, since a bucket cannot list one.
+// links lists files before folders. For a machine's folder it links to journal.log, since a bucket cannot list
+// a folder.
 func (r *Report) links() []link {
 	var files, folders []link
-	add := func(to *[]link, name string) {
-		*to = append(*to, link{name, "./" + strings.ReplaceAll((&url.URL{Path: name}).EscapedPath(), "&", "%26")})
-	}
+	add := func(to *[]link, name string) { *to = append(*to, linkTo(name)) }
 	for _, dir := range []string{"", "diagnostics/"} {
 		entries, _ := os.ReadDir(r.path(dir)) // What is not there gets no link.
 		for _, entry := range entries {

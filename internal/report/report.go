@@ -1,4 +1,4 @@
-// Package report turns a run's journal into artifacts: JUnit, metadata, findings and a page.
+// Package report turns a run's trace into artifacts: JUnit, metadata, findings and a page.
 package report
 
 import (
@@ -9,16 +9,19 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
 // A Report is the artifacts of one run, to which each of its invocations adds.
 type Report struct {
+	// Cases names the verbs that junit_runner.xml lists even if they pass.
+	Cases []string
 	// OmitTest leaves the Test case out of junit_runner.xml, for a tester that writes its own.
 	OmitTest bool
 
@@ -28,31 +31,35 @@ type Report struct {
 	// earlier holds the spans of the run's earlier invocations.
 	earlier  step.File
 	findings []diagnose.Finding
+	// foreignKeys are those that others had put in metadata.json before this invocation.
+	foreignKeys []string
+	reserve     reserve
+	call        call
 }
 
-// Open continues the run whose artifacts are in dir, or starts afresh if this is
+// Open continues the run whose artifacts are in dir, or starts a new one if this is
 // another run. begins is whether this invocation builds or brings up a cluster.
 func Open(dir string, env environ.Env, begins bool) *Report {
 	key := record.KeyOf(env)
 	this := step.File{Format: step.FileFormat, Run: key.Job + "/" + key.Build + "/" + env.Get("PROW_JOB_ID")}
 	r := &Report{dir: dir, env: env, redactor: redact.New(env), earlier: this}
 	found, err := step.ReadFile(dir)
-	// Outside Prow, the same variables serve for run after run.
-	again := begins && env.Get("PROW_JOB_ID") == "" && slices.ContainsFunc(found.Spans, func(s step.Span) bool { return s.Title() == "Up" })
+	// Outside Prow, consecutive runs have the same key, so a second Build or Up starts a new run.
+	again := begins && env.Get("PROW_JOB_ID") == "" && slices.ContainsFunc(found.Spans, func(s step.Span) bool { return s.Title() == step.UpVerb || s.Title() == step.TestVerb })
 	switch {
 	case err == nil && found.Run == this.Run && !again:
 		r.earlier = found
 	case err == nil:
-		r.removeStale()
-	case begins:
-		_ = os.Remove(r.path(metadataFile)) // Write reports a directory that cannot be written.
+		r.removeStale(found)
 	}
+	r.foreignKeys = slices.DeleteFunc(metadataKeys(dir), func(key string) bool { return isOwnKey(key, r.earlier.MetadataKeys) })
 	return r
 }
 
-// removeStale deletes an earlier run's files that would be taken for this one's.
-func (r *Report) removeStale() {
-	for _, pattern := range []string{metadataFile, "junit_[0-9]*.xml", "dump-index.json", "sweep*.json", "kops.log", "terraform.log", "kops-validate.log", "diagnostics"} {
+// removeStale deletes an earlier run's files that could be mistaken for this run's.
+func (r *Report) removeStale(earlier step.File) {
+	dropOwnKeys(r.dir, earlier)
+	for _, pattern := range []string{"junit_[0-9]*.xml", "dump-index.json", "sweep*.json", "kops.log", "terraform.log", "kops-validate.log", "diagnostics"} {
 		stale, _ := fs.Glob(os.DirFS(r.dir), pattern)
 		for _, name := range stale {
 			_ = os.RemoveAll(r.path(name))
@@ -64,12 +71,28 @@ func (r *Report) path(name string) string { return filepath.Join(r.dir, name) }
 
 // Write brings every file up to date. A span that is still running is written
 // as a failure, so that the files are true even if the process is killed next.
-func (r *Report) Write(ctx context.Context, journal *step.Journal) error {
+// On a disk that has filled since the first Write, it uses space that it set aside then.
+func (r *Report) Write(ctx context.Context, trace *step.Trace) error {
 	ctx = context.WithoutCancel(ctx)
+	defer r.reserve.take(r.dir)
+	err := r.write(ctx, trace)
+	if isFull(err) && r.reserve.release() {
+		step.SetMetadata(step.WithTrace(ctx, trace), "artifacts-warning", r.fullDisk(err).Error())
+		err = r.write(ctx, trace)
+	}
+	if isFull(err) {
+		return r.fullDisk(err)
+	}
+	return err
+}
+
+func (r *Report) write(ctx context.Context, trace *step.Trace) error {
 	file := r.earlier
-	file.Spans = slices.Concat(file.Spans, journal.Spans())
+	file.MetadataKeys = r.ownKeys(trace.Metadata())
+	file.Spans = slices.Concat(file.Spans, trace.Spans())
 	for i := range file.Spans {
-		file.Spans[i].Detail = r.redactor.String(file.Spans[i].Detail)
+		span := &file.Spans[i]
+		span.Detail, span.Causes = r.redactor.String(span.Detail), failure.Mask(span.Causes, r.redactor.String)
 	}
 	r.findings = nil
 	if err := safefile.WriteJSON(r.path(step.FileName), file, 0o644); err != nil {
@@ -84,16 +107,16 @@ func (r *Report) Write(ctx context.Context, journal *step.Journal) error {
 		}
 		r.findings = append(r.findings, finding)
 	}
-	facts, metadataErr := r.writeMetadata(file.Spans, journal.Facts())
+	metadata, metadataErr := r.writeMetadata(file.Spans, trace.Metadata())
 	if url := pageURL(r.env, r.dir); url != "" {
 		err = errors.Join(err, safefile.Write(r.path("e2e-report.link.txt"), []byte(url+"\n"), 0o644))
 	}
-	return errors.Join(err, metadataErr, r.writeJUnit(file.Spans), r.writePage(file.Spans, facts, r.findings))
+	return errors.Join(err, metadataErr, r.writeJUnit(file.Spans), r.writePage(file.Spans, metadata, r.findings))
 }
 
-// Cause returns the top finding of a verb's failure, as of the last Write.
-func (r *Report) Cause(verb string) (diagnose.Finding, bool) {
-	i := slices.IndexFunc(r.findings, func(f diagnose.Finding) bool { return f.Verb == verb })
+// Cause returns the top finding of one call of a verb, as of the last Write.
+func (r *Report) Cause(verb step.Span) (diagnose.Finding, bool) {
+	i := slices.IndexFunc(r.findings, func(f diagnose.Finding) bool { return f.Verb == verb.Title() && f.Started.Equal(verb.Start) })
 	if i < 0 {
 		return diagnose.Finding{}, false
 	}

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
 const markup = `<img src=x onerror="document.body.remove()"> &lt;b&gt;`
@@ -20,12 +20,13 @@ const markup = `<img src=x onerror="document.body.remove()"> &lt;b&gt;`
 // invoke writes the report of one invocation, whose verbs fail if they start with "!".
 func invoke(t *testing.T, dir string, env environ.Env, verbs ...string) *Report {
 	t.Helper()
-	r, journal := Open(dir, env, verbs[0] != "Down" && verbs[0] != "Test"), &step.Journal{}
-	ctx := step.WithJournal(t.Context(), journal)
+	r, trace := Open(dir, env, verbs[0] != "Down" && verbs[0] != "Test"), &step.Trace{}
+	r.Cases = []string{"Build", "Up", "Test", "Down"}
+	ctx := step.WithTrace(t.Context(), trace)
 	for _, verb := range verbs {
 		name, fails := strings.CutPrefix(verb, "!")
 		_ = step.Do(ctx, name, func(ctx context.Context) error {
-			step.Note(ctx, "last-"+name, "yes")
+			step.SetMetadata(ctx, "last-"+name, "yes")
 			return step.Do(ctx, "a step", func(context.Context) error {
 				if fails {
 					return errors.New("Error: \x00\x1b\xff " + markup)
@@ -34,7 +35,7 @@ func invoke(t *testing.T, dir string, env environ.Env, verbs ...string) *Report 
 			})
 		})
 	}
-	if err := r.Write(ctx, journal); err != nil {
+	if err := r.Write(ctx, trace); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -63,10 +64,10 @@ func TestInvocationsAddUpAndANewRunStartsAfresh(t *testing.T) {
 		{"1", "Up", "Up ", 0}, {"2", "Test", "Test ", 0},
 	} {
 		invoke(t, dir, environ.Env{"BUILD_ID=" + c.build}, c.verb)
-		facts, _ := Note(dir, nil)
+		metadata, _ := MergeMetadata(dir, nil)
 		names, failures := cases(t, dir)
-		if names != c.want || failures != c.failures || (facts["failure-class"] != "") != (failures > 0) || (facts["last-Build"] != "") != strings.HasPrefix(names, "Build") {
-			t.Errorf("after %s: %q with %d failures, and %v", c.verb, names, failures, facts)
+		if names != c.want || failures != c.failures || (metadata["failure-class"] != "") != (failures > 0) || (metadata["last-Build"] != "") != strings.HasPrefix(names, "Build") {
+			t.Errorf("after %s: %q with %d failures, and %v", c.verb, names, failures, metadata)
 		}
 	}
 }
@@ -74,10 +75,10 @@ func TestInvocationsAddUpAndANewRunStartsAfresh(t *testing.T) {
 func TestATesterFindsNoKeyOfItsOwn(t *testing.T) {
 	dir := t.TempDir()
 	r := invoke(t, dir, nil, "Up")
-	_, _ = Note(dir, map[string]string{"tester-version": "1", "job-version": "2", "from-a-script": "3"})
-	err := r.BeforeTester()
-	if facts, _ := Note(dir, nil); err != nil || facts["tester-version"]+facts["job-version"]+facts["from-a-script"] != "3" {
-		t.Errorf("got %v, %v", facts, err)
+	_, _ = MergeMetadata(dir, map[string]string{"tester-version": "1", "job-version": "2", "from-a-script": "3"})
+	err := r.BeforeTester(t.Context(), t.TempDir())
+	if metadata, _ := MergeMetadata(dir, nil); err != nil || metadata["tester-version"]+metadata["job-version"]+metadata["from-a-script"] != "3" {
+		t.Errorf("got %v, %v", metadata, err)
 	}
 }
 
@@ -125,7 +126,7 @@ func TestPageInABrowser(t *testing.T) {
 			"--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + t.TempDir(), "--dump-dom", "file://" + path,
 		}
 		if os.Geteuid() == 0 {
-			args = append(args, "--no-sandbox") // It does not start as root without.
+			args = append(args, "--no-sandbox") // Otherwise the browser does not start as root.
 		}
 		dom, err := proc.Command{Path: browser, Args: args}.Output(t.Context())
 		if got := regexp.MustCompile(`<title>(.*)</title>`).FindSubmatch(dom); err != nil || got == nil || string(got[1]) != "seen: "+want+" / "+want {

@@ -11,9 +11,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 const (
@@ -23,8 +24,8 @@ const (
 	syncEvery   = 200 * time.Millisecond
 )
 
-// furnish creates the zones and buckets that the account holds from the start.
-func (s *Sandbox) furnish(ctx context.Context) error {
+// seed creates the zones and buckets that the account holds from the start.
+func (s *Sandbox) seed(ctx context.Context) error {
 	for _, zone := range slices.Compact(slices.Sorted(slices.Values(append(s.config.Zones, DefaultZone)))) {
 		_, err := route53.NewFromConfig(moto.Config(homeRegion)).CreateHostedZone(ctx, &route53.CreateHostedZoneInput{
 			Name: aws.String(zone), CallerReference: aws.String(zone),
@@ -43,25 +44,25 @@ func (s *Sandbox) furnish(ctx context.Context) error {
 	return s.Baseline(ctx)
 }
 
-// Baseline takes what is in the account now as having always been there.
+// Baseline records the account's current contents, for Changes to compare against.
 func (s *Sandbox) Baseline(ctx context.Context) (err error) {
-	s.baseline, err = moto.Inventory(ctx)
+	s.baseline, err = s.clouds().inventory(ctx)
 	return err
 }
 
-// Changes compares the account with its baseline, reading moto's own models.
-func (s *Sandbox) Changes(ctx context.Context) (left, lost []moto.Resource, err error) {
-	now, err := moto.Inventory(ctx)
+// Changes compares the account with its baseline, reading the emulators' own models.
+func (s *Sandbox) Changes(ctx context.Context) (left, lost []emulated.Resource, err error) {
+	now, err := s.clouds().inventory(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	without := func(all, some []moto.Resource) []moto.Resource {
-		return slices.DeleteFunc(slices.Clone(all), func(r moto.Resource) bool { return slices.Contains(some, r) })
+	without := func(all, some []emulated.Resource) []emulated.Resource {
+		return slices.DeleteFunc(slices.Clone(all), func(r emulated.Resource) bool { return slices.Contains(some, r) })
 	}
 	return without(now, s.baseline), without(s.baseline, now), nil
 }
 
-// follow keeps the machines and DNS in step with the account, and moto with the faults.
+// follow keeps the machines and DNS in sync with the account, and moto's settings in sync with the faults.
 func (s *Sandbox) follow(ctx context.Context) {
 	for poll.Sleep(ctx, syncEvery) == nil {
 		if err := s.sync(ctx); err != nil && ctx.Err() == nil {
@@ -71,7 +72,9 @@ func (s *Sandbox) follow(ctx context.Context) {
 }
 
 func (s *Sandbox) sync(ctx context.Context) error {
-	state, err := moto.ReadState(ctx)
+	s.syncing.Lock()
+	defer s.syncing.Unlock()
+	state, err := s.clouds().ReadState(ctx)
 	if err != nil {
 		return err
 	}
@@ -79,10 +82,10 @@ func (s *Sandbox) sync(ctx context.Context) error {
 	s.fleet.Sync(ctx, state)
 
 	settings := moto.Settings{TerminateSeconds: s.config.Terminate.Seconds(), UnblockSeconds: s.config.Unblock.Seconds()}
-	// Before any group exists, a launch fault must be in place without using up its time.
+	// moto needs a launch fault before the first group exists, but the fault's duration must not start until then.
 	holds := s.Faults.Has
 	if state.Groups > 0 {
-		holds = s.Faults.Strikes
+		holds = s.Faults.Trigger
 	}
 	switch {
 	case holds(fault.BadImage):

@@ -19,8 +19,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
 )
 
-// serveGateway owns port 443. At the gateway's address it is every host of the
-// internet. At a machine's or a balancer's, it leads to that cluster's API server.
+// serveGateway listens on port 443. At the gateway's address, it serves every internet host. At the address of a
+// machine or a load balancer, it forwards the connection to that cluster's API server.
 func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 	listener, err := machines.Listen(ctx, 443)
 	if err != nil {
@@ -31,9 +31,12 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			isAWS := strings.HasSuffix(r.Host, ".amazonaws.com") || strings.HasSuffix(r.Host, ".api.aws")
-			if isAWS && !slices.Contains(releases.AddressHosts, r.Host) {
+			switch {
+			case isAWS && !slices.Contains(releases.AddressHosts, r.Host):
 				s.AWS.ServeHTTP(w, r)
-			} else {
+			case s.Google != nil && strings.HasSuffix(r.Host, ".googleapis.com"):
+				s.Google.ServeHTTP(w, r)
+			default:
 				s.Releases.ServeHTTP(w, r)
 			}
 		}),
@@ -54,7 +57,7 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 	return nil
 }
 
-// A divertingListener accepts only the connections to the gateway's own address.
+// A divertingListener returns only connections to the gateway's own address, and forwards the others to API servers.
 type divertingListener struct {
 	net.Listener
 	ctx   context.Context

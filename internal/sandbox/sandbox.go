@@ -1,6 +1,5 @@
-// Package sandbox is a stand-in for AWS and the internet in which real kops
-// builds a cluster with a real API server. It runs only inside the namespaces
-// that package isolate makes.
+// Package sandbox emulates AWS, Google Cloud and the internet, so that real kops can build a cluster with a real API
+// server. It runs only inside the namespaces that package isolate creates.
 package sandbox
 
 import (
@@ -14,63 +13,71 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/awsgate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
-// Config describes a sandbox. With zero times, everything happens as soon as it can.
+// Config describes a sandbox. A zero duration means no delay.
 type Config struct {
-	Tools tools.Box
+	Tools tools.Cache
 	// Dir is an empty directory for the sandbox's files and its servers' logs.
 	Dir string
 	// Path goes first on the PATH of commands.
 	Path []string
 	// Zones and Buckets exist in the account from the start.
 	Zones, Buckets []string
+	// Google is nil for a sandbox without Google's APIs and Boskos.
+	Google *GoogleConfig
 
 	machines.Timeline
 	// Terminate is how long an instance takes to terminate.
 	Terminate time.Duration
-	// Unblock is how long S3 goes on denying a public policy after the block is lifted.
+	// Unblock is how long S3 keeps denying a public policy after the public access block is removed.
 	Unblock time.Duration
 
 	Faults *fault.Set
-	// NodeLog is added to the journal of every machine.
+	// NodeLog is added to the systemd journal of every machine.
 	NodeLog string
-	// Notices takes what the sandbox has to tell the user.
+	// Notices receives the sandbox's messages to the user.
 	Notices io.Writer
 }
 
-// A Sandbox is a running stand-in.
+// A Sandbox is a running emulation of the clouds and the internet.
 type Sandbox struct {
 	Dir string
 	// Env is the environment for commands.
 	Env environ.Env
 	// Faults may be changed while commands run.
-	Faults   *fault.Set
-	AWS      *awsgate.Gate
+	Faults *fault.Set
+	AWS    *awsgate.Gate
+	// Google is nil unless Config.Google is set.
+	Google   *google.Server
 	Releases *releases.Server
 
 	config   Config
 	dns      *dnsd.Server
 	fleet    *machines.Fleet
-	baseline []moto.Resource
+	baseline []emulated.Resource
+	syncing  sync.Mutex // It guards settings, and keeps an older state from being applied after a newer one.
 	settings moto.Settings
 	said     sync.Map
 	stop     context.CancelCauseFunc
 	running  sync.WaitGroup
 }
 
-// Start brings the sandbox up. There can be one in a process.
+// Start starts the sandbox. A process can run only one.
 func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	if !isolate.Inside() {
 		return nil, errors.New("the sandbox must start inside its own namespaces")
@@ -81,6 +88,13 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	s.AWS = &awsgate.Gate{Faults: s.Faults, Launched: launched, Say: s.say}
 	s.Releases = &releases.Server{Tools: config.Tools, Faults: s.Faults, Launched: launched, Say: s.say}
 	s.dns = &dnsd.Server{Faults: s.Faults, Balancer: s.fleet.Balancer}
+	if config.Google != nil {
+		var err error
+		if s.Google, err = s.newGoogle(launched); err != nil {
+			return nil, fmt.Errorf("starting the sandbox: %w", err)
+		}
+	}
+	s.fleet.Cloud = s.clouds()
 
 	ctx, s.stop = context.WithCancelCause(ctx)
 	if err := s.start(ctx); err != nil {
@@ -89,6 +103,8 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	}
 	return s, nil
 }
+
+func (s *Sandbox) clouds() clouds { return clouds{s.Google} }
 
 func (s *Sandbox) start(ctx context.Context) error {
 	authority, err := pki.NewAuthority("kops-sandbox")
@@ -103,10 +119,16 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err := s.startMoto(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(s.furnish(ctx), s.sync(ctx)); err != nil {
+	if s.Google != nil {
+		if err := s.startGoogle(ctx); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(s.seed(ctx), s.sync(ctx)); err != nil {
 		return err
 	}
 	s.running.Go(func() { s.follow(ctx) })
+	s.Faults.Restart()
 	return nil
 }
 
@@ -115,7 +137,18 @@ func (s *Sandbox) startMoto(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	log, err := os.Create(filepath.Join(s.Dir, "moto.log"))
+	if err := s.serve(ctx, "moto", server); err != nil {
+		return err
+	}
+	return poll.For(ctx, 2*time.Minute, 50*time.Millisecond, func(ctx context.Context) error {
+		_, err := moto.ReadState(ctx)
+		return err
+	})
+}
+
+// serve runs a server in the background, with its output in NAME.log. The sandbox stops if the server ends.
+func (s *Sandbox) serve(ctx context.Context, name string, server proc.Command) error {
+	log, err := os.Create(filepath.Join(s.Dir, name+".log"))
 	if err != nil {
 		return err
 	}
@@ -123,14 +156,11 @@ func (s *Sandbox) startMoto(ctx context.Context) error {
 	s.running.Go(func() {
 		defer log.Close()
 		if err := server.Run(ctx); ctx.Err() == nil {
-			s.say("moto ended: %v", err)
-			s.stop(errors.New("moto ended"))
+			s.say("%s ended: %v", name, err)
+			s.stop(errors.New(name + " ended"))
 		}
 	})
-	return poll.For(ctx, 2*time.Minute, 50*time.Millisecond, func(ctx context.Context) error {
-		_, err := moto.ReadState(ctx)
-		return err
-	})
+	return nil
 }
 
 // Events returns the stages that clusters have reached so far.
@@ -143,7 +173,7 @@ func (s *Sandbox) Close() {
 	s.fleet.Wait()
 }
 
-// say tells the user something, once.
+// say prints a notice, unless it has already printed the same one.
 func (s *Sandbox) say(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	if _, said := s.said.LoadOrStore(text, true); !said && s.config.Notices != nil {

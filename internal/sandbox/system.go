@@ -8,19 +8,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // trustBundles are where Linux distributions keep the system's certificate authorities.
 var trustBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
-// prepareSystem points name resolution and trust at the sandbox, gives commands
-// a home of their own, and hides the user's real credentials.
+// prepareSystem points DNS and the trusted CAs at the sandbox, gives commands their
+// own home directory, and hides the user's real credentials.
 func (s *Sandbox) prepareSystem(authority pki.Pair) error {
 	var errs []error
 	cover := func(name, content string, targets ...string) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // The artifact that holds a run's spans, and the version of its format.
@@ -19,6 +19,8 @@ type File struct {
 	// Run tells one run's artifacts from another's.
 	Run   string `json:"run"`
 	Spans []Span `json:"spans"`
+	// MetadataKeys are those that the run has put in metadata.json. It is nil in a file that does not say.
+	MetadataKeys []string `json:"metadataKeys,omitzero"`
 }
 
 // ReadFile reads the file in an artifacts directory.

@@ -8,17 +8,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// alarming respells the words that Prow's log viewer highlights, so that a wait
-// which later clears does not draw the eye from the real failure.
-var alarming = strings.NewReplacer(
-	"Error:", "Error -", "error:", "error -", "ERROR:", "Error -", "FAIL", "Fail",
-	"timed out", "ran out of time", "panic", "crash", "LimitExceeded", "Limit Exceeded",
-)
-
-// Calm returns text as one line that Prow will not highlight as an error.
-func Calm(text string) string {
-	return alarming.Replace(strings.Join(strings.Fields(text), " "))
-}
+// OneLine returns text as one line. It changes no word, so that a search for another program's message finds it.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // Round shortens a duration for people.
 func Round(d time.Duration) time.Duration {
@@ -34,13 +25,13 @@ var commandLine = regexp.MustCompile(`(?m)^ *\$ .*`)
 func Log(s Span) {
 	switch {
 	case s.Result == Running && s.Detail != "":
-		klog.Infof("%s: %s", s.Title(), Calm(s.Detail))
+		klog.Infof("%s: %s", s.Title(), OneLine(s.Detail))
 	case s.Result == Running:
 		// Most steps take a moment, and their one closing line is enough.
 		klog.V(klog.Level(3*(len(s.Path)-1))).Infof("%s: started", s.Title())
 	case s.Result == Warned:
 		// The report has all of it.
-		klog.Warningf("%s: went on after %s: %.500s", s.Title(), Round(s.Duration()), Calm(commandLine.ReplaceAllString(s.Detail, "")))
+		klog.Warningf("%s: went on after %s: %.500s", s.Title(), Round(s.Duration()), OneLine(commandLine.ReplaceAllString(s.Detail, "")))
 	default:
 		klog.Infof("%s: %s in %s", s.Title(), s.Result, Round(s.Duration()))
 	}

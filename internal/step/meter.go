@@ -14,7 +14,7 @@ const (
 	barWidth   = 24
 )
 
-// Meter shows how far a transfer is: as a bar where the journal has a display,
+// Meter shows how far a transfer is: as a bar where the trace has a display,
 // else as a line now and then. Total is negative if unknown.
 func Meter(ctx context.Context, name string, done, total int64) {
 	s := scopeOf(ctx)
@@ -22,15 +22,15 @@ func Meter(ctx context.Context, name string, done, total int64) {
 	if total > 0 {
 		amount = fmt.Sprintf("%d of %d MB", done>>20, total>>20)
 	}
-	if s.journal.Display != nil {
+	if s.trace.Display != nil {
 		filled := int(barWidth * min(done, total) / max(total, 1))
 		filled = max(filled, 0)
-		s.journal.Display(s.path, fmt.Sprintf("[%s%s] %s %s", strings.Repeat("=", filled), strings.Repeat(" ", barWidth-filled), amount, name))
+		s.trace.Display(s.path, fmt.Sprintf("[%s%s] %s %s", strings.Repeat("=", filled), strings.Repeat(" ", barWidth-filled), amount, name))
 		return
 	}
-	last, seen := s.journal.metered.LoadOrStore(name, time.Now())
+	last, seen := s.trace.metered.LoadOrStore(name, time.Now())
 	if at, _ := last.(time.Time); seen && time.Since(at) >= meterEvery {
-		s.journal.metered.Store(name, time.Now())
+		s.trace.metered.Store(name, time.Now())
 		klog.Infof("downloading %s: %s", name, amount)
 	}
 }

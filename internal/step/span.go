@@ -4,6 +4,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+)
+
+// The names of the two verbs that readers of a trace treat specially.
+const (
+	UpVerb   = "Up"
+	TestVerb = "Test"
 )
 
 // A Result is how a span ended.
@@ -15,7 +24,7 @@ const (
 	Passed  Result = "passed"
 	Warned  Result = "warned"
 	Failed  Result = "failed"
-	// Stopped spans were cut short by the failure of another.
+	// Stopped spans were cancelled because another failed.
 	Stopped Result = "stopped"
 )
 
@@ -28,6 +37,10 @@ type Span struct {
 	Result Result    `json:"result"`
 	// Detail is the error, or what a running span waits for.
 	Detail string `json:"detail,omitempty"`
+	// Causes are the typed causes of a failure. They are absent if only other programs' output explains it.
+	Causes []failure.Cause `json:"causes,omitempty"`
+	// Tests are the results of a span that ran a tester.
+	Tests *testresults.Summary `json:"tests,omitempty"`
 }
 
 // Name is the last element of the path.

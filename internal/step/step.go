@@ -1,4 +1,4 @@
-// Package step runs the named parts of a verb and keeps a journal of them.
+// Package step runs the named parts of a verb and keeps a trace of them.
 package step
 
 import (
@@ -16,6 +16,8 @@ type Step struct {
 	After []string
 	// Omit leaves the step out. Those after it still wait for what it would have waited for.
 	Omit bool
+	// Commands, if set, returns the command lines that Do runs, for --dry-run.
+	Commands func() []string
 }
 
 // errSibling is why steps stop when another one fails.
@@ -93,7 +95,7 @@ func Warn(err error) error {
 	return warning{err}
 }
 
-// Do runs fn as one span in the journal of ctx, beneath the span that is running.
+// Do runs fn as one span in the trace of ctx, beneath the span that is running.
 func Do(ctx context.Context, name string, fn func(context.Context) error) error {
 	ctx, span := Begin(ctx, name)
 	err := fn(ctx)
@@ -111,7 +113,7 @@ func Do(ctx context.Context, name string, fn func(context.Context) error) error 
 		if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
 			err = fmt.Errorf("%w: %w", cause, err)
 		}
-		span.End(Failed, err.Error())
+		span.fail(err)
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 func taking(seconds time.Duration, result error) func(context.Context) error {
@@ -34,10 +34,10 @@ func TestRun(t *testing.T) {
 		{RunAll, "a:passed@1s slow:passed@10s b:warned@2s c:failed@3s d:passed@4s"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			journal, start := &Journal{}, time.Now()
-			err := c.run(WithJournal(t.Context(), journal), steps...)
+			trace, start := &Trace{}, time.Now()
+			err := c.run(WithTrace(t.Context(), trace), steps...)
 			ended := map[string]string{}
-			for _, span := range journal.Spans() {
+			for _, span := range trace.Spans() {
 				ended[span.Name()] = fmt.Sprintf("%s@%s", span.Result, span.End.Sub(start))
 			}
 			var got []string

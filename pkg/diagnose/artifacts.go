@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/logs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // Artifacts diagnoses an artifacts directory, or the directory of a Prow job that holds one.
@@ -26,45 +28,37 @@ func Artifacts(ctx context.Context, dir string) (Diagnosis, error) {
 		return Diagnosis{}, err
 	}
 	d := Diagnosis{Findings: []Finding{}}
-	for _, span := range file.Spans {
+	for i, span := range file.Spans {
 		if len(span.Path) > 1 || span.Result != step.Failed && span.Result != step.Running {
 			continue
 		}
-		for _, finding := range verbFindings(ctx, dir, span) {
-			finding.Verb = span.Name()
+		for _, finding := range verbFindings(ctx, dir, file.Spans, i) {
+			if finding.Rule == "deadline" || finding.Rule == "aborted" {
+				finding = stoppedIn(span, finding)
+			}
+			finding.Verb, finding.Started = span.Name(), span.Start
 			d.Findings = append(d.Findings, finding)
 		}
 	}
 	return d, ctx.Err()
 }
 
-// verbFindings goes by the verb's own error, which holds nothing that cleared.
-func verbFindings(ctx context.Context, dir string, verb step.Span) []Finding {
+// verbFindings uses the verb's own error, which holds nothing that cleared. The verb is spans[i].
+func verbFindings(ctx context.Context, dir string, spans []step.Span, i int) []Finding {
+	verb := spans[i]
 	if verb.Result == step.Running {
 		return []Finding{{
 			Rule: "killed", Blame: Harness, Evidence: []string{}, Summary: verb.Name() + " did not finish: the process was killed, or is still running.",
 			Next: "If it was killed, the job's next run or kops-e2e janitor deletes what it left.",
 		}}
 	}
+	if verb.Name() == step.TestVerb {
+		return testFindings(ctx, dir, spans, i)
+	}
 	s := &scanner{}
-	if verb.Name() != "Test" {
-		s.text(verb.Detail)
-		return orFirstError(s, verb.Detail)
-	}
-	// Ginkgo's own summary would name each test a second time, in other words.
-	if failed, _ := s.junit(ctx, dir, false); failed == 0 { // The verb's error stands in for a file that cannot be read.
-		s.text(verb.Detail)
-	} else {
-		s.text(firstLine(verb.Detail))
-	}
-	findings := orFirstError(s, verb.Detail)
-	// The state of the cluster afterwards may bear on the failure, and is no proof: it comes after.
-	state := &scanner{}
-	for _, name := range []string{"conditions.txt", "certificate-requests.txt", "apiservices.txt"} {
-		_ = state.file(ctx, filepath.Join(dir, "diagnostics", name)) // The dump may have missed it.
-	}
-	state.firstError = ""
-	return append(findings, state.diagnosis().Findings...)
+	s.text(verb.Detail)
+	s.addCauses(verb)
+	return orFirstError(s, verb.Detail)
 }
 
 func firstLine(text string) string {
@@ -74,7 +68,7 @@ func firstLine(text string) string {
 
 func orFirstError(s *scanner, detail string) []Finding {
 	if s.firstError == "" {
-		// A command that failed without a word of error has its last words shown.
+		// If a command failed with no error message, show its last output.
 		lines := strings.Split(strings.TrimSpace(detail), "\n")
 		if s.firstError = quote(lines[0], 0); len(lines) > 1 {
 			s.firstError = quote(lines[0]+": "+lines[len(lines)-1], 0)
@@ -96,16 +90,16 @@ func foreignArtifacts(ctx context.Context, dir string) (Diagnosis, error) {
 			return Diagnosis{}, fmt.Errorf("%s holds no %s, build-log.txt or JUnit file: name an artifacts directory or a log", dir, step.FileName)
 		}
 	}
-	s.folds = slices.DeleteFunc(s.folds, func(f *fold) bool { return rules[f.rule].id == "tests-failed" && len(files) > 1 })
+	s.groups = slices.DeleteFunc(s.groups, func(f *matchGroup) bool { return rules[f.rule].id == "tests-failed" && len(files) > 1 })
 	_, err := s.junit(ctx, dir, true)
 	return s.diagnosis(), errors.Join(logErr, err)
 }
 
 func (s *scanner) file(ctx context.Context, path string) error {
-	file, err := os.Open(path)
+	file, err := safefile.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return eachLine(ctx, file, s.line)
+	return logs.EachLine(ctx, file, s.line)
 }

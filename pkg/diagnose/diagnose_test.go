@@ -20,7 +20,7 @@ import (
 	xunicode "golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/peakmem"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/peakmem"
 )
 
 type tester interface {
@@ -41,45 +41,6 @@ func summaries(findings []Finding) (all []string) {
 		all = append(all, f.Rule+": "+f.Summary)
 	}
 	return all
-}
-
-// samples have a line for each rule, as kops, AWS, kubectl, Prow or the deployer word it.
-var samples = map[string][2]string{
-	"aborted":           {`{"msg":"Entrypoint received interrupt: terminated"}`, "interrupted (Entrypoint)"},
-	"deadline":          {`Process did not finish before 1h30m0s timeout`, "limit of 1h30m0s"},
-	"disk":              {`write /logs/x: no space left on device`, "no space left"},
-	"tester-release":    {`failed to get ginkgo test package from published releases: failed to get latest release name: EOF`, "for ginkgo test"},
-	"download":          {`Error: get kops: cannot get kops from any source:`, "Could not get kops."},
-	"name-taken":        {`the cluster name a.b is in use, and no e2e run made it (instance i-1).`, "a.b is in use, and no e2e run made it."},
-	"namesake":          {`kops would also delete arn:rule/a-b, which is not this cluster's; nothing was deleted, so run again`, "have deleted arn:rule/a-b."},
-	"hosted-zone":       {`No matching hosted zones found for ".a.example"; please create one`, "for a.example."},
-	"launch-impossible": {`group nodes has 0 of 4 and can never launch one: The type (c5.large) is wrong. Launching failed.`, "nodes: The type (c5.large) is wrong."},
-	"state-store-unreadable": {
-		`F1225 19:33:25.511717 466 vfs_secretstore.go:150] unable to load secret immediately after creation s3://state/a.k8s.local/secrets/kubelet: parsing secret from "s3://state/a.k8s.local/secrets/kubelet": unexpected end of JSON input`,
-		"kops could not read one of its secrets from s3://state,",
-	},
-	"kops-crashed":        {`Error: update cluster: kops update: signal: killed`, "kops update ended with a signal (killed)"},
-	"credentials":         {`api error RequestExpired: Request has expired.`, "(RequestExpired)"},
-	"quota":               {`api error VpcLimitExceeded: The maximum number of VPCs has been reached.`, "(VpcLimitExceeded)"},
-	"capacity":            {`We currently do not have sufficient c6g.large capacity in the Availability Zone`, "machines (c6g.large) in"},
-	"iam-propagation":     {`Value (nodes.a) is invalid. Invalid IAM Instance Profile name`, "instance profile"},
-	"dns-placeholder":     {`waiting for the DNS name api.a because dns-controller has not written it: in Route 53 there is no record`, "dns-controller has not written the API's DNS record."},
-	"dns-not-served":      {`the DNS name api.a because it is written but not served yet`, "record of api.a"},
-	"dns-stale-resolver":  {`the DNS name api.a because your resolver still holds the old answer`, "answer for api.a"},
-	"api-down":            {`unexpected error during validation: error listing nodes: Get "https://api.a/api/v1/nodes": dial tcp: i/o timeout`, "at https://api.a is"},
-	"node-not-joined":     {`Machine i-1 machine "i-1" has not yet joined cluster Machine i-2 machine "i-2" has not yet joined cluster`, "Machines i-1 and i-2 did"},
-	"kubelet-certificate": {`Get "https://[2001:db8::1]:10250/exec/x": remote error: tls: internal error`, "kubelet at 2001:db8::1 had"},
-	"kubelet-unreachable": {`the kubelet of node n1 does not answer (dial tcp 192.0.2.1:10250: i/o timeout)`, "kubelet of n1"},
-	"pod-image-pull":      {`kube-system   cilium-x2   0/1   Init:ImagePullBackOff   0   5m`, "Pod cilium-x2 cannot"},
-	"pod-crash-loop":      {`coredns-1   0/1   CrashLoopBackOff   7`, "Pod coredns-1 keeps"},
-	"node-condition":      {`node n1 has condition DiskPressure=True (KubeletHasDiskPressure)`, "n1 has an unexpected condition: DiskPressure=True"},
-	"webhook-unreachable": {`failed calling webhook "a.b": failed to call webhook: Post "https://s.ns.svc:443/x?timeout=10s": no endpoints available for service "s"`, "The API server cannot reach the service s.ns.svc, which is behind the webhook a.b."},
-	"apiservice-down":     {`unable to retrieve the complete list of server APIs: metrics.k8s.io/v1beta1: the server is currently unable to handle the request`, "API metrics.k8s.io/v1beta1 is"},
-	"pod-pending":         {`system-node-critical pod "ebs-1" is pending`, "Pod ebs-1 did"},
-	"tests-failed":        {`  [FAIL] [sig-node] Pods [It] should run`, "1 test failed: [sig-node] Pods [It] should run."},
-	"deletion-blocked":    {"vpc:vpc-1\tstill has dependencies, will retry", "depends on vpc:vpc-1"},
-	"throttling":          {`exceeded maximum number of attempts, 3, api error Throttling: Rate exceeded`, "(Throttling)"},
-	"not-ready-in-time":   {`Error: validation failed: wait time exceeded during validation`, "in time."},
 }
 
 func TestEachRule(t *testing.T) {
@@ -107,8 +68,8 @@ func TestWhatClearedIsNoCause(t *testing.T) {
 	}
 }
 
-// dresses are the ways in which people hand a log over.
-var dresses = map[string]func(string) string{
+// logFormats are the formats in which users may supply a log.
+var logFormats = map[string]func(string) string{
 	"CRLF":                   func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
 	"CR":                     func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 	"colour":                 func(s string) string { return regexp.MustCompile(`\pL{3}`).ReplaceAllString(s, "\x1b[1;31m$0\x1b[0m") },
@@ -134,19 +95,32 @@ var dresses = map[string]func(string) string{
 	},
 }
 
-func TestDressChangesNothing(t *testing.T) {
+func TestLogFormatChangesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var log string
 		for _, r := range rapid.SliceOfN(rapid.SampledFrom(rules), 1, 5).Draw(t, "rules") {
 			log += "some chatter\n" + samples[r.id][0] + "\n"
 		}
 		want := summaries(diagnoseText(t, log).Findings)
-		for name, dress := range dresses {
-			if diff := cmp.Diff(want, summaries(diagnoseText(t, dress(log)).Findings)); diff != "" {
+		for name, format := range logFormats {
+			if diff := cmp.Diff(want, summaries(diagnoseText(t, format(log)).Findings)); diff != "" {
 				t.Fatalf("%s: %s", name, diff)
 			}
 		}
 	})
+}
+
+func TestAWholeLog(t *testing.T) {
+	log, err := os.ReadFile("testdata/made-up-job.log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, format := range logFormats {
+		d := diagnoseText(t, format(string(log)))
+		if got := summaries(d.Findings); len(got) != 1 || !strings.Contains(got[0], "kubelet at 192.0.2.7") || len(d.Cleared) != 2 || d.Cleared[0].Seconds != 120 {
+			t.Errorf("%s: got %+v", name, d)
+		}
+	}
 }
 
 func TestPublicLogs(t *testing.T) {
@@ -172,9 +146,9 @@ func TestPublicLogs(t *testing.T) {
 			!regexp.MustCompile(want.summary).MatchString(d.Findings[0].Summary) || cleared != want.cleared {
 			t.Errorf("%s: got %+v", name, d)
 		}
-		for dress, apply := range dresses {
+		for format, apply := range logFormats {
 			if diff := cmp.Diff(summaries(d.Findings), summaries(diagnoseText(t, apply(string(log))).Findings)); diff != "" {
-				t.Errorf("%s with %s: %s", name, dress, diff)
+				t.Errorf("%s with %s: %s", name, format, diff)
 			}
 		}
 	}
@@ -237,7 +211,7 @@ func expectPrintable(t *testing.T, d Diagnosis) {
 	}
 }
 
-// BenchmarkLargeLog reads 1 GB in which no two lines are alike, and one in 100 is a sign.
+// BenchmarkLargeLog reads 1 GB in which no two lines are alike, and one in 100 matches a pattern.
 func BenchmarkLargeLog(b *testing.B) {
 	for b.Loop() {
 		r, w := io.Pipe()

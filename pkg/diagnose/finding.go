@@ -5,6 +5,7 @@ package diagnose
 import (
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Blame says whose fault a finding is.
@@ -19,7 +20,7 @@ const (
 	Unknown Blame = "unknown"
 )
 
-// A Finding is one thing that went wrong, with its repeats folded.
+// A Finding is one thing that went wrong, with its repeats merged.
 type Finding struct {
 	Rule    string `json:"rule"`
 	Summary string `json:"summary"`
@@ -31,7 +32,9 @@ type Finding struct {
 	Subjects []string `json:"subjects,omitempty"`
 	// Verb is the part of the run that failed, where the evidence tells.
 	Verb string `json:"verb,omitempty"`
-	// Seconds is the time from its first sign to its last, where the log has times.
+	// Started is when that verb began, which tells two calls of it apart.
+	Started time.Time `json:"started,omitzero"`
+	// Seconds is the time from its first matching line to its last, where the log has times.
 	Seconds int `json:"seconds,omitempty"`
 }
 

@@ -19,8 +19,8 @@ var (
 	hints = func() *hintSet {
 		var all []string
 		for _, r := range rules {
-			for _, sign := range r.signs {
-				all = append(all, sign.hint)
+			for _, pattern := range r.patterns {
+				all = append(all, pattern.hint)
 			}
 		}
 		for _, p := range passes {

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 func junitFiles(dir string) ([]string, error) {
@@ -29,7 +31,7 @@ func (s *scanner) junit(ctx context.Context, dir string, withRunner bool) (faile
 		if isRunner && !withRunner {
 			continue
 		}
-		file, openErr := os.Open(path)
+		file, openErr := safefile.Open(path)
 		if err = errors.Join(err, openErr); openErr != nil {
 			continue
 		}
@@ -47,11 +49,11 @@ func (s *scanner) junitFrom(ctx context.Context, r io.Reader, isRunner bool) (fa
 	err = eachFailure(ctx, r, func(name, text string) {
 		if isRunner {
 			s.firstError = cmp.Or(s.firstError, quote(name+": "+text, 0))
-		} else {
-			failed++
-			s.text("[FAIL] " + quote(name, 0) + "\n  " + firstLine(strings.TrimSpace(text)))
+			s.text(strings.ReplaceAll(text, "[FAIL] ", ""))
+			return
 		}
-		s.text(strings.ReplaceAll(text, "[FAIL] ", ""))
+		failed++
+		s.failedTest(name, firstLine(strings.TrimSpace(text)), text)
 	})
 	return failed, err
 }

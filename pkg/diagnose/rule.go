@@ -5,13 +5,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 )
 
-// A phase is a set of the parts of a run. What is waited for in a part is no cause once that part has passed.
+// A phase is a set of the parts of a run. When a part passes, the problems that it waited out are no longer causes.
 type phase uint8
 
 const (
-	// validating holds what each pass of validation says afresh.
+	// validating covers the problems that each round of validation reports again.
 	validating phase = 1 << iota
 	booting
 	inTests
@@ -19,39 +21,41 @@ const (
 	anyPhase = validating | booting | inTests | deleting
 )
 
-// A rule knows one kind of failure.
+// A rule recognises one kind of failure.
 type rule struct {
 	id    string
 	blame Blame
+	// typedAs is the failure.Rule that selects this rule, if that is not its id.
+	typedAs failure.Rule
 	// clears are the phases whose success clears the finding. Zero means that nothing does.
 	clears phase
-	// signs are the lines that show the failure. In a sign's pattern, the group
+	// patterns are the lines that show the failure. In a pattern, the group
 	// "key" tells findings apart, and "item" and "name" collect what one is about.
-	signs []sign
+	patterns []pattern
 	// summary may hold {key}, {items}, {names} and {count}, the number of items.
 	summary string
 	next    string
 }
 
-// A sign's pattern is tried only on lines that hold its hint, which keeps large logs fast.
-type sign struct {
-	hint    string
-	pattern *regexp.Regexp
+// A pattern is tried only on lines that hold its hint, which keeps large logs fast.
+type pattern struct {
+	hint string
+	re   *regexp.Regexp
 }
 
-func on(hint, pattern string) sign { return sign{hint, regexp.MustCompile(pattern)} }
+func on(hint, expression string) pattern { return pattern{hint, regexp.MustCompile(expression)} }
 
-// A match is one sighting of a rule's sign.
+// A match is one occurrence of a rule's pattern.
 type match struct {
 	rule            int
 	key, item, name string
 }
 
-func (s sign) matches(rule int, text string) []match {
+func (p pattern) matches(rule int, text string) []match {
 	var found []match
-	for _, groups := range s.pattern.FindAllStringSubmatch(text, maxItems) {
+	for _, groups := range p.re.FindAllStringSubmatch(text, maxItems) {
 		m := match{rule: rule}
-		for i, name := range s.pattern.SubexpNames() {
+		for i, name := range p.re.SubexpNames() {
 			switch value := strings.Clone(groups[i]); name {
 			case "key":
 				m.key += value
@@ -84,6 +88,9 @@ func (r rule) describe(key string, items, names []string) string {
 		text = strings.NewReplacer("[", "", "]", "").Replace(text)
 	} else {
 		text = optional.ReplaceAllString(text, "")
+	}
+	if key == "" {
+		text = strings.ReplaceAll(text, " {key}", "")
 	}
 	return strings.NewReplacer("{key}", key, "{items}", list(items), "{names}", list(names), "{count}", fmt.Sprint(len(items))).Replace(text)
 }

@@ -2,13 +2,13 @@ package diagnose
 
 import "slices"
 
-// rules are in the order of their likelihood to be the cause: a cause comes before what it brings about.
+// rules are in order of priority: a cause comes before its effects.
 var rules = slices.Concat(harnessRules, cloudRules, clusterRules, laterRules)
 
 var harnessRules = []rule{
 	{
 		id: "aborted", blame: Harness,
-		signs: []sign{
+		patterns: []pattern{
 			on("interrupted by SIG", `interrupted by (?P<name>SIG[A-Z]+)`),
 			on("Entrypoint received interrupt", `(?P<name>Entrypoint) received interrupt`),
 			on("Captured ^C", `Captured (?P<name>\^C)`),
@@ -18,7 +18,7 @@ var harnessRules = []rule{
 	},
 	{
 		id: "deadline", blame: Harness,
-		signs: []sign{
+		patterns: []pattern{
 			on("the --deadline of", `reached the --deadline of (?P<key>[\dhms.]+)`),
 			on("did not finish before", `Process did not finish before (?P<key>\S+) timeout`),
 		},
@@ -26,20 +26,29 @@ var harnessRules = []rule{
 		next:    "See which step took the time. Any finding below is what the run was waiting for.",
 	},
 	{
+		id: "lease-lost", blame: Harness,
+		patterns: []pattern{
+			on("the lease is no longer held", `project (?P<key>\S+): the lease is no longer held`),
+			on("the lease cannot be confirmed", `project (?P<key>\S+): the lease cannot be confirmed`),
+		},
+		summary: "The run has no confirmed lease of the project {key}, which another job may hold, so it stopped using the project.",
+		next:    "Run the job again; Boskos' janitor cleans the project. Check that Boskos is up, and that no 30 minutes pass between the job's calls without a heartbeat.",
+	},
+	{
 		id: "disk", blame: Harness, clears: anyPhase,
-		signs:   []sign{on("no space left on device", `(?P<key>no space left on device)`), on("read-only file system", `(?P<key>read-only file system)`)},
-		summary: "A file could not be written: {key}.",
-		next:    "Free the disk, or point --artifacts, --rundir and XDG_STATE_HOME at one that can be written.",
+		patterns: []pattern{on("no space left on device", `(?P<key>no space left on device)`), on("read-only file system", `(?P<key>read-only file system)`)},
+		summary:  "A file could not be written: {key}.",
+		next:     "Free the disk, or point --artifacts, --rundir and XDG_STATE_HOME at one that can be written.",
 	},
 	{
 		id: "tester-release", blame: Harness,
-		signs:   []sign{on("from published releases", `failed to get (?P<key>[\w ]+?) package from published releases: failed to get latest release name`)},
-		summary: "The tester could not resolve the release for {key}: it failed to read the version marker, and no test ran.",
-		next:    "Run the job again. Upstream's tester reads the marker once, with no retry; --test-package-version avoids the lookup.",
+		patterns: []pattern{on("from published releases", `failed to get (?P<key>[\w ]+?) package from published releases: failed to get latest release name`)},
+		summary:  "The tester could not resolve the release for {key}: it failed to read the version marker, and no test ran.",
+		next:     "Run the job again. Upstream's tester reads the marker once, with no retry; --test-package-version avoids the lookup.",
 	},
 	{
 		id: "download", blame: Harness, clears: booting | inTests,
-		signs: []sign{
+		patterns: []pattern{
 			on("from any source", `cannot get (?P<item>.+?) from any source`),
 			on("from published releases", `failed to get (?P<item>[\w ]+? package) from published releases: (?:failed to (?:download|extract|open)|[^f])`),
 			on("failed to download kops", `failed to download (?P<item>kops)`),
@@ -50,19 +59,40 @@ var harnessRules = []rule{
 	},
 	{
 		id: "name-taken", blame: Harness,
-		signs:   []sign{on("is in use, and", `the cluster name (?P<key>\S+) is in use, and (?P<name>[^(]+) \(`)},
-		summary: "The cluster name {key} is in use, and {names}.",
-		next:    "Choose another --cluster-name, or delete that cluster with --down.",
+		patterns: []pattern{on("is in use, and", `the cluster name (?P<key>\S+) is in use, and (?P<name>[^(]+) \(`)},
+		summary:  "The cluster name {key} is in use, and {names}.",
+		next:     "Choose another --cluster-name, or if that cluster is yours, delete it with --down.",
+	},
+	{
+		id: "cluster-not-selected", blame: Harness,
+		patterns: []pattern{on("cannot select the cluster", `cannot select the cluster (?P<key>\S+): `)},
+		summary:  "The tests could not be pointed at the cluster {key}.",
+		next:     "The error says why. Check --cluster-name, KOPS_STATE_STORE and KUBECONFIG.",
+	},
+	{
+		id: "kubernetes-too-old", blame: Harness,
+		patterns: []pattern{
+			on("is too old for kops", `the Kubernetes (?P<item>\S+ is too old for kops [^\s,]+)`),
+			on("kubernetes upgrade is required", `kubernetes upgrade is required`),
+		},
+		summary: "The job's kops no longer supports its Kubernetes[: {items}].",
+		next:    "Raise --kubernetes-version, or take an older kops.",
 	},
 	{
 		id: "namesake", blame: Harness,
-		signs:   []sign{on("nothing was deleted, so", `kops would also delete (?P<key>\S+), which is not this cluster's; nothing was deleted, so`)},
-		summary: "The cluster was not deleted, because kops would also have deleted {key}.",
-		next:    "Run again with --sweep=delete, which goes by tags and not by the start of a name.",
+		patterns: []pattern{on("nothing was deleted, so", `kops would also delete (?P<key>\S+), which is not this cluster's; nothing was deleted, so`)},
+		summary:  "The cluster was not deleted, because kops would also have deleted {key}.",
+		next:     "Run again with --sweep=delete, which goes by tags and not by the start of a name.",
+	},
+	{
+		id: "region-unsearched", blame: Harness,
+		patterns: []pattern{on("is still in use: ", `cannot tell whether (?P<key>\S+) is still in use: (?P<item>\S+ \S+)`)},
+		summary:  "A cluster named {key} may be running in a region that could not be searched, so its {items} and the like were left alone.",
+		next:     "Choose another --cluster-name, or run --down with credentials that may read every region.",
 	},
 	{
 		id: "hosted-zone", blame: Harness,
-		signs: []sign{
+		patterns: []pattern{
 			on("no Route 53 hosted zone", `no Route 53 hosted zone in this account holds (?P<key>[\w.-]+\w)`),
 			on("No matching hosted zones", `No matching hosted zones found for "\.?(?P<key>[^"]+)"`),
 		},
@@ -71,64 +101,85 @@ var harnessRules = []rule{
 	},
 	{
 		id: "launch-impossible", blame: Harness,
-		signs:   []sign{on("can never launch", `group (?P<item>\S+) has \d+ of \d+ and can never launch one: (?P<name>[^.]*(?:\.\w[^.]*)*)`)},
-		summary: "AWS can never launch the instances of {items}: {names}.",
-		next:    "Correct the image, machine type or zone in --create-args.",
+		patterns: []pattern{on("can never launch", `group (?P<item>\S+) has \d+ of \d+ and can never launch one: (?P<name>[^.]*(?:\.\w[^.]*)*)`)},
+		summary:  "The cloud can never launch the instances of {items}: {names}.",
+		next:     "Correct the image, machine type or zone in --create-args.",
 	},
 	{
 		id: "kops-crashed", blame: Cluster,
-		signs:   []sign{on("signal: ", `kops (?P<key>create|update|edit|toolbox): signal: (?P<name>[a-z ]+[a-z])`)},
-		summary: "kops {key} ended with a signal ({names}).",
-		next:    "kops.log has its output. A kill usually means that the job ran out of memory.",
+		patterns: []pattern{on("signal: ", `kops (?P<key>create|update|edit|toolbox): signal: (?P<name>[a-z ]+[a-z])`)},
+		summary:  "kops {key} ended with a signal ({names}).",
+		next:     "kops.log has its output. A kill usually means that the job ran out of memory.",
 	},
 }
 
 var cloudRules = []rule{
 	{
 		id: "credentials", blame: Cloud, clears: booting | inTests,
-		signs: []sign{
+		patterns: []pattern{
 			on("Expired", `\b(?P<name>ExpiredToken|RequestExpired)(?:Exception)?\b`),
 			on("InvalidClientTokenId", `(?P<name>InvalidClientTokenId)`),
 			on("no working AWS credentials", `no working AWS credentials.*?(?P<name>failed to refresh cached credentials)`),
 			on("NoCredentialProviders", `(?P<name>NoCredentialProviders)`),
+			on("no working Google credentials", `(?P<name>no working Google credentials)`),
+			on("invalid authentication credentials", `googleapi: Error 401: Request had (?P<name>invalid authentication credentials)`),
 		},
 		summary: "The cloud credentials are missing, wrong or expired ({names}).",
 		next:    "Renew them, with a lifetime longer than the job's. Then run --down, since nothing could be deleted without them.",
 	},
 	{
 		id: "quota", blame: Cloud, clears: booting,
-		signs: []sign{
+		patterns: []pattern{
 			on("vCPU limit", `more vCPU capacity than your current (?P<name>vCPU limit of \d+)`),
 			on("Exceeded", `\b(?P<name>(?:Vcpu|Instance|Vpc|Address|NatGateway|InternetGateway|Volume|SecurityGroup|NetworkInterface)LimitExceeded|MaxSpotInstanceCountExceeded)\b`),
 			on("Cannot exceed quota", `Cannot exceed quota for (?P<name>\w+)`),
 			on("TooMany", `\b(?P<name>TooMany(?:Buckets|LoadBalancers|TargetGroups))\b`),
-			on("Quota '", `Quota '(?P<name>\w+)' exceeded`),
+			on("Quota '", `Quota '(?P<name>\w+)' exceeded(?:\. *(?P<name> Limit: [\d.]+ (?:in region [\w-]+|globally)))?`),
 		},
 		summary: "A quota of the account is used up ({names}).",
-		next:    "Look for leaked clusters with kops-e2e janitor, or ask for a higher quota.",
+		next:    "Look for leaked clusters with kops-e2e janitor (on GCE, add --cloud-provider=gce and --project), or ask for a higher quota.",
 	},
 	{
 		id: "capacity", blame: Cloud, clears: booting,
-		signs: []sign{
+		patterns: []pattern{
 			on("do not have sufficient", `do not have sufficient (?P<item>\S+) capacity`),
 			on("InsufficientInstanceCapacity", `InsufficientInstanceCapacity`),
-			on("RESOURCE_POOL_EXHAUSTED", `ZONE_RESOURCE_POOL_EXHAUSTED`),
+			on("enough resources", `zones/(?P<key>[\w-]+)' does not have enough resources`),
+			on("RESOURCE_POOL_EXHAUSTED", `ZONE_RESOURCE_POOL_EXHAUSTED(?:.*zones/(?P<key>[\w-]+)')?`),
 		},
-		summary: "The cloud has no capacity for the machines[ ({items})] in that zone.",
+		summary: "The cloud has no capacity for the machines[ ({items})] in the zone {key}.",
 		next:    "Run again, or name another zone or machine type.",
 	},
 	{
 		id: "iam-propagation", blame: Cloud, clears: booting | validating,
-		signs:   []sign{on("Invalid IAM Instance Profile", `Invalid IAM Instance Profile`), on("IAM Instance Profile to be propagated", `to be propagated`)},
-		summary: "EC2 does not see the new IAM instance profile.",
-		next:    "IAM usually catches up within a minute. If it never did, check that the profile exists, and run again.",
+		patterns: []pattern{on("Invalid IAM Instance Profile", `Invalid IAM Instance Profile`), on("IAM Instance Profile to be propagated", `to be propagated`)},
+		summary:  "EC2 does not see the new IAM instance profile.",
+		next:     "IAM usually catches up within a minute. If it never did, check that the profile exists, and run again.",
 	},
 }
 
 var laterRules = []rule{
 	{
+		id: "no-tests", blame: Harness,
+		patterns: []pattern{on("no test ran: ", `(?:^|Error: )no test ran: (?P<key>.*\S)`)},
+		summary:  "No test ran: {key}.",
+		next:     "Correct the tester's arguments. If a run without tests is meant, add --allow-no-tests.",
+	},
+	{
+		id: "rerun-incomplete", blame: Harness,
+		patterns: []pattern{on("--rerun-failed did not run ", `--rerun-failed did not run (?P<key>.*\S)`)},
+		summary:  "The suite skipped or lacks {key}.",
+		next:     "Use the version of the tests that the last call used, or add --allow-no-tests.",
+	},
+	{
+		id: "suite-timeout", blame: Test,
+		patterns: []pattern{on("Suite Timeout Elapsed", `^\s*FAIL! - Suite Timeout Elapsed`)},
+		summary:  "The suite reached Ginkgo's time limit, which stopped the tests that were running.",
+		next:     "See whether one of those tests hangs. If none does, raise the tester's --timeout.",
+	},
+	{
 		id: "tests-failed", blame: Test,
-		signs: []sign{
+		patterns: []pattern{
 			on("[FAIL] ", `^\s*\[FAIL\] (?P<item>.*\S)`), on("[Fail] ", `^\s*\[Fail\] (?P<item>.*\S)`),
 			on("[TIMEDOUT] ", `^\s*\[TIMEDOUT\] (?P<item>\[.*\S)`),
 		},
@@ -136,8 +187,40 @@ var laterRules = []rule{
 		next:    "The JUnit files have each failure's output.",
 	},
 	{
+		id: "listing-denied", blame: Harness, clears: booting | deleting,
+		patterns: []pattern{
+			on("has in the account: ", `not allowed to list what (?P<key>\S+) has in the account: .*?Required '(?P<item>[\w.]+)' permission`),
+			on("has in the account: ", `not allowed to list what (?P<key>\S+) has in the account: (?:.*?operation error (?P<item>[\w ]+: \w+),)?`),
+		},
+		summary: "The credentials may not list what {key} has in the account[ ({items})], so the cluster may still be running.",
+		next:    "Grant that permission (docs/iam-policy.json lists them for AWS, docs/gce.md for GCE), and repeat the call. A Down that fails keeps the state and the run record.",
+	},
+	{
+		id: "deletion-refused", blame: Cloud, clears: deleting,
+		patterns: []pattern{
+			on(": operation error ", `^\s*(?P<item>[a-z-]+ \S+)(?: in [\w-]+)?: operation error [\w ]+: (?:Delete|Terminate|Release|Remove|Detach|Revoke|Change|List)\w+,`+
+				`.*\b(?P<name>AccessDenied(?:Exception)?|UnauthorizedOperation|OperationNotPermitted|InvalidSnapshot\.InUse)\b`),
+			on(": deleting ", `^\s*(?P<item>(?:bucket|store-entry) \S+)(?: in [\w-]+)?: deleting .*api error (?P<name>AccessDenied)`),
+			on("' permission", `^\s*(?P<item>[a-z-]+ \S+)(?: in [\w-]+)?: googleapi: Error 403: Required '(?P<name>[\w.]+)' permission`),
+		},
+		summary: "The cloud refused to delete {items} ({names}).",
+		next:    "Grant the permission or lift the protection, and run --down with the cluster's --cluster-name. sweep.json, or after Up sweep-before-up.json, lists what remains.",
+	},
+	{
+		id: "permission-denied", blame: Harness, clears: anyPhase,
+		patterns: []pattern{on("googleapi: Error 403: ", `googleapi: Error 403: (?:Required|Permission) '(?P<item>[\w.]+)' (?:permission|denied)`)},
+		summary:  "Google denied the {permission|permissions} {items}.",
+		next:     "Check the project's name, and grant the roles that docs/gce.md lists.",
+	},
+	{
+		id: "listing-failed", blame: Cloud, clears: booting | deleting,
+		patterns: []pattern{on("has in the account: ", `cannot tell what (?P<key>\S+) has in the account: (?:listing|reading|searching) (?P<item>[\w-]+)`)},
+		summary:  "What {key} has in the account could not be listed ({items}), so the cluster may still be running.",
+		next:     "Run --down again. The state and the run record were kept for it.",
+	},
+	{
 		id: "deletion-blocked", blame: Cloud, clears: deleting,
-		signs: []sign{
+		patterns: []pattern{
 			on(" remain:", `(?P<name>\d+ resources) of \S+ remain:`),
 			on("DependencyViolation", `^\s*(?P<item>\S+ \S+)(?: in [\w-]+)?: operation error .*DependencyViolation`),
 			on("still has dependencies", `(?P<item>\S+)\s+still has dependencies`),
@@ -145,38 +228,45 @@ var laterRules = []rule{
 			on("during resources deletion", `wait time exceeded during resources deletion`),
 		},
 		summary: "The cluster could not be deleted in full[: something depends on {items}].",
-		next:    "Remove whatever foreign resource is in the way, and run --down again. sweep.json lists what remains.",
+		next:    "Remove whatever foreign resource is in the way, and run --down with the cluster's --cluster-name. sweep.json, or after Up sweep-before-up.json, lists what remains.",
 	},
 	{
 		id: "throttling", blame: Cloud, clears: anyPhase,
-		signs: []sign{
+		patterns: []pattern{
 			on("Throttling", `(?:api error |\b)(?P<name>Throttling(?:Exception)?): `),
 			on("RequestLimitExceeded", `(?P<name>RequestLimitExceeded)`), on("SlowDown", `(?P<name>SlowDown): `),
+			on("ateLimitExceeded", `googleapi: Error 4(?:03|29): .*\b(?P<name>rateLimitExceeded|userRateLimitExceeded)\b`),
 		},
-		summary: "AWS throttled the account's calls ({names}).",
+		summary: "The cloud throttled the account's calls ({names}).",
 		next:    "Run again, or run fewer jobs in the account at once.",
 	},
 	{
 		// kops drops the error of the read, and parses what it did not get.
 		id: "state-store-unreadable", blame: Cloud,
-		signs:   []sign{on("parsing secret from", `parsing secret from "(?P<key>\w+://[^/"]+)[^"]*": unexpected end of JSON input`)},
-		summary: "kops could not read one of its secrets from {key}, and does not say why.",
-		next:    "Run again: the store was most likely throttled or out of reach. If it repeats, check that the credentials may read the store.",
+		patterns: []pattern{on("parsing secret from", `parsing secret from "(?P<key>\w+://[^/"]+)[^"]*": unexpected end of JSON input`)},
+		summary:  "kops could not read one of its secrets from {key}, and does not say why.",
+		next:     "Run again: the store was most likely throttled or out of reach. If it repeats, check that the credentials may read the store.",
 	},
 	{
 		id: "not-ready-in-time", blame: Cluster, clears: booting,
-		signs: []sign{
+		patterns: []pattern{
 			on("wait time exceeded during validation", `wait time exceeded during validation`),
 			on("is not ready: gave up", `the cluster is not ready: gave up after (?P<item>[\dhms.]+)`),
 		},
 		summary: "The cluster did not become ready in time[ ({items})].",
 		next:    "If it was still making progress, raise --validation-wait.",
 	},
+	{
+		id: "command-failed", blame: Test,
+		patterns: []pattern{on("the command ", `^(?:Error: )?the command (?P<key>.+? (?:exited with status \d+|ended with signal|could not be started|failed).*)`)},
+		summary:  "The command {key}.",
+		next:     "The error has the end of its standard output and standard error.",
+	},
 }
 
-// passes are the lines that show a phase to be over, or about to be told afresh.
+// passes are the lines that show that a phase has ended or starts again.
 var passes = []struct {
-	sign
+	pattern
 	phase phase
 }{
 	{on("INSTANCE GROUPS", `INSTANCE GROUPS`), validating},

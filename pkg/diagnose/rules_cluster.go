@@ -1,12 +1,25 @@
 package diagnose
 
-// waitedFor are the phases of what a boot goes through, or a test may meet and survive.
+import "github.com/kubetest2kops/kubetest2-kops/internal/failure"
+
+// waitedFor are the phases in which a problem may be temporary: the boot and the tests.
 const waitedFor = validating | booting | inTests
 
+// apiDown appears twice among the rules: a dead API server is the cause of an unwritten
+// record, and an unwritten record is the cause of an API name that does not answer.
+func apiDown(typedAs failure.Rule, patterns ...pattern) rule {
+	return rule{
+		id: "api-down", typedAs: typedAs, blame: Cluster, clears: validating | booting, patterns: patterns,
+		summary: "The API server at {key} is not ready, or cannot be reached.",
+		next:    "Read kube-apiserver.log and kops-configuration.log of the control plane, and check that --admin-access holds this machine.",
+	}
+}
+
 var clusterRules = []rule{
+	apiDown(failure.ControlPlaneDown, on("own address either", `the API server at (?P<key>\S+) cannot be reached by the control plane's own address either`)),
 	{
 		id: "dns-placeholder", blame: Cluster, clears: validating,
-		signs: []sign{
+		patterns: []pattern{
 			on("has not updated the Kubernetes cluster", `The (?P<key>\S+) Kubernetes deployment has not updated the Kubernetes cluster's API DNS entry(?:.*?kops creates: (?P<item>[\da-f.:]*[\d:]))?`),
 			on("has not written it", `because (?P<key>\S+) has not written it.*?(?:placeholder (?P<item>[\da-f.:]+)|no record)`),
 		},
@@ -15,28 +28,23 @@ var clusterRules = []rule{
 	},
 	{
 		id: "dns-not-served", blame: Cloud, clears: validating,
-		signs:   []sign{on("written but not served", `the DNS name (?P<key>\S+) because it is written but not served`)},
-		summary: "The record of {key} is in Route 53, and the zone's name servers do not serve it.",
-		next:    "Check that the domain is delegated to this hosted zone, and not to another of the same name.",
+		patterns: []pattern{on("written but not served", `the DNS name (?P<key>\S+) because it is written but not served`)},
+		summary:  "The record of {key} is in the DNS zone, and the zone's name servers do not serve it.",
+		next:     "Check that the domain is delegated to this hosted zone, and not to another of the same name.",
 	},
 	{
 		id: "dns-stale-resolver", blame: Harness, clears: validating,
-		signs:   []sign{on("resolver still holds", `the DNS name (?P<key>\S+) because your resolver still holds`)},
-		summary: "This machine's resolver holds an old answer for {key}.",
-		next:    "Flush the resolver's cache, or raise --validation-wait.",
+		patterns: []pattern{on("resolver still holds", `the DNS name (?P<key>\S+) because your resolver still holds`)},
+		summary:  "This machine's resolver holds an old answer for {key}.",
+		next:     "Flush the resolver's cache, or raise --validation-wait.",
 	},
-	{
-		id: "api-down", blame: Cluster, clears: validating | booting,
-		signs: []sign{
-			on("waiting for the API server", `waiting for the API server at (?P<key>\S+) because`),
-			on("error listing nodes", `error listing nodes: Get "?(?P<key>https://[^/"]+)`),
-		},
-		summary: "The API server at {key} is not ready, or cannot be reached.",
-		next:    "Read kube-apiserver.log and kops-configuration.log of the control plane, and check that --admin-access holds this machine.",
-	},
+	apiDown(failure.APIDown,
+		on("waiting for the API server", `waiting for the API server at (?P<key>\S+) because`),
+		on("error listing nodes", `error listing nodes: Get "?(?P<key>https://[^/"]+)`),
+	),
 	{
 		id: "node-not-joined", blame: Cluster, clears: validating,
-		signs: []sign{
+		patterns: []pattern{
 			on("has not joined", `instance (?P<item>\S+) of group \S+ has not joined`),
 			on("has not yet joined", `machine "(?P<item>[^"]+)" has not yet joined cluster`),
 		},
@@ -45,7 +53,7 @@ var clusterRules = []rule{
 	},
 	{
 		id: "kubelet-certificate", blame: Cluster, clears: waitedFor,
-		signs: []sign{
+		patterns: []pattern{
 			on("tls: internal error", `https://\[?(?P<item>[\w.:-]+?)\]?:10250/.*?remote error: tls: internal error`),
 			on("tls: internal error", `kubelet of node (?P<item>\S+) does not answer \([^;]*tls: internal error`),
 			on("kubelet-serving)", `certificate request \S+ of (?P<item>\S+) is pending`),
@@ -55,13 +63,13 @@ var clusterRules = []rule{
 	},
 	{
 		id: "kubelet-unreachable", blame: Cluster, clears: waitedFor,
-		signs:   []sign{on("does not answer", `kubelet of node (?P<item>\S+) does not answer \([^;]*(?:dial tcp|gave up after|deadline exceeded)`)},
-		summary: "The API server cannot reach the {kubelet|kubelets} of {items}.",
-		next:    "Read the node's kubelet.log, and check that port 10250 is open to the control plane.",
+		patterns: []pattern{on("does not answer", `kubelet of node (?P<item>\S+) does not answer \([^;]*(?:dial tcp|gave up after|deadline exceeded)`)},
+		summary:  "The API server cannot reach the {kubelet|kubelets} of {items}.",
+		next:     "Read the node's kubelet.log, and check that port 10250 is open to the control plane.",
 	},
 	{
 		id: "pod-image-pull", blame: Cluster, clears: waitedFor,
-		signs: []sign{
+		patterns: []pattern{
 			on("ImagePull", `pod (?P<item>\S+) is waiting: (?:ImagePullBackOff|ErrImagePull)`),
 			on("ImagePull", `(?P<item>[a-z][\w.-]+)\s+\d+/\d+\s+(?:Init:)?(?:ImagePullBackOff|ErrImagePull)`),
 		},
@@ -70,7 +78,7 @@ var clusterRules = []rule{
 	},
 	{
 		id: "pod-crash-loop", blame: Cluster, clears: waitedFor,
-		signs: []sign{
+		patterns: []pattern{
 			on("CrashLoopBackOff", `pod (?P<item>\S+) is waiting: CrashLoopBackOff`),
 			on("CrashLoopBackOff", `(?P<item>[a-z][\w.-]+)\s+\d+/\d+\s+(?:Init:)?CrashLoopBackOff`),
 		},
@@ -79,7 +87,7 @@ var clusterRules = []rule{
 	},
 	{
 		id: "node-condition", blame: Cluster, clears: waitedFor,
-		signs: []sign{
+		patterns: []pattern{
 			on("has condition", `node (?P<item>\S+) has condition (?P<name>Ready=(?:False|Unknown)|\w*(?:Pressure|Unavailable|Deadlock|Problem|Readonly\w*|Restart|Unhealthy)=True)`),
 			on("is not ready (", `node (?P<item>\S+) is not ready \((?P<name>\w+=\w+|it has reported nothing)`),
 			on("of role", `node "(?P<item>[^"]+)" of role "[^"]*" is (?P<name>not ready)`),
@@ -90,7 +98,7 @@ var clusterRules = []rule{
 	},
 	{
 		id: "webhook-unreachable", blame: Cluster, clears: waitedFor,
-		signs: []sign{
+		patterns: []pattern{
 			on("failed calling", `(?:(?P<item>(?:-n \S+ )?[\w.-]+/\S+): Internal error occurred: )?failed calling (?:admission )?webhook "(?P<name>[^"]+)": `+
 				`(?:failed to call webhook: )?Post "?https://(?P<key>[\w.-]+)\S* (?:dial tcp|no endpoints|context deadline|net/http: request canceled|service "|x509:|tls:)`),
 			on("cannot be reached by the API", `webhook (?P<name>\S+) cannot be reached by the API server \(Post "?https://(?P<key>[\w.-]+)`),
@@ -101,7 +109,7 @@ var clusterRules = []rule{
 	},
 	{
 		id: "apiservice-down", blame: Cluster, clears: waitedFor,
-		signs: []sign{
+		patterns: []pattern{
 			on("is not available (", `APIService (?P<item>\S+) is not available`),
 			on("complete list of server APIs", `complete list of server APIs: (?P<item>[\w./-]+): (?:the server is currently unable|stale GroupVersion)`),
 		},
@@ -110,7 +118,7 @@ var clusterRules = []rule{
 	},
 	{
 		id: "pod-pending", blame: Cluster, clears: waitedFor,
-		signs: []sign{
+		patterns: []pattern{
 			on("pod kube-system/", `\bpod (?P<item>[\w.-]+/[\w.-]+) is (?:pending|not ready|waiting: (?:ContainerCreating|Create\w+))`),
 			on("-critical pod", `-critical pod "(?P<item>[^"]+)" is (?:pending|not ready)`),
 		},

@@ -8,27 +8,29 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/logs"
 )
 
 // Memory stays bounded whatever the log holds.
 const (
-	maxFolds    = 200
+	maxGroups   = 200
 	maxItems    = 2000
 	maxEvidence = 3
 	maxMemo     = 2048
-	// maxFollowing is how many indented lines after a sign are kept as its evidence.
+	// maxFollowing is how many indented lines after a match are kept as its evidence.
 	maxFollowing = 14
 )
 
 type scanner struct {
-	folds []*fold
+	groups []*matchGroup
 	// firstError is the first error that nothing has cleared, for when no rule fits.
 	firstError string
 	now        time.Time
 	// memo holds the outcome of recent statements: logs that are large are repetitive.
 	memo map[string]outcome
-	// following is the fold that indented lines are evidence of, and indent that of its sign.
-	following *fold
+	// following is the match group that indented lines are evidence of, and indent that of the matching line.
+	following *matchGroup
 	indent    int
 }
 
@@ -43,7 +45,7 @@ type outcome struct {
 // If reading fails, it returns what it found until then with the error.
 func Log(ctx context.Context, r io.Reader) (Diagnosis, error) {
 	s := &scanner{}
-	if err := eachLine(ctx, r, s.line); err != nil {
+	if err := logs.EachLine(ctx, r, s.line); err != nil {
 		return s.diagnosis(), fmt.Errorf("reading the log: %w", err)
 	}
 	return s.diagnosis(), nil
@@ -57,11 +59,11 @@ func (s *scanner) text(text string) {
 }
 
 func (s *scanner) line(raw []byte) {
-	raw = withoutTypography(withoutColour(raw))
+	raw = logs.Plain(raw)
 	if s.following == nil && !hints.anyIn(raw) && (s.firstError != "" || !errorHints.anyIn(raw)) {
 		return
 	}
-	for _, statement := range statements(string(raw)) {
+	for _, statement := range logs.Statements(string(raw)) {
 		s.statement(statement)
 	}
 }
@@ -71,10 +73,10 @@ func (s *scanner) statement(text string) {
 		return
 	}
 	body := text
-	if at, length, ok := klogHeader(text); ok {
+	if at, length, ok := logs.KlogHeader(text); ok {
 		s.now, body = at, text[:1]+text[length:]
 	}
-	o := s.judge(body)
+	o := s.classify(body)
 	if o.passed != 0 {
 		s.clear(o.passed)
 	}
@@ -105,22 +107,22 @@ var (
 	bareStatus = regexp.MustCompile(`^\W*(?:Error: )?exit status \d+\s*$`)
 )
 
-func (s *scanner) judge(text string) outcome {
+func (s *scanner) classify(text string) outcome {
 	if o, ok := s.memo[text]; ok {
 		return o
 	}
 	o := outcome{isError: realError.MatchString(text) && !bareStatus.MatchString(text)}
 	for i, r := range rules {
-		for _, sign := range r.signs {
-			if at := strings.Index(text, sign.hint); at >= 0 {
-				if found := sign.matches(i, text); len(found) > 0 {
+		for _, pattern := range r.patterns {
+			if at := strings.Index(text, pattern.hint); at >= 0 {
+				if found := pattern.matches(i, text); len(found) > 0 {
 					o.matches, o.at = append(o.matches, found...), at
 				}
 			}
 		}
 	}
 	for _, p := range passes {
-		if strings.Contains(text, p.hint) && p.pattern.MatchString(text) {
+		if strings.Contains(text, p.hint) && p.re.MatchString(text) {
 			o.passed |= p.phase
 		}
 	}

@@ -12,8 +12,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
 // ErrNoCluster means that kops read the state store, and the cluster is not in it.
@@ -156,7 +156,7 @@ func (c Client) ValidateTakes(ctx context.Context, flag string) bool {
 	return bytes.Contains(out, []byte(flag+" "))
 }
 
-// ErrNoInstances means that the cluster has no machine to tell by.
+// ErrNoInstances means that the cluster has no machine to infer the login from.
 var ErrNoInstances = errors.New("the cluster has no instances")
 
 // ReadSSHUser returns the login that kops infers from the machines' images, or "".

@@ -95,7 +95,7 @@ func (c Commands) Dump(o DumpOptions) []string {
 // DumpObjects fetches only the cluster's objects and pod logs into a directory, and visits no
 // machine. It returns nil if this version can do that only as a part of Dump.
 func (c Commands) DumpObjects(o DumpOptions) []string {
-	if !c.Version.has(dumpObjectsAlone) || o.PrivateKey == "" { // kops wants a key even so.
+	if !c.Version.has(dumpObjectsAlone) || o.PrivateKey == "" { // kops still requires a key.
 		return nil
 	}
 	return c.on("toolbox", "dump", "--dir="+o.Dir, "--private-key="+o.PrivateKey, "--cloud-resources=false", "--k8s-resources")

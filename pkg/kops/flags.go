@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
 )
 
 // Flags are those of `kops create cluster`, each one word: --name or --name=value.
@@ -101,7 +101,7 @@ func (f Flags) Without(names ...string) Flags {
 	})
 }
 
-// spell returns the flags as v takes them, less those that it has no word for.
+// spell returns the flags as v takes them, without those that it lacks.
 func (f Flags) spell(v Version) []string {
 	var words []string
 	for _, flag := range f {

@@ -77,13 +77,15 @@ func (c Cluster) Region() string {
 // awsRegion also finds the region of a local zone, such as us-west-2-lax-1a.
 var awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+`)
 
+// regionOfZone has the clouds in which kops does not treat a zone as a whole region.
+var regionOfZone = map[string]func(zone string) string{"aws": awsRegion.FindString, "gce": beforeLastDash, "azure": beforeLastDash}
+
+func beforeLastDash(zone string) string { return zone[:max(0, strings.LastIndex(zone, "-"))] }
+
 // RegionOf returns the region of one of a cloud's zones, or "" if zone is none.
 func RegionOf(cloud, zone string) string {
-	switch cloud {
-	case "aws":
-		return awsRegion.FindString(zone)
-	case "gce", "azure":
-		return zone[:max(0, strings.LastIndex(zone, "-"))]
+	if region, ok := regionOfZone[cloud]; ok {
+		return region(zone)
 	}
 	return zone
 }

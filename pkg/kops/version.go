@@ -7,6 +7,8 @@ import (
 	"regexp"
 
 	"github.com/blang/semver/v4"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 )
 
 // A Version is a version of kops. The zero value stands for the newest.
@@ -46,7 +48,7 @@ const (
 	nodeBinariesOverGS feature = "1.37.0-alpha.1"
 	// It is older, but this is the first version that was seen to leave the machines out.
 	dumpObjectsAlone feature = "1.36.2"
-	// The flag went after 1.37.0-alpha.1, but builds since then still carry that number.
+	// kops removed the flag after 1.37.0-alpha.1, but builds since then still carry that number.
 	noBalancerClass feature = "1.37.0-alpha.1"
 )
 
@@ -65,3 +67,16 @@ func (v Version) FeatureFlags() []string {
 
 // ReadsGS reports whether this version's machines can fetch their binaries from a gs:// URL.
 func (v Version) ReadsGS() bool { return v.has(nodeBinariesOverGS) }
+
+// CheckKubernetes returns an error if this version is known to refuse a version of Kubernetes as too old.
+// kops raises the limit irregularly, so this knows only the limit that was observed, and applies it to later versions too.
+func (v Version) CheckKubernetes(kubernetes string) error {
+	const since, oldestMinor = feature("1.36.2"), 31
+	parsed, err := semver.ParseTolerant(kubernetes)
+	if v.parsed != nil && v.has(since) && err == nil && parsed.Major == 1 && parsed.Minor < oldestMinor {
+		tooOld := fmt.Sprintf("%s is too old for kops %s", kubernetes, v)
+		return failure.Cause{Rule: failure.KubernetesTooOld, Subject: tooOld}.Errorf(
+			"the Kubernetes %s, which supports none before 1.%d: raise --kubernetes-version, or take an older kops", tooOld, oldestMinor)
+	}
+	return nil
+}

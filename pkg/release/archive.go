@@ -20,66 +20,66 @@ const (
 	maxUnpacked = 16 << 30
 )
 
-// untar copies the named programs out of a gzipped tarball into drafts. They
+// untar copies the named programs out of a gzipped tarball into temporary files. They
 // are found by base name in a bin directory; no path in the archive is ever used on disk.
-func untar(ctx context.Context, archive *io.SectionReader, drafts map[string]*draft) error {
+func untar(ctx context.Context, archive *io.SectionReader, files map[string]*tempFile) error {
 	unzipped, err := gzip.NewReader(bufio.NewReaderSize(archive, 256<<10))
 	if err != nil {
-		return refuse(fmt.Errorf("the file is not a gzipped tarball: %w", err))
+		return permanent(fmt.Errorf("the file is not a gzipped tarball: %w", err))
 	}
 	limited := io.LimitReader(unzipped, maxUnpacked)
 	var found []string
-	for members := tar.NewReader(limited); len(found) < len(drafts); {
+	for members := tar.NewReader(limited); len(found) < len(files); {
 		header, err := members.Next()
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if errors.Is(err, io.EOF) {
-			return refuse(fmt.Errorf("the archive has %d of the %d programs needed", len(found), len(drafts)))
+			return permanent(fmt.Errorf("the archive has %d of the %d programs needed", len(found), len(files)))
 		}
 		if err != nil {
-			return refuse(fmt.Errorf("reading the archive: %w", err))
+			return permanent(fmt.Errorf("reading the archive: %w", err))
 		}
 		name := path.Base(header.Name)
-		d := drafts[name]
+		d := files[name]
 		if d == nil || header.Typeflag != tar.TypeReg || path.Base(path.Dir(header.Name)) != "bin" || slices.Contains(found, name) {
 			continue
 		}
 		if header.Size > maxMember {
-			return refuse(fmt.Errorf("%s is over the limit of %d GiB", name, maxMember>>30))
+			return permanent(fmt.Errorf("%s is over the limit of %d GiB", name, maxMember>>30))
 		}
 		if _, err := io.Copy(d, members); err != nil {
-			return refuse(fmt.Errorf("unpacking %s: %w", name, err))
+			return permanent(fmt.Errorf("unpacking %s: %w", name, err))
 		}
 		found = append(found, name)
 	}
 	// gzip checks its CRC only at the end.
 	if _, err := io.Copy(io.Discard, limited); err != nil {
-		return refuse(fmt.Errorf("reading the archive: %w", err))
+		return permanent(fmt.Errorf("reading the archive: %w", err))
 	}
 	return nil
 }
 
-// unzip copies the named programs from the top of a zip archive into drafts.
-func unzip(_ context.Context, archive *io.SectionReader, drafts map[string]*draft) error {
-	files, err := zip.NewReader(archive, archive.Size())
+// unzip copies the named programs from the top of a zip archive into temporary files.
+func unzip(_ context.Context, archive *io.SectionReader, files map[string]*tempFile) error {
+	zipped, err := zip.NewReader(archive, archive.Size())
 	if err != nil {
-		return refuse(fmt.Errorf("the file is not a zip archive: %w", err))
+		return permanent(fmt.Errorf("the file is not a zip archive: %w", err))
 	}
-	for name, d := range drafts {
-		member, err := files.Open(name)
+	for name, d := range files {
+		member, err := zipped.Open(name)
 		if err != nil {
-			return refuse(fmt.Errorf("reading the archive: %w", err))
+			return permanent(fmt.Errorf("reading the archive: %w", err))
 		}
 		n, err := io.Copy(d, io.LimitReader(member, maxMember+1))
 		if member.Close(); err == nil && n > maxMember {
 			err = fmt.Errorf("it is over the limit of %d GiB", maxMember>>30)
 		}
 		if err != nil {
-			return refuse(fmt.Errorf("unpacking %s: %w", name, err))
+			return permanent(fmt.Errorf("unpacking %s: %w", name, err))
 		}
 	}
 	return nil
 }
 
-var unpackers = map[string]func(context.Context, *io.SectionReader, map[string]*draft) error{".gz": untar, ".zip": unzip}
+var unpackers = map[string]func(context.Context, *io.SectionReader, map[string]*tempFile) error{".gz": untar, ".zip": unzip}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // A cache is a directory with these beneath v1, which names the format:
@@ -35,7 +35,7 @@ type entry struct {
 	SHA256 string `json:"sha256"`
 	// Download is the SHA-256 of what URL served: the program, or the archive that held it.
 	Download string `json:"download"`
-	// Checksummed is whether a published checksum vouched for that.
+	// Checksummed is whether that matched a published checksum.
 	Checksummed bool `json:"checksummed"`
 }
 
@@ -78,7 +78,7 @@ func (c cache) lookup(address, name string) (entry, bool) {
 func (c cache) program(e entry, name string) string { return c.path("sha256", e.SHA256, name) }
 
 // lock lets one process download address while others wait for it. It only
-// saves work, so any failure to lock is passed over.
+// saves work, so any failure to lock is ignored.
 func (c cache) lock(ctx context.Context, address string) (unlock func()) {
 	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()

@@ -21,7 +21,7 @@ type Options struct {
 	CacheDir string
 	// CacheLimit is in bytes; zero means 5 GiB.
 	CacheLimit int64
-	// Mirrors are tried after the public homes of a file.
+	// Mirrors are tried after the public locations of a file.
 	Mirrors []Mirror
 	// Progress, if set, is called as a download advances. Total is negative if unknown.
 	Progress func(ctx context.Context, name string, done, total int64)
@@ -29,9 +29,15 @@ type Options struct {
 
 // A Client is safe for concurrent use.
 type Client struct {
-	options Options
-	cache   cache
+	options   Options
+	cache     cache
+	transport *transport
+}
+
+// A transport makes requests. It retries them, and takes turns among a file's mirrors.
+type transport struct {
 	http    *http.Client
+	mirrors []Mirror
 	timing  timing
 	// deadHosts used up all their retries once, and from then on get one try.
 	deadHosts sync.Map
@@ -42,33 +48,36 @@ type timing struct {
 	firstPause time.Duration
 	// answer bounds the wait for a response, and stall that for its next byte.
 	answer, stall time.Duration
-	// patience is how long new attempts start without progress. With answer, it
+	// retryWindow is how long new attempts start without progress. With answer, it
 	// keeps the time to a final error under a minute.
-	patience time.Duration
+	retryWindow time.Duration
 }
 
 // NewClient returns a client that follows the proxy settings of the environment.
 func NewClient(options Options) *Client {
-	transport := &http.Transport{
+	base := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
 		// Checksums and ranges are of the bytes as stored.
 		DisableCompression: true,
 	}
-	transport.RegisterProtocol("file", http.NewFileTransport(http.Dir("/")))
+	base.RegisterProtocol("file", http.NewFileTransport(http.Dir("/")))
 	return &Client{
 		options: options,
 		cache:   cache{dir: options.CacheDir, limit: cmp.Or(options.CacheLimit, defaultCacheLimit)},
-		http:    &http.Client{Transport: transport, CheckRedirect: checkRedirect},
-		timing:  timing{firstPause: 500 * time.Millisecond, answer: 10 * time.Second, stall: 20 * time.Second, patience: 35 * time.Second},
+		transport: &transport{
+			http:    &http.Client{Transport: base, CheckRedirect: checkRedirect},
+			timing:  timing{firstPause: 500 * time.Millisecond, answer: 10 * time.Second, stall: 20 * time.Second, retryWindow: 35 * time.Second},
+			mirrors: options.Mirrors,
+		},
 	}
 }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	switch {
 	case len(via) >= 10:
-		return refuse(errors.New("too many redirects"))
+		return permanent(errors.New("too many redirects"))
 	case next.URL.Scheme != "https" && next.URL.Scheme != via[0].URL.Scheme:
-		return refuse(errors.New("redirected to a " + next.URL.Scheme + " URL"))
+		return permanent(errors.New("redirected to a " + next.URL.Scheme + " URL"))
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 )
 
 // An Attempt is one source that failed.
@@ -16,7 +18,7 @@ type Attempt struct {
 
 // An Error says that every source failed.
 type Error struct {
-	// Wanted is what could not be had.
+	// Wanted names what the client could not get.
 	Wanted   string    `json:"wanted"`
 	Attempts []Attempt `json:"attempts"`
 }
@@ -33,7 +35,12 @@ func (e *Error) Error() string {
 	return text.String()
 }
 
-// add takes over the attempts of err, or makes one of it.
+// Causes lets the deployer diagnose the error without reading its text.
+func (e *Error) Causes() []failure.Cause {
+	return []failure.Cause{{Rule: failure.Download, Subject: e.Wanted}}
+}
+
+// add appends the attempts in err, or err itself as one attempt.
 func (e *Error) add(source string, err error) {
 	if other, ok := errors.AsType[*Error](err); ok {
 		e.Attempts = append(e.Attempts, other.Attempts...)
@@ -42,19 +49,19 @@ func (e *Error) add(source string, err error) {
 	}
 }
 
-// A refusal is an answer that asking again will not change.
-type refusal struct{ error }
+// A permanentError is an answer that asking again will not change.
+type permanentError struct{ error }
 
-func (r refusal) Unwrap() error { return r.error }
+func (r permanentError) Unwrap() error { return r.error }
 
-func refuse(err error) error { return refusal{err} }
+func permanent(err error) error { return permanentError{err} }
 
-func isRefusal(err error) bool {
-	_, ok := errors.AsType[refusal](err)
+func isPermanent(err error) bool {
+	_, ok := errors.AsType[permanentError](err)
 	return ok
 }
 
-// A diskError is the cache's fault, and no other source would fare better.
+// A diskError is the cache's fault, and another source would not help.
 type diskError struct{ error }
 
 func (d diskError) Unwrap() error { return d.error }

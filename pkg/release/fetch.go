@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // A File is a program that is ready to run.
@@ -87,20 +87,20 @@ func (c *Client) cached(ctx context.Context, address string, names []string) ([]
 	if isImmutable(address) {
 		return entries, true
 	}
-	// A build may be staged twice under one name. A host that does not answer cannot say so.
-	published, err := c.checksum(ctx, Current(address))
+	// A build may be staged twice under one name. If the host does not answer, the cached copy is used.
+	published, err := c.transport.checksum(ctx, Current(address))
 	return entries, err != nil || published == entries[0].Download
 }
 
 func (c *Client) download(ctx context.Context, store cache, address string, names []string) ([]entry, error) {
-	whole, err := store.newDraft()
+	whole, err := store.newTempFile()
 	if err != nil {
 		return nil, err
 	}
 	defer whole.discard()
-	t := &transfer{client: c, draft: whole}
+	t := &transfer{client: c, tempFile: whole}
 	var entries []entry
-	_, err = c.firstOf(ctx, path.Base(address), c.fileHomes(address), func(ctx context.Context, home string) (err error) {
+	_, err = c.transport.firstOf(ctx, path.Base(address), c.transport.mirrorsOfFile(address), func(ctx context.Context, home string) (err error) {
 		if err := t.attempt(ctx, home); err != nil {
 			return err
 		}
@@ -112,22 +112,22 @@ func (c *Client) download(ctx context.Context, store cache, address string, name
 }
 
 // admit commits the programs of a finished download, once all of them have passed their check.
-func (c cache) admit(ctx context.Context, whole *draft, address string, names []string, e entry) ([]entry, error) {
-	drafts := map[string]*draft{names[0]: whole}
+func (c cache) admit(ctx context.Context, whole *tempFile, address string, names []string, e entry) ([]entry, error) {
+	files := map[string]*tempFile{names[0]: whole}
 	if unpack := unpackers[path.Ext(address)]; unpack != nil {
 		for _, name := range names {
-			d, err := c.newDraft()
+			d, err := c.newTempFile()
 			if err != nil {
 				return nil, err
 			}
 			defer d.discard()
-			drafts[name] = d
+			files[name] = d
 		}
-		if err := unpack(ctx, io.NewSectionReader(whole.file, 0, whole.size), drafts); err != nil {
+		if err := unpack(ctx, io.NewSectionReader(whole.file, 0, whole.size), files); err != nil {
 			return nil, err
 		}
 	}
-	for _, d := range drafts {
+	for _, d := range files {
 		if err := checkProgram(d.file.Name(), e.Checksummed); err != nil {
 			return nil, err
 		}
@@ -135,7 +135,7 @@ func (c cache) admit(ctx context.Context, whole *draft, address string, names []
 	entries := make([]entry, len(names))
 	for i, name := range names {
 		var err error
-		if entries[i], err = c.commit(drafts[name], address, name, e); err != nil {
+		if entries[i], err = c.commit(files[name], address, name, e); err != nil {
 			return nil, err
 		}
 	}

@@ -21,7 +21,7 @@ import (
 	"time"
 )
 
-// Run with fetchVariable set, the test binary is another process that shares a cache.
+// fetchVariable, when set, makes the test binary act as another process that shares the cache.
 const fetchVariable = "RELEASE_TEST_FETCH"
 
 func TestHelperProcess(t *testing.T) {
@@ -118,7 +118,7 @@ func TestACutOrStalledTransferIsResumed(t *testing.T) {
 			}
 		}
 		c := n.client(t.TempDir())
-		c.timing.stall = time.Second
+		c.transport.timing.stall = time.Second
 		if n.expectFetch(t, c); len(ranges) != 2 || ranges[1] != fmt.Sprintf("bytes=%d-", half) {
 			t.Errorf("the ranges were %q", ranges)
 		}
@@ -130,7 +130,7 @@ func TestASilentHostLeavesTimeForTheMirror(t *testing.T) {
 	n.handlers[stable] = func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 	n.files["https://mine.example/k8s/release/stable.txt"] = []byte("v1.34.1")
 	c := n.client("", Mirror{"https://dl.k8s.io/", "https://mine.example/k8s"})
-	c.timing.answer, c.timing.patience = time.Second, time.Millisecond
+	c.transport.timing.answer, c.transport.timing.retryWindow = time.Second, time.Millisecond
 	if got, err := c.Kubernetes(t.Context(), Request{Spec: stable}); err != nil || n.count(stable) != 1 {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -190,7 +190,7 @@ func TestWithoutAChecksumTheFileMustBeAProgram(t *testing.T) {
 	if file, err := n.client(cache).FetchKops(t.Context(), r, ""); err != nil || !strings.Contains(file.Source, "no checksum is published") {
 		t.Errorf("got %+v, %v", file, err)
 	}
-	// A build that is staged again under the same name beats the cache.
+	// A build that is staged again under the same name replaces the cached one.
 	n.put(url, script("again"))
 	if file, err := n.client(cache).FetchKops(t.Context(), r, ""); err != nil || file.Source != url {
 		t.Errorf("got %+v, %v", file, err)
@@ -227,7 +227,7 @@ func TestTheCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 	}
 }
 
-// Every release must go on reading a cache that was written like this.
+// Every later release must be able to read a cache in this format.
 func TestFormat1OfTheCacheIsRead(t *testing.T) {
 	cache, url := t.TempDir(), kopsHome+"/1.36.2/"+platform+"/kops"
 	sum := fmt.Sprintf("%x", sha256.Sum256(script("kops")))
@@ -280,18 +280,18 @@ func FuzzUntar(f *testing.F) {
 	f.Add(tarball(map[string][]byte{"bin/kubectl": script("x")}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		dir := t.TempDir()
-		d, err := cache{dir: dir}.newDraft()
+		d, err := cache{dir: dir}.newTempFile()
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer d.discard()
-		if err := untar(t.Context(), io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), map[string]*draft{"kubectl": d}); err != nil && !isRefusal(err) {
+		if err := untar(t.Context(), io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), map[string]*tempFile{"kubectl": d}); err != nil && !isPermanent(err) {
 			t.Errorf("a bad archive would be asked for again: %v", err)
 		}
 	})
 }
 
-// BenchmarkLargeTarball reports the peak memory of a process that fetches and unpacks 1 GB that does not compress.
+// BenchmarkLargeTarball reports the peak memory of a process that fetches and unpacks 1 GB of incompressible data.
 func BenchmarkLargeTarball(b *testing.B) {
 	n, r := published(b)
 	file, err := os.Create(filepath.Join(b.TempDir(), "large"))
@@ -318,4 +318,16 @@ func BenchmarkLargeTarball(b *testing.B) {
 		}
 		b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MB")
 	}
+}
+
+func TestTheReleasesCacheServesWithoutTheNetwork(t *testing.T) {
+	if platform != "linux/amd64" {
+		t.Skip("the release filled this cache on linux/amd64")
+	}
+	cache := t.TempDir()
+	if err := os.CopyFS(cache, os.DirFS("testdata/released-cache")); err != nil {
+		t.Fatal(err)
+	}
+	empty := newInternet(t)
+	empty.expectFetch(t, empty.client(cache))
 }

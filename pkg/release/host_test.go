@@ -24,7 +24,7 @@ const (
 	platform = runtime.GOOS + "/" + runtime.GOARCH
 )
 
-// An internet plays every host on one loopback server.
+// An internet emulates every host on one loopback server.
 type internet struct {
 	*httptest.Server
 	mu       sync.Mutex
@@ -69,7 +69,7 @@ func (n *internet) count(url string) int {
 	return len(slices.DeleteFunc(slices.Clone(n.asked), func(asked string) bool { return asked != url }))
 }
 
-// put takes the lock because a request from another process is ordered after it by nothing else.
+// put takes the lock because nothing else synchronizes it with requests from another process.
 func (n *internet) put(url string, data []byte) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -93,7 +93,7 @@ func tarball(members map[string][]byte) []byte {
 
 func kubectlURL(base string) string { return base + "/bin/" + platform + "/kubectl" }
 
-// publish puts a release of Kubernetes in dir, whose programs say its version.
+// publish puts a Kubernetes release in dir. Its programs print the release's version.
 func (n *internet) publish(dir, version string) Release {
 	r := Release{Version: version, BaseURL: dir + "/" + version}
 	n.put(kubectlURL(r.BaseURL), script(version))
@@ -119,8 +119,8 @@ func (l toLoopback) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func clientOf(server string, options Options) *Client {
 	c := NewClient(options)
-	c.http.Transport = toLoopback{server, c.http.Transport}
-	c.timing.firstPause = time.Millisecond
+	c.transport.http.Transport = toLoopback{server, c.transport.http.Transport}
+	c.transport.timing.firstPause = time.Millisecond
 	return c
 }
 

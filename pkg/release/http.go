@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
 )
 
 // maxSmallFile bounds markers and checksum files.
@@ -32,20 +32,20 @@ func isMissing(err error) bool {
 }
 
 // open sends one request and returns a successful response, whose body fails if it stalls.
-func (c *Client) open(ctx context.Context, method, address string, header http.Header) (*http.Response, error) {
+func (t *transport) open(ctx context.Context, method, address string, header http.Header) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	body := &watchedBody{ctx: ctx, cancel: cancel, stall: c.timing.stall}
-	body.timer = time.AfterFunc(c.timing.answer, func() { cancel(errors.New("the host stopped answering")) })
+	body := &watchedBody{ctx: ctx, cancel: cancel, stall: t.timing.stall}
+	body.timer = time.AfterFunc(t.timing.answer, func() { cancel(errors.New("the host stopped answering")) })
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		body.Close()
-		return nil, refuse(err)
+		return nil, permanent(err)
 	}
 	if header != nil {
 		request.Header = header
 	}
 	request.Header.Set("User-Agent", "kubetest2-kops/"+buildinfo.Version())
-	response, err := c.http.Do(request)
+	response, err := t.http.Do(request)
 	if err != nil {
 		body.Close()
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
@@ -62,7 +62,7 @@ func (c *Client) open(ctx context.Context, method, address string, header http.H
 	if status.code >= 500 || status.code == http.StatusTooManyRequests || status.code == http.StatusRequestTimeout {
 		return nil, status
 	}
-	return nil, refuse(status)
+	return nil, permanent(status)
 }
 
 func retryAfter(value string) time.Duration {
@@ -104,27 +104,27 @@ func (b *watchedBody) Close() error {
 }
 
 // readSmall returns a marker or a checksum file, and when it last changed.
-func (c *Client) readSmall(ctx context.Context, address string) ([]byte, time.Time, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timing.answer, errors.New("the host stopped answering"))
+func (t *transport) readSmall(ctx context.Context, address string) ([]byte, time.Time, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, t.timing.answer, errors.New("the host stopped answering"))
 	defer cancel()
-	response, err := c.open(ctx, http.MethodGet, address, http.Header{"Cache-Control": {"no-cache"}})
+	response, err := t.open(ctx, http.MethodGet, address, http.Header{"Cache-Control": {"no-cache"}})
 	if err != nil {
 		return nil, time.Time{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxSmallFile+1))
 	if len(body) > maxSmallFile {
-		err = refuse(fmt.Errorf("the answer is over the limit of %d bytes", maxSmallFile))
+		err = permanent(fmt.Errorf("the answer is over the limit of %d bytes", maxSmallFile))
 	}
 	modified, _ := http.ParseTime(response.Header.Get("Last-Modified")) // Zero if absent.
 	return body, modified, err
 }
 
 // find returns the first of addresses that has a file, without downloading it.
-func (c *Client) find(ctx context.Context, wanted string, addresses []string) (string, error) {
-	return c.firstOf(ctx, wanted, addresses, func(ctx context.Context, address string) error {
+func (t *transport) find(ctx context.Context, wanted string, addresses []string) (string, error) {
+	return t.firstOf(ctx, wanted, addresses, func(ctx context.Context, address string) error {
 		// Some proxies and signed URLs refuse HEAD.
-		response, err := c.open(ctx, http.MethodGet, address, http.Header{"Range": {"bytes=0-511"}})
+		response, err := t.open(ctx, http.MethodGet, address, http.Header{"Range": {"bytes=0-511"}})
 		if err != nil {
 			return err
 		}

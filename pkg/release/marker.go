@@ -14,8 +14,8 @@ import (
 // readMarker returns a marker's value, and the address that gave it.
 func (c *Client) readMarker(ctx context.Context, marker string) (markerValue, string, error) {
 	var value markerValue
-	from, err := c.firstOf(ctx, "the version in "+display(marker), c.homes(marker), func(ctx context.Context, home string) error {
-		body, modified, err := c.readSmall(ctx, home)
+	from, err := c.transport.firstOf(ctx, "the version in "+display(marker), c.transport.mirrorsOf(marker), func(ctx context.Context, home string) error {
+		body, modified, err := c.transport.readSmall(ctx, home)
 		if err != nil {
 			return err
 		}
@@ -23,7 +23,7 @@ func (c *Client) readMarker(ctx context.Context, marker string) (markerValue, st
 			return err
 		}
 		if strings.HasPrefix(value.BaseURL, "file:") && !strings.HasPrefix(home, "file:") {
-			return refuse(errors.New("a remote marker names a local file"))
+			return permanent(errors.New("a remote marker names a local file"))
 		}
 		value.Time = modified
 		return nil
@@ -34,7 +34,7 @@ func (c *Client) readMarker(ctx context.Context, marker string) (markerValue, st
 	return value, from, err
 }
 
-// A product knows where its builds lie.
+// A product turns a marker's value into the location of a build.
 type product func(marker string, value markerValue) Release
 
 func (c *Client) fromMarker(ctx context.Context, marker string, locate product) (Release, error) {
@@ -52,7 +52,7 @@ func (c *Client) fromCachedMarker(marker string, locate product) (Release, error
 	if !ok {
 		return Release{}, errors.New("it holds no earlier value of the marker")
 	}
-	return locate(marker, value).standingIn(marker, "the last value in the cache"), nil
+	return locate(marker, value).asFallback(marker, "the last value in the cache"), nil
 }
 
 // fromMinor reads the newest patch release of a minor version of Kubernetes.
@@ -62,21 +62,21 @@ func (c *Client) fromMinor(ctx context.Context, marker, minor string) (Release, 
 		return Release{}, errors.New("there is no other to try")
 	}
 	r, err := c.fromMarker(ctx, stable, locateKubernetes)
-	return r.standingIn(marker, r.Source), err
+	return r.asFallback(marker, r.Source), err
 }
 
-func (r Release) standingIn(marker, source string) Release {
+func (r Release) asFallback(marker, source string) Release {
 	return Release{Version: r.Version, BaseURL: r.BaseURL, Marker: marker, Source: source, Fallback: true}
 }
 
-// A candidate is one way to a version.
+// A candidate is one way to resolve a version.
 type candidate struct {
 	name string
 	get  func() (Release, error)
 }
 
 // choose returns the first candidate that use accepts. A fallback of another
-// minor version than minor is passed over, and no version is tried twice.
+// minor version than minor is skipped, and no version is tried twice.
 func choose(ctx context.Context, wanted string, minor *string, candidates []candidate, use func(Release) error) (Release, error) {
 	failure := &Error{Wanted: wanted}
 	tried := map[string]bool{}
@@ -120,7 +120,7 @@ func parseMarker(body []byte) (markerValue, error) {
 		return markerValue{Version: version, BaseURL: strings.TrimRight(text, "/")}, nil
 	}
 	if text == "" {
-		return markerValue{}, refuse(errors.New("the marker is empty"))
+		return markerValue{}, permanent(errors.New("the marker is empty"))
 	}
-	return markerValue{}, refuse(fmt.Errorf("the marker holds no version: %.60q", text))
+	return markerValue{}, permanent(fmt.Errorf("the marker holds no version: %.60q", text))
 }

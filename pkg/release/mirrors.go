@@ -14,7 +14,7 @@ const (
 	kopsStaging    = gcs + "k8s-staging-kops/kops/releases/"
 )
 
-// A Mirror says that what lies beneath the URL From also lies beneath To.
+// A Mirror says that the files under the URL From are also under To.
 type Mirror struct {
 	From, To string
 }
@@ -34,13 +34,13 @@ func (m Mirror) apply(address string) (string, bool) {
 	return strings.TrimSuffix(strings.TrimRight(overHTTPS(m.To), "/")+"/"+rest, "/"), ok
 }
 
-// otherHomes lead from the usual address of a file to its other public ones.
-var otherHomes = []Mirror{
+// publicMirrors map the usual address of a file to its other public ones.
+var publicMirrors = []Mirror{
 	{kubernetesHome + "/release", "https://cdn.dl.k8s.io/release"},
 	{kubernetesHome + "/ci", gcs + "k8s-release-dev/ci"},
 }
 
-// successors lead from retired buckets, which may still answer with frozen content.
+// successors replace retired buckets, which may still serve outdated content.
 var successors = []Mirror{
 	{gcs + "kubernetes-release", kubernetesHome},
 	{gcs + "kubernetes-release-dev", gcs + "k8s-release-dev"},
@@ -76,7 +76,7 @@ func Current(address string) string {
 // identity is the same for every public address of a file.
 func identity(address string) string {
 	address = Current(address)
-	for _, m := range otherHomes {
+	for _, m := range publicMirrors {
 		if usual, ok := (Mirror{From: m.To, To: m.From}).apply(address); ok {
 			return usual
 		}
@@ -84,26 +84,26 @@ func identity(address string) string {
 	return address
 }
 
-// homes lists where to read address from, best first. No retired bucket is among them.
-func (c *Client) homes(address string) []string {
-	homes := []string{Current(address), identity(address)}
-	for _, m := range slices.Concat(otherHomes, c.options.Mirrors) {
-		for _, known := range append(slices.Clone(homes), overHTTPS(address)) {
+// mirrorsOf lists where to read address from, best first. No retired bucket is among them.
+func (t *transport) mirrorsOf(address string) []string {
+	mirrorsOf := []string{Current(address), identity(address)}
+	for _, m := range slices.Concat(publicMirrors, t.mirrors) {
+		for _, known := range append(slices.Clone(mirrorsOf), overHTTPS(address)) {
 			if other, ok := m.apply(known); ok {
-				homes = append(homes, other)
+				mirrorsOf = append(mirrorsOf, other)
 			}
 		}
 	}
-	return unique(homes)
+	return unique(mirrorsOf)
 }
 
-// fileHomes adds the places that are good for a file of one version, but not for a marker.
-func (c *Client) fileHomes(address string) []string {
-	homes := c.homes(address)
-	if m := kopsReleaseFile.FindStringSubmatch(homes[0]); m != nil {
-		homes = append(homes, fmt.Sprintf("https://github.com/kubernetes/kops/releases/download/v%s/%s-%s-%s", m[1], m[4], m[2], m[3]))
+// mirrorsOfFile adds the places that are good for a file of one version, but not for a marker.
+func (t *transport) mirrorsOfFile(address string) []string {
+	mirrorsOf := t.mirrorsOf(address)
+	if m := kopsReleaseFile.FindStringSubmatch(mirrorsOf[0]); m != nil {
+		mirrorsOf = append(mirrorsOf, fmt.Sprintf("https://github.com/kubernetes/kops/releases/download/v%s/%s-%s-%s", m[1], m[4], m[2], m[3]))
 	}
-	return unique(append(homes, overHTTPS(address)))
+	return unique(append(mirrorsOf, overHTTPS(address)))
 }
 
 // isImmutable reports whether address is in a place that never replaces a file.

@@ -29,6 +29,8 @@ const staleAfter = 21 * 24 * time.Hour
 // Warning says what a person should know about the choice, or is "".
 func (r Release) Warning() string {
 	switch age := time.Since(r.MarkerTime); {
+	case r.Fallback && r.Marker == "":
+		return fmt.Sprintf("%s stands in for the cluster's own version (%s)", r.Version, r.Source)
 	case r.Fallback:
 		return fmt.Sprintf("%s stands in for the build that %s names (%s)", r.Version, r.Marker, r.Source)
 	case !r.MarkerTime.IsZero() && age > staleAfter:

@@ -14,11 +14,13 @@ import (
 
 // A TestRequest asks for Kubernetes' test package.
 type TestRequest struct {
-	// Marker is the marker's URL. The packages lie beside it. If it is "", the cluster's version is wanted.
+	// Marker is the marker's URL. The packages are in the same directory. If it is "", the cluster's version is wanted.
 	Marker string
+	// FollowCluster puts the cluster's version before the marker's.
+	FollowCluster bool
 	// Version, if set, is never replaced by another.
 	Version string
-	// Pinned are what earlier calls resolved. The first from the same marker holds.
+	// Pinned are what earlier calls resolved. The client reuses the first that came from the same marker.
 	Pinned []Release
 	// Cluster, if set, returns the cluster's version or the URL of its build.
 	Cluster func(context.Context) (string, error)
@@ -36,19 +38,19 @@ func packageURL(r Release, kind string) string {
 	return fmt.Sprintf("%s/kubernetes-%s-%s-%s.tar.gz", r.BaseURL, kind, runtime.GOOS, runtime.GOARCH)
 }
 
-// FindTests returns the first version whose test package can be had, without downloading it.
+// FindTests returns the first version whose test package exists, without downloading it.
 func (c *Client) FindTests(ctx context.Context, request TestRequest) (Release, error) {
 	return c.chooseTests(ctx, request, func(r Release) error {
 		address := packageURL(r, "test")
 		if _, ok := c.cache.lookup(address, "e2e.test"); ok {
 			return nil
 		}
-		_, err := c.find(ctx, "the test package", c.fileHomes(address))
+		_, err := c.transport.find(ctx, "the test package", c.transport.mirrorsOfFile(address))
 		return err
 	})
 }
 
-// FetchTests puts the first version that can be had in dir, or leaves it in the cache if dir is "".
+// FetchTests puts the first available version in dir, or leaves it in the cache if dir is "".
 func (c *Client) FetchTests(ctx context.Context, request TestRequest, dir string) (Tests, error) {
 	var tests Tests
 	r, err := c.chooseTests(ctx, request, func(r Release) error {
@@ -85,6 +87,9 @@ func (c *Client) chooseTests(ctx context.Context, request TestRequest, use func(
 	if marker == "" {
 		return choose(ctx, "the test package", &minor, []candidate{{"the cluster", fromCluster}}, use)
 	}
+	if request.FollowCluster {
+		return c.followCluster(ctx, marker, fromCluster, use)
+	}
 	first := candidate{marker, func() (Release, error) { return c.fromMarker(ctx, marker, locateKubernetes) }}
 	for _, pinned := range request.Pinned {
 		if pinned.From(marker) {
@@ -98,10 +103,23 @@ func (c *Client) chooseTests(ctx context.Context, request TestRequest, use func(
 		first,
 		{"the cluster", func() (Release, error) {
 			r, err := fromCluster()
-			return r.standingIn(marker, r.Source), err
+			return r.asFallback(marker, r.Source), err
 		}},
 		{"the cache", func() (Release, error) { return c.fromCachedMarker(marker, locateKubernetes) }},
 		{"the release marker of the same minor version", func() (Release, error) { return c.fromMinor(ctx, marker, minor) }},
+	}, use)
+}
+
+// followCluster falls back, within the minor version, for a cluster whose build has no test package.
+func (c *Client) followCluster(ctx context.Context, marker string, fromCluster func() (Release, error), use func(Release) error) (Release, error) {
+	var minor string
+	return choose(ctx, "the test package", &minor, []candidate{
+		{"the cluster", fromCluster},
+		{"the release marker of the same minor version", func() (Release, error) { return c.fromMinor(ctx, "", minor) }},
+		{marker, func() (Release, error) {
+			r, err := c.fromMarker(ctx, marker, locateKubernetes)
+			return r.asFallback("", r.Source), err
+		}},
 	}, use)
 }
 
@@ -117,7 +135,7 @@ func (request TestRequest) clusterRelease(ctx context.Context) (Release, error) 
 	if !ok {
 		return Release{}, fmt.Errorf("it reports %q, which is no version", spec)
 	}
-	// A private copy of the releases, unlike Kubernetes' own, is the place for any version.
+	// If the job names a private copy of the releases, every version comes from there.
 	if _, bare := namedVersion(spec); bare && request.Marker != "" && !isImmutable(request.Marker) {
 		r.BaseURL = parent(Current(request.Marker)) + "/" + r.Version
 	}

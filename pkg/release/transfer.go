@@ -16,32 +16,32 @@ const maxDownload = 4 << 30
 
 // A transfer downloads one file, over as many attempts as it takes.
 type transfer struct {
-	client *Client
-	draft  *draft
-	// from and validator identify the file that the draft is the start of.
+	client   *Client
+	tempFile *tempFile
+	// from and validator identify the file that the temporary file is the start of.
 	from, validator string
 	// published is the last checksum that any source gave.
 	published string
 	furthest  int64
 }
 
-// attempt leaves the whole file in the draft, checked against its checksum if one is published.
+// attempt leaves the whole file in the temporary file, checked against its checksum if one is published.
 func (t *transfer) attempt(ctx context.Context, address string) error {
-	published, err := t.client.checksum(ctx, address)
+	published, err := t.client.transport.checksum(ctx, address)
 	if err != nil {
 		return err
 	}
 	t.published = cmp.Or(published, t.published)
 	if err := t.receive(ctx, address); err != nil {
-		if t.draft.size > t.furthest {
-			t.furthest = t.draft.size
+		if t.tempFile.size > t.furthest {
+			t.furthest = t.tempFile.size
 			return advanced{err}
 		}
 		return err
 	}
 	t.from = "" // A whole file is never resumed.
-	if sum := t.draft.sum(); t.published != "" && sum != t.published {
-		return refuse(fmt.Errorf("its SHA-256 is %.12s, and the published one is %.12s", sum, t.published))
+	if sum := t.tempFile.sum(); t.published != "" && sum != t.published {
+		return permanent(fmt.Errorf("its SHA-256 is %.12s, and the published one is %.12s", sum, t.published))
 	}
 	return nil
 }
@@ -49,13 +49,13 @@ func (t *transfer) attempt(ctx context.Context, address string) error {
 func (t *transfer) receive(ctx context.Context, address string) error {
 	header := http.Header{}
 	// Without a validator or a checksum, nothing would tell if two halves are of different files.
-	if t.from == address && t.draft.size > 0 && t.validator+t.published != "" {
-		header.Set("Range", fmt.Sprintf("bytes=%d-", t.draft.size))
+	if t.from == address && t.tempFile.size > 0 && t.validator+t.published != "" {
+		header.Set("Range", fmt.Sprintf("bytes=%d-", t.tempFile.size))
 		if t.validator != "" {
 			header.Set("If-Range", t.validator)
 		}
 	}
-	response, err := t.client.open(ctx, http.MethodGet, address, header)
+	response, err := t.client.transport.open(ctx, http.MethodGet, address, header)
 	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusRequestedRangeNotSatisfiable {
 		t.from = ""
 		return status
@@ -67,34 +67,34 @@ func (t *transfer) receive(ctx context.Context, address string) error {
 
 	if response.StatusCode == http.StatusOK {
 		t.from, t.validator = address, cmp.Or(response.Header.Get("ETag"), response.Header.Get("Last-Modified"))
-		if err := t.draft.restart(); err != nil {
+		if err := t.tempFile.restart(); err != nil {
 			return err
 		}
-	} else if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.draft.size)) {
+	} else if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.tempFile.size)) {
 		t.from = ""
 		return errors.New("the host sent another part than was asked for")
 	}
 	total := response.ContentLength
 	if total >= 0 {
-		total += t.draft.size
+		total += t.tempFile.size
 	}
-	tooLarge := refuse(fmt.Errorf("the file is over the limit of %d GiB", maxDownload>>30))
+	tooLarge := permanent(fmt.Errorf("the file is over the limit of %d GiB", maxDownload>>30))
 	if total > maxDownload {
 		return tooLarge
 	}
 	_, err = io.CopyBuffer(writerFunc(func(p []byte) (int, error) {
-		if t.draft.size == 0 {
+		if t.tempFile.size == 0 {
 			if err := rejectPage(p); err != nil {
 				return 0, err
 			}
 		}
-		if t.draft.size > maxDownload {
+		if t.tempFile.size > maxDownload {
 			return 0, tooLarge
 		}
 		if report := t.client.options.Progress; report != nil {
-			report(ctx, path.Base(address), t.draft.size+int64(len(p)), total)
+			report(ctx, path.Base(address), t.tempFile.size+int64(len(p)), total)
 		}
-		return t.draft.Write(p)
+		return t.tempFile.Write(p)
 	}), fullReader{response.Body}, make([]byte, 256<<10))
 	return err
 }

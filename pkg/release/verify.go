@@ -16,13 +16,22 @@ import (
 
 var checksumLine = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*([0-9a-fA-F]{64})(?:[ \t]+\*?(\S*))?\s*$`)
 
+// Checksum returns the SHA-256 that is published beside the file at address, or "" if there is none.
+func (c *Client) Checksum(ctx context.Context, address string) (sum string, err error) {
+	_, err = c.transport.firstOf(ctx, "a checksum", c.transport.mirrorsOfFile(address), func(ctx context.Context, address string) (err error) {
+		sum, err = c.transport.checksum(ctx, address)
+		return err
+	})
+	return sum, err
+}
+
 // checksum returns the SHA-256 that is published for address, or "" if none is.
-func (c *Client) checksum(ctx context.Context, address string) (string, error) {
+func (t *transport) checksum(ctx context.Context, address string) (string, error) {
 	list := terraformZip.ReplaceAllString(address, "${1}_SHA256SUMS")
 	if list == address {
 		list += ".sha256"
 	}
-	body, _, err := c.readSmall(ctx, list)
+	body, _, err := t.readSmall(ctx, list)
 	if isMissing(err) {
 		return "", nil
 	}
@@ -40,13 +49,13 @@ func parseChecksum(body []byte, name string) (string, error) {
 			return strings.ToLower(string(m[1])), nil
 		}
 	}
-	return "", refuse(fmt.Errorf("its checksum file holds no SHA-256 for it: %.40q", body))
+	return "", permanent(fmt.Errorf("its checksum file holds no SHA-256 for it: %.40q", body))
 }
 
 // rejectPage refuses what proxies and buckets send, with status 200, in place of a file.
 func rejectPage(start []byte) error {
 	if bytes.HasPrefix(bytes.TrimLeft(start, "\ufeff \t\r\n"), []byte("<")) {
-		return refuse(errors.New("the answer is a web page, not the file"))
+		return permanent(errors.New("the answer is a web page, not the file"))
 	}
 	return nil
 }
@@ -54,8 +63,8 @@ func rejectPage(start []byte) error {
 var elfMachines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
 
 // checkProgram checks that path is a whole program for this machine. A script
-// passes only if a checksum vouches for it.
-func checkProgram(path string, vouched bool) error {
+// passes only if it matched a published checksum.
+func checkProgram(path string, checksummed bool) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return onDisk(err)
@@ -63,7 +72,7 @@ func checkProgram(path string, vouched bool) error {
 	defer file.Close()
 	if program, err := elf.NewFile(file); err == nil {
 		if want, known := elfMachines[runtime.GOARCH]; known && program.Machine != want {
-			return refuse(fmt.Errorf("the program is for %s, not for this machine", program.Machine))
+			return permanent(fmt.Errorf("the program is for %s, not for this machine", program.Machine))
 		}
 		return nil
 	}
@@ -71,12 +80,12 @@ func checkProgram(path string, vouched bool) error {
 		return nil
 	}
 	start := make([]byte, 512)
-	n, _ := file.ReadAt(start, 0) // A short file is judged by what it has.
-	if vouched && bytes.HasPrefix(start, []byte("#!")) {
+	n, _ := file.ReadAt(start, 0) // A short file gives fewer bytes to check.
+	if checksummed && bytes.HasPrefix(start, []byte("#!")) {
 		return nil
 	}
 	if err := rejectPage(start[:n]); err != nil {
 		return err
 	}
-	return refuse(errors.New("the file is not a program"))
+	return permanent(errors.New("the file is not a program"))
 }

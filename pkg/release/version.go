@@ -1,6 +1,7 @@
 package release
 
 import (
+	"fmt"
 	"path"
 	"regexp"
 	"strings"
@@ -62,4 +63,19 @@ func versionAtEnd(text string) (string, bool) {
 func IsVersion(text string) bool {
 	_, ok := namedVersion(text)
 	return ok
+}
+
+// SameVersion reports whether two texts name one version, with or without a "v" or a patch number.
+func SameVersion(a, b string) bool {
+	x, okX := namedVersion(a)
+	y, okY := namedVersion(b)
+	return okX && okY && x == y
+}
+
+// SkewWarning says that tests are of another minor version than their cluster, or is "".
+func SkewWarning(tests, cluster string) string {
+	if minorOf(tests) == "" || minorOf(cluster) == "" || minorOf(tests) == minorOf(cluster) {
+		return ""
+	}
+	return fmt.Sprintf("the tests are of %s and the cluster runs %s, another minor version; without the --test-package flags, the tests follow the cluster", tests, cluster)
 }

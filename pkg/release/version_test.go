@@ -51,7 +51,7 @@ func TestRubbishIsNeverAVersion(t *testing.T) {
 	}
 }
 
-func TestAnyDressOfAVersionReadsTheSame(t *testing.T) {
+func TestEverySpellingOfAVersionReadsTheSame(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		version := rapid.StringMatching(`1\.[1-9][0-9]?\.[0-9](-(alpha|rc)\.[0-9])?(\+[a-f0-9]{1,14})?`).Draw(t, "version")
 		body := rapid.StringMatching(`\x{feff}?[ \t]*v?`).Draw(t, "before") + version + rapid.StringMatching(`[ \t\r\n]*`).Draw(t, "after")
@@ -98,7 +98,7 @@ func TestFallbacksForTheVersionOfTheTests(t *testing.T) {
 		{func() { request.Pinned = nil }, "v1.34.1+marker", false},
 		{func() { n.handlers[marker] = func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(503) } }, "v1.34.1+mirror", false},
 		{func() { delete(n.files, gcs+"k8s-release-dev/ci/latest-1.34.txt") }, "v1.34.1+cluster", true},
-		{func() { request.Cluster = reporting("v1.35.0+cluster") }, "v1.34.1+mirror", true}, // The cached value, and not another minor.
+		{func() { request.Cluster = reporting("v1.35.0+cluster") }, "v1.34.1+mirror", true}, // The cached value wins over a cluster of another minor version.
 		{func() { cache = t.TempDir() }, "v1.34.9", true},
 	} {
 		c.takeAway()
@@ -136,7 +136,7 @@ func TestDeadHosts(t *testing.T) {
 	tests, err := n.client(cache).FetchTests(t.Context(), TestRequest{Marker: stable}, t.TempDir())
 	expectVersion(t, tests, err, "v1.34.1")
 
-	// What is under test is never replaced unless that is allowed.
+	// The version under test never falls back to another unless the request allows it.
 	_, err = n.client(cache).Kubernetes(t.Context(), Request{Spec: stable})
 	expectError(t, err, stable+": HTTP 503 Service Unavailable (6 tries)", "https://cdn.dl.k8s.io/release/stable.txt: HTTP 503")
 	if failure, ok := errors.AsType[*Error](err); !ok || len(failure.Attempts) != 2 {
@@ -177,4 +177,48 @@ func TestLocalMarkerThatHasNotMoved(t *testing.T) {
 	if err != nil || got.BaseURL != "file://"+dir+"/v1.34.1" || !strings.HasSuffix(got.Warning(), "has not moved for 5 weeks") {
 		t.Errorf("got %+v, %v", got, err)
 	}
+}
+
+func TestABuildThatIsGoneGivesWayToTheLastThatWorked(t *testing.T) {
+	const marker = "https://builds.example/latest.txt"
+	n := newInternet(t)
+	c, working := n.client(t.TempDir()), Release{BaseURL: "https://builds.example/1.36.3+a"}
+	n.put(marker, []byte(working.BaseURL))
+	n.put(kopsURL(working), script("kops"))
+	r, err := c.Kops(t.Context(), Request{Spec: marker})
+	if err == nil {
+		_, err = c.FetchKops(t.Context(), r, "")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	n.put(marker, []byte("https://builds.example/1.36.3+b"))
+	// The first iteration replaces the marker's value in the cache.
+	for range 2 {
+		if r, err := c.Kops(t.Context(), Request{Spec: marker, AllowFallback: true}); err != nil || r.BaseURL != working.BaseURL || !r.Fallback {
+			t.Errorf("got %+v, %v", r, err)
+		}
+	}
+	_, err = c.Kops(t.Context(), Request{Spec: marker, AllowFallback: true, NodeArch: "arm64"})
+	expectError(t, err, "1.36.3+b/"+platform+"/kops: HTTP 404", "1.36.3+a/linux/arm64/nodeup: HTTP 404")
+}
+
+func TestTestsThatFollowAClusterStayInItsMinorVersion(t *testing.T) {
+	n := newInternet(t)
+	const latest = kubernetesHome + "/release/latest.txt"
+	for marker, version := range map[string]string{latest: "v1.36.0", kubernetesHome + "/release/stable-1.33.txt": "v1.33.9", "unused": "v1.33.2"} {
+		n.put(marker, []byte(version))
+		n.publish(kubernetesHome+"/release", version)
+	}
+	fetch := func(cluster string) (Tests, error) {
+		return n.client(t.TempDir()).FetchTests(t.Context(), TestRequest{Marker: latest, FollowCluster: true, Cluster: reporting(cluster)}, "")
+	}
+	tests, err := fetch("v1.33.2")
+	expectVersion(t, tests, err, "v1.33.2")
+	tests, err = fetch("v1.33.3-4+built")
+	if expectVersion(t, tests, err, "v1.33.9"); !strings.Contains(tests.Release.Warning(), "stands in for the cluster's own version") {
+		t.Errorf("the warning is %q", tests.Release.Warning())
+	}
+	_, err = fetch("v1.32.0")
+	expectError(t, err, "v1.36.0 is not of the minor version 1.32")
 }

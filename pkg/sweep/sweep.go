@@ -1,130 +1,88 @@
+// Package sweep finds a kops cluster's AWS resources by their tags, with no
+// state store, and deletes them.
 package sweep
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
+	engine "github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
 )
 
+type (
+	// A Target is the cluster to look for.
+	Target = engine.Target
+	// A Resource is one AWS resource that may belong to a cluster.
+	Resource = engine.Resource
+	// A Listing is what a cluster has in the account.
+	Listing = engine.Listing
+	// Options adjust a sweep.
+	Options = engine.Options
+	// A Report is what a sweep did.
+	Report = engine.Report
+	// Blockers say why `kops delete cluster` may be making no progress.
+	Blockers = engine.Blockers
+	// A Gap is a part of the account that could not be read.
+	Gap = engine.Gap
+	// Gaps is the error of a search that could not read everything.
+	Gaps = engine.Gaps
+	// An UnknownError means that a cluster may have resources that could not be listed.
+	UnknownError = engine.UnknownError
+)
+
+// The kinds that show a cluster to be alive, and those that hold its state.
 const (
-	firstPause = 500 * time.Millisecond
-	// Instances are watched closely, since everything else waits for them.
-	watchPause, longestPause = 3 * time.Second, 20 * time.Second
-	// hopelessRounds is how often a refusal or a failed listing may repeat, with no progress, before a sweep ends.
-	hopelessRounds = 4
+	KindGroup    = awssweep.KindGroup
+	KindInstance = awssweep.KindInstance
+	KindVPC      = awssweep.KindVPC
+	KindState    = awssweep.KindState
+	KindBucket   = awssweep.KindBucket
 )
 
-// Options adjust a sweep.
-type Options struct {
-	// DryRun reports what would be deleted, and deletes nothing.
-	DryRun bool
+// The values of Target.DNS: whether the cluster has records in Route 53.
+const (
+	DNSUnknown   = engine.DNSUnknown
+	DNSNone      = engine.DNSNone
+	DNSPublished = engine.DNSPublished
+)
+
+// Kinds returns the names of the kinds that are swept, in the order of deletion.
+func Kinds() []string { return awssweep.KindNames() }
+
+// OwnedTags are the tags that make a resource a cluster's own.
+func OwnedTags(cluster string) map[string]string { return awssweep.OwnedTags(cluster) }
+
+// List returns what the cluster has now. If some kinds cannot be listed, it returns the rest with an *UnknownError.
+func List(ctx context.Context, cfg aws.Config, target Target) (Listing, error) {
+	return engine.List(ctx, awssweep.New(cfg), target)
 }
 
-// A Report is what a sweep did.
-type Report struct {
-	DryRun  bool       `json:"dryRun,omitempty"`
-	Deleted []Resource `json:"deleted"`
-	// Remaining could not be deleted in time.
-	Remaining []Resource `json:"remaining,omitempty"`
-	Kept      []Resource `json:"kept,omitempty"`
-	Warnings  []string   `json:"warnings,omitempty"`
-}
-
-// Sweep deletes the cluster's resources until a fresh listing is empty or ctx
-// ends. It returns an error if anything remains, or if it cannot tell.
+// Sweep deletes the cluster's resources until a fresh listing is empty or ctx ends. It returns
+// an error if anything remains, or if it cannot tell. It then keeps the cluster's state.
 func Sweep(ctx context.Context, cfg aws.Config, target Target, options Options) (Report, error) {
-	w := &sweeper{session: newSession(cfg, target), options: options, deleted: map[string]Resource{}, failures: map[string]error{}}
-	err := w.run(ctx)
-	listing := w.listing()
-	report := Report{DryRun: options.DryRun, Kept: listing.Kept, Warnings: listing.Warnings}
-	for _, r := range listing.Owned {
-		if options.DryRun {
-			break
-		}
-		key := r.String()
-		if delete(w.deleted, key); w.failures[key] != nil {
-			r.Problem = w.failures[key].Error()
-		}
-		report.Remaining = append(report.Remaining, r)
-	}
-	report.Deleted = []Resource{}
-	for _, r := range w.deleted {
-		report.Deleted = append(report.Deleted, r)
-	}
-	slices.SortFunc(report.Deleted, func(a, b Resource) int { return strings.Compare(a.String(), b.String()) })
-	if len(report.Remaining) > 0 {
-		err = errors.Join(remainingError(target.Cluster, report.Remaining), err)
-	}
-	return report, err
+	return engine.Sweep(ctx, awssweep.New(cfg), target, options)
 }
 
-func remainingError(cluster string, remaining []Resource) error {
-	const shown = 100
-	text := fmt.Sprintf("%d resources of %s remain:", len(remaining), cluster)
-	for _, r := range remaining[:min(shown, len(remaining))] {
-		text += "\n  " + r.String()
-	}
-	return errors.New(text)
+// Locate returns those of the regions that have any resource of the cluster. If some regions fail, it returns the rest with Gaps.
+func Locate(ctx context.Context, cfg aws.Config, cluster string, regions []string) ([]string, error) {
+	return awssweep.New(cfg).Locate(ctx, cluster, regions)
 }
 
-type sweeper struct {
-	*session
-	options Options
-
-	mu       sync.Mutex
-	deleted  map[string]Resource
-	failures map[string]error
+// Discover returns a target for each kops cluster that has resources in the regions, in IAM, in a
+// run's bucket or in one of the state stores. If some searches fail, it returns the rest with Gaps.
+func Discover(ctx context.Context, cfg aws.Config, regions, stores []string) ([]Target, error) {
+	return awssweep.New(cfg).Discover(ctx, regions, stores)
 }
 
-func (w *sweeper) run(ctx context.Context) error {
-	for {
-		w.refresh(ctx, true)
-		if w.options.DryRun {
-			w.round(ctx)
-			return w.listError()
-		}
-		if again, err := w.drain(ctx); !again {
-			return err
-		}
-	}
+// NameCollisions returns the IDs of other clusters' queues, rules and key pairs that `kops delete cluster`
+// would delete, because it finds those by the prefix of their names. An error means that there may be more.
+func NameCollisions(ctx context.Context, cfg aws.Config, target Target) ([]string, error) {
+	return awssweep.New(cfg).NameCollisions(ctx, target)
 }
 
-// drain deletes in rounds until what was listed is gone, or it has to give up. It asks
-// for another full listing if it met more than stores: controllers may have made more meanwhile.
-func (w *sweeper) drain(ctx context.Context) (again bool, err error) {
-	for pause, idleRounds := firstPause, 0; ; w.refresh(ctx, false) {
-		owned := w.listing().Owned
-		if len(owned) == 0 && w.listError() == nil {
-			return again, nil
-		}
-		again = again || slices.ContainsFunc(owned, func(r Resource) bool { return r.Kind != KindBucket && r.Kind != KindState })
-		before := len(w.deleted)
-		waiting := w.round(ctx)
-		if len(w.deleted) > before {
-			pause, idleRounds = firstPause, 0
-			continue
-		}
-		if waiting {
-			pause = min(pause, watchPause)
-		} else if idleRounds++; idleRounds >= hopelessRounds && (w.listError() != nil || w.denied(owned)) {
-			return false, w.listError()
-		}
-		if err := poll.Sleep(ctx, pause); err != nil {
-			return false, errors.Join(err, w.listError())
-		}
-		pause = min(2*pause, longestPause)
-	}
-}
-
-func (w *sweeper) denied(resources []Resource) bool {
-	return slices.ContainsFunc(resources, func(r Resource) bool { return awsx.IsDenied(w.failures[r.String()]) })
+// FindBlockers lists the resources that keep the cluster's VPC from being deleted.
+func FindBlockers(ctx context.Context, cfg aws.Config, target Target) (Blockers, error) {
+	return awssweep.New(cfg).FindBlockers(ctx, target)
 }

@@ -1,5 +1,5 @@
-// Command stock is the deployer under kubetest2's own life cycle, for the
-// scenarios. That never calls IsUp, so "stock is-up FLAGS" does.
+// Command stock runs the deployer under kubetest2's own lifecycle, for the scenarios. That
+// lifecycle never calls IsUp, so "stock is-up FLAGS" calls it.
 package main
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/deployer"
 )
 
-// asking is a deployer that answers IsUp in place of doing anything.
+// asking is a deployer that only calls IsUp.
 type asking struct{ types.Deployer }
 
 func (a asking) Init() error { //nolint:unparam // kubetest2 sets the signature.

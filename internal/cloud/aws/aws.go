@@ -1,43 +1,109 @@
-// Package aws is the deployer's AWS: zones, buckets, and whose cluster a name is.
+// Package aws implements cloud.Cloud for Amazon Web Services.
 package aws
 
 import (
 	"context"
-	"fmt"
-	"strings"
+	"regexp"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/route53"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
-// Cloud is AWS, with the SDK's default credentials. The zero value is ready to use.
+// Cloud is one AWS account.
 type Cloud struct {
+	load func(context.Context) (aws.Config, error)
+
 	once sync.Once
 	cfg  aws.Config
 	err  error
 }
 
+// New returns the account of the SDK's default credentials. It reads them on first use, after the run has exported --env.
+func New() cloud.Cloud { return &Cloud{load: awsx.Load} }
+
+// FromConfig returns the account of a configuration.
+func FromConfig(cfg aws.Config) *Cloud {
+	return &Cloud{load: func(context.Context) (aws.Config, error) { return cfg, nil }}
+}
+
 // Config returns the SDK's configuration for a region, or for the default one if region is "".
 func (c *Cloud) Config(ctx context.Context, region string) (aws.Config, error) {
-	c.once.Do(func() { c.cfg, c.err = awsx.Load(context.WithoutCancel(ctx)) })
+	c.once.Do(func() { c.cfg, c.err = c.load(context.WithoutCancel(ctx)) })
 	return awsx.In(c.cfg, region), c.err
 }
 
+// zoneName also matches a local zone, such as us-west-2-lax-1a.
+var zoneName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+\D`)
+
 // Traits implements cloud.Cloud.
 func (*Cloud) Traits() cloud.Traits {
-	// A tag's key has at most 128 characters, and one is kubernetes.io/cluster/NAME.
-	return cloud.Traits{KeyPrefix: "AWS", JobLabel: owner.UpstreamJobTag, BadInLabel: cloud.PlainLabels, MaxLabel: 256, MaxName: 106}
+	return cloud.Traits{
+		KeyPrefix: "AWS", Zone: zoneName, ExampleZone: "us-east-1a", TemplatesGetRegion: true,
+		// Few regions have more than three zones. kops spreads further machines over those.
+		MaxZones: 3,
+		// A tag's key has at most 128 characters, and one is kubernetes.io/cluster/NAME.
+		Names:  cloud.NameRules{Max: 106, Domain: domain},
+		Labels: cloud.LabelRules{Job: owner.UpstreamJobTag, Invalid: cloud.InvalidInKopsLabel, Max: 256},
+		Tests: cloud.TestTraits{Provider: "aws", Storage: cloud.StorageDriver{
+			Name: "ebs.csi.aws.com", TopologyKey: "topology.ebs.csi.aws.com/zone", MaxSize: "16Ti",
+			FileSystems: []string{"ext4", "xfs"}, MountOptions: []string{"dirsync"}, Capabilities: []string{"snapshotDataSource", "volumeLimits", "topology"},
+			Parameters: map[string]string{"type": "gp3", "encrypted": "true"},
+			Enabled:    func(spec kops.ClusterSpec) *bool { return spec.CloudConfig.AWSEBSCSIDriver.Enabled },
+		}},
+	}
+}
+
+func domain(configured string, allowsDNS bool) string {
+	if allowsDNS {
+		return configured
+	}
+	return dnsname.Local
+}
+
+// Capabilities implements cloud.Cloud.
+func (c *Cloud) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
+	i := &inspector{cloud: c, cluster: cluster}
+	can := cloud.Capabilities{
+		CheckCredentials: c.checkCredentials, CheckHostedZone: i.checkHostedZone, StoreIsFree: i.storeIsFree,
+		Sweeper: c.sweeper(), Machines: i, Records: i,
+	}
+	if cluster.Region != "" {
+		can.Diagnostics = i
+	}
+	return can
+}
+
+// An inspector reads one cluster's resources in the account.
+type inspector struct {
+	cloud   *Cloud
+	cluster cloud.Cluster
+	// zone is zero until ReadRecord has found it.
+	zone types.HostedZone
+}
+
+func (i *inspector) config(ctx context.Context) (aws.Config, error) {
+	return i.cloud.Config(ctx, i.cluster.Region)
+}
+
+func (c *Cloud) sweeper() awssweep.Provider {
+	return awssweep.Provider{Config: func(ctx context.Context) (aws.Config, error) { return c.Config(ctx, "") }}
+}
+
+func (c *Cloud) checkCredentials(ctx context.Context) (expired bool, err error) {
+	_, err = c.sweeper().Account(ctx)
+	return awsx.IsExpired(err), err
 }
 
 // Defaults implements cloud.Cloud.
-func (*Cloud) Defaults(arch string) kops.Flags {
+func (*Cloud) Defaults(arch, _ string) kops.Flags {
 	if arch == "arm64" {
 		return kops.Flags{"--control-plane-size=c6g.large", "--node-size=c6g.large"}
 	}
@@ -45,38 +111,13 @@ func (*Cloud) Defaults(arch string) kops.Flags {
 }
 
 // Stores implements cloud.Cloud.
-func (*Cloud) Stores(stamp owner.Stamp) (state, discovery cloud.Store) {
-	return cloud.Store{URL: "s3://" + stamp.StateBucket(), Create: true}, cloud.Store{URL: "s3://" + stamp.DiscoveryBucket(), Create: true, Public: true}
-}
-
-// Account returns the account that the credentials belong to.
-func (c *Cloud) Account(ctx context.Context) (string, error) {
-	cfg, err := c.Config(ctx, "")
-	if err != nil {
-		return "", err
+func (*Cloud) Stores(names cloud.StoreNames) cloud.Stores {
+	stores := cloud.Stores{
+		State:     cloud.Store{URL: "s3://" + names.RunInfo.StateBucket(), Create: true},
+		Discovery: cloud.Store{URL: "s3://" + names.RunInfo.DiscoveryBucket(), Create: true, Public: true},
 	}
-	identity, err := sts.NewFromConfig(cfg).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
-	if err != nil {
-		return "", fmt.Errorf("no working AWS credentials (set AWS_PROFILE, or sign in again): %w", err)
+	if names.Build != "" {
+		stores.Upstream = "s3://" + owner.RunInfo{Buckets: names.Build}.StateBucket()
 	}
-	return aws.ToString(identity.Account), nil
-}
-
-// CheckHostedZone returns an error unless a hosted zone can hold the cluster's
-// records. wanted is kops' --dns-zone: a zone's name or ID, or "".
-func (c *Cloud) CheckHostedZone(ctx context.Context, cluster, wanted string) error {
-	cfg, err := c.Config(ctx, "")
-	if err != nil {
-		return err
-	}
-	zones, err := awsx.Zones(ctx, route53.NewFromConfig(cfg), cluster)
-	if err != nil {
-		return fmt.Errorf("listing hosted zones: %w", err)
-	}
-	for _, zone := range zones {
-		if wanted == "" || awsx.Bare(zone.Name) == awsx.Bare(&wanted) || strings.HasSuffix("/"+aws.ToString(zone.Id), "/"+strings.TrimPrefix(wanted, "/")) {
-			return nil
-		}
-	}
-	return fmt.Errorf("no Route 53 hosted zone in this account holds %s: set KOPS_DNS_DOMAIN to a zone that you own, or put --dns=none in --create-args", cluster)
+	return stores
 }

@@ -11,21 +11,22 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
-// S3 takes some seconds to agree with itself on a new bucket and its settings.
+// A new bucket and its settings take some seconds to become visible in S3.
 const settleLimit, settlePause = 2 * time.Minute, 250 * time.Millisecond
 
-const publicRead = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::%s/*"}]}`
+const publicRead = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:%s:s3:::%s/*"}]}`
 
-// StoreIsFree reports whether the bucket at url does not exist, or is an e2e bucket of this cluster's name.
-func (c *Cloud) StoreIsFree(ctx context.Context, url string, cluster cloud.Cluster) (bool, error) {
-	cfg, err := c.Config(ctx, cluster.Region)
+// storeIsFree reports whether the bucket at url does not exist, or is an e2e bucket of this cluster's name.
+func (i *inspector) storeIsFree(ctx context.Context, url string) (bool, error) {
+	cfg, err := i.config(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -41,7 +42,7 @@ func (c *Cloud) StoreIsFree(ctx context.Context, url string, cluster cloud.Clust
 	case err != nil && !awsx.IsDenied(err):
 		return false, fmt.Errorf("looking for the bucket %s: %w", name, err)
 	}
-	return owner.Run(tags) != "" && tags["KubernetesCluster"] == cluster.Name, nil
+	return owner.Run(tags) != "" && tags["KubernetesCluster"] == i.cluster.Name, nil
 }
 
 // CreateStore implements cloud.Cloud.
@@ -52,7 +53,7 @@ func (c *Cloud) CreateStore(ctx context.Context, store cloud.Store, cluster clou
 	}
 	client := s3.NewFromConfig(cfg)
 	name, _, _ := awsx.SplitS3(store.URL)
-	// An interruption between these two would leave a bucket that nothing marks as the run's.
+	// Ignore cancellation until the bucket is tagged: without tags, nothing shows that it belongs to the run.
 	whole, cancel := poll.Within(context.WithoutCancel(ctx), settleLimit)
 	defer cancel()
 	if err := createBucket(whole, client, name); err != nil {
@@ -64,26 +65,30 @@ func (c *Cloud) CreateStore(ctx context.Context, store cloud.Store, cluster clou
 	if !store.Public {
 		return nil
 	}
-	if err := publishBucket(ctx, client, name); err != nil {
+	caller, err := awsx.Caller(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	if err := publishBucket(ctx, client, caller.Partition, name); err != nil {
 		return fmt.Errorf("making the bucket %s public (if the account blocks that, set KOPS_DISCOVERY_STORE to a public bucket, or to nothing): %w", name, err)
 	}
 	return nil
 }
 
-// settle repeats call while it fails for a reason that passes.
+// settle repeats call while it fails for a transient reason.
 func settle(ctx context.Context, passes func(error) bool, call func(context.Context) error) error {
 	return poll.For(ctx, settleLimit, settlePause, func(ctx context.Context) error {
 		err := call(ctx)
 		if awsx.IsNotFound(err) || awsx.Code(err) == "OperationAborted" || passes != nil && passes(err) {
 			return err
 		}
-		return poll.Final(err)
+		return poll.Permanent(err)
 	})
 }
 
 func createBucket(ctx context.Context, client *s3.Client, name string) error {
 	input := &s3.CreateBucketInput{Bucket: &name}
-	if region := client.Options().Region; region != "us-east-1" { // S3 refuses to be told its default.
+	if region := client.Options().Region; region != "us-east-1" { // S3 rejects this region as a location constraint.
 		input.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
 	}
 	err := settle(ctx, nil, func(ctx context.Context) error { return awsx.Err(client.CreateBucket(ctx, input)) })
@@ -94,8 +99,8 @@ func createBucket(ctx context.Context, client *s3.Client, name string) error {
 }
 
 func tagBucket(ctx context.Context, client *s3.Client, name string, cluster cloud.Cluster) error {
-	tags := cluster.Stamp.Tags()
-	maps.Copy(tags, sweep.OwnedTags(cluster.Name))
+	tags := cluster.RunInfo.Tags()
+	maps.Copy(tags, awssweep.OwnedTags(cluster.Name))
 	tagging := &types.Tagging{}
 	for key, value := range tags {
 		tagging.TagSet = append(tagging.TagSet, types.Tag{Key: &key, Value: &value})
@@ -107,9 +112,9 @@ func tagBucket(ctx context.Context, client *s3.Client, name string, cluster clou
 
 var errNotPublic = errors.New("S3 does not report it as public")
 
-// publishBucket returns once S3 calls the bucket public. If kops found it
-// private, it would fall back on object ACLs, which new buckets refuse.
-func publishBucket(ctx context.Context, client *s3.Client, name string) error {
+// publishBucket makes a bucket public, and waits until S3 reports it so. If kops found it private, it would
+// fall back on object ACLs, which new buckets reject.
+func publishBucket(ctx context.Context, client *s3.Client, partition, name string) error {
 	err := settle(ctx, nil, func(ctx context.Context) error {
 		return awsx.Err(client.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{
 			Bucket: &name,
@@ -122,7 +127,7 @@ func publishBucket(ctx context.Context, client *s3.Client, name string) error {
 		return err
 	}
 	err = settle(ctx, awsx.IsDenied, func(ctx context.Context) error {
-		return awsx.Err(client.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: &name, Policy: aws.String(fmt.Sprintf(publicRead, name))}))
+		return awsx.Err(client.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: &name, Policy: aws.String(fmt.Sprintf(publicRead, partition, name))}))
 	})
 	if err != nil {
 		return err
@@ -143,8 +148,8 @@ func (c *Cloud) DeleteStore(ctx context.Context, url string, cluster cloud.Clust
 		return err
 	}
 	name, _, _ := awsx.SplitS3(url)
-	_, err = sweep.Sweep(ctx, cfg, sweep.Target{
-		Cluster: cluster.Name, Kinds: []string{sweep.KindBucket}, Buckets: []string{name},
+	_, err = sweep.Sweep(ctx, awssweep.New(cfg), sweep.Target{
+		Cluster: cluster.Name, Kinds: []string{awssweep.KindBucket}, Buckets: []string{name},
 		Foreign: func(r sweep.Resource) bool { return r.ID != name },
 	}, sweep.Options{})
 	return err

@@ -11,21 +11,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 )
 
-// usualRegions are where runs go when the job names no zones. They are upstream's too.
-var usualRegions = []string{
-	"ap-northeast-1", "ap-northeast-2", "ap-south-1", "ap-southeast-1", "ap-southeast-2", "ca-central-1", "eu-central-1",
-	"eu-west-1", "eu-west-2", "eu-west-3", "sa-east-1", "us-east-1", "us-east-2", "us-west-2",
-}
-
-// PickZones returns zones of one region that offer all the machine types. A region that does not answer is passed over.
+// PickZones returns zones of one region that offer all the machine types. It skips a region that does not answer.
 func (c *Cloud) PickZones(ctx context.Context, request cloud.ZoneRequest) ([]string, error) {
 	wanted := slices.Compact(slices.Sorted(slices.Values(request.MachineTypes)))
 	var failure error
-	for _, region := range cloud.Shuffled(request, usualRegions) {
+	for _, region := range cloud.Shuffled(request, awsx.UsualRegions) {
 		zones, err := c.zonesOffering(ctx, region, wanted)
 		if len(zones) >= request.Count {
 			return slices.Sorted(slices.Values(cloud.Shuffled(request, zones)[:request.Count])), nil
@@ -63,23 +57,4 @@ func (c *Cloud) zonesOffering(ctx context.Context, region string, machineTypes [
 	}
 	slices.Sort(zones)
 	return zones, err
-}
-
-// EnabledRegions returns the regions that the account can use.
-func (c *Cloud) EnabledRegions(ctx context.Context) ([]string, error) {
-	cfg, err := c.Config(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	out, err := ec2.NewFromConfig(cfg).DescribeRegions(ctx, &ec2.DescribeRegionsInput{})
-	if err != nil {
-		return nil, fmt.Errorf("listing regions: %w", err)
-	}
-	var regions []string
-	for _, region := range out.Regions {
-		if aws.ToString(region.OptInStatus) != "not-opted-in" {
-			regions = append(regions, aws.ToString(region.RegionName))
-		}
-	}
-	return regions, nil
 }

@@ -1,10 +1,12 @@
-// Package azure holds the deployer's defaults for Azure.
+// Package azure implements cloud.Cloud for Azure. It has defaults only, and makes no call to Azure.
 package azure
 
 import (
 	"context"
+	"regexp"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -15,12 +17,43 @@ func New() cloud.Cloud {
 	return azure{cloud.FixedStore{URL: "azureblob://stkopsstatestore/cluster-state"}}
 }
 
+var zoneName = regexp.MustCompile(`^[a-z\d]+-\d+$`)
+
 func (azure) Traits() cloud.Traits {
-	// The cluster's name is its resource group's, which has at most 90 characters.
-	return cloud.Traits{SSHUser: "kops", JobLabel: "prow.k8s.io_job", BadInLabel: cloud.PlainLabels, MaxLabel: 256, MaxName: 90}
+	return cloud.Traits{
+		SSHUser: "kops", Zone: zoneName, ExampleZone: "uksouth-1",
+		// The cluster's name is its resource group's, which has at most 90 characters.
+		Names:  cloud.NameRules{Max: 90, Domain: domain},
+		Labels: cloud.LabelRules{Job: "prow.k8s.io_job", Created: "creationTimestamp", Invalid: cloud.InvalidInKopsLabel, Max: 256},
+		Tests: cloud.TestTraits{
+			// Before 1.30 the provider needs a configuration file that kops does not export.
+			Provider: "azure", ProviderSince: 30,
+			SkipTags: []cloud.SkipTag{cloud.DisksAreLimited, cloud.CalicoLosesSourceAddress},
+			// Without a topology key, the topology tests skip themselves.
+			Storage: cloud.StorageDriver{
+				Name: "disk.csi.azure.com", FileSystems: []string{"ext3", "ext4", "xfs"},
+				Capabilities: []string{"topology", "onlineExpansion", "volumeLimits", "singleNodeVolume", "readWriteOncePod"},
+				Parameters:   map[string]string{"skuName": "StandardSSD_LRS", "cachingMode": "None"},
+				// Azure attaches and detaches disks more slowly than the tests expect.
+				Timeouts: map[string]string{
+					"ClaimProvision": "10m", "ClaimBound": "10m", "PodDelete": "10m", "PodStart": "15m", "PVDelete": "15m", "PodStartSlow": "20m", "PVDeleteSlow": "30m",
+				},
+			},
+		},
+	}
 }
 
-func (azure) Defaults(string) kops.Flags {
+// domain is empty unless the job asks for a local one.
+func domain(configured string, _ bool) string {
+	if dnsname.Beneath(configured, dnsname.Local) {
+		return configured
+	}
+	return ""
+}
+
+func (azure) Capabilities(cloud.Cluster) cloud.Capabilities { return cloud.Capabilities{} }
+
+func (azure) Defaults(_, _ string) kops.Flags {
 	return kops.Flags{"--control-plane-size=Standard_D4ls_v6", "--node-size=Standard_D4ls_v6"}
 }
 

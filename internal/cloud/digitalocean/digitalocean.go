@@ -1,4 +1,4 @@
-// Package digitalocean holds the deployer's defaults for DigitalOcean.
+// Package digitalocean implements cloud.Cloud for DigitalOcean. It has defaults only, and makes no call to DigitalOcean.
 package digitalocean
 
 import (
@@ -14,10 +14,20 @@ type digitalOcean struct{ cloud.FixedStore }
 func New() cloud.Cloud { return digitalOcean{cloud.FixedStore{URL: "do://e2e-kops-space"}} }
 
 func (digitalOcean) Traits() cloud.Traits {
-	return cloud.Traits{SSHUser: "root", KeyPrefix: "DO", BadInLabel: cloud.PlainLabels, MaxLabel: 256, MaxName: 200}
+	return cloud.Traits{
+		SSHUser: "root", KeyPrefix: "DO",
+		Names:  cloud.NameRules{Max: 200},
+		Labels: cloud.LabelRules{Invalid: cloud.InvalidInKopsLabel, Max: 256},
+		Tests: cloud.TestTraits{SkipTags: []cloud.SkipTag{cloud.LocalTrafficPolicyFails}, Storage: cloud.StorageDriver{
+			Name: "dobs.csi.digitalocean.com", MaxSize: "16Ti", FileSystems: []string{"ext3", "ext4", "xfs"},
+			Capabilities: []string{"snapshotDataSource", "volumeLimits", "singleNodeVolume"}, ExistingClass: "do-block-storage",
+		}},
+	}
 }
 
-func (digitalOcean) Defaults(string) kops.Flags {
+func (digitalOcean) Capabilities(cloud.Cluster) cloud.Capabilities { return cloud.Capabilities{} }
+
+func (digitalOcean) Defaults(_, _ string) kops.Flags {
 	return kops.Flags{"--control-plane-size=c2-16vcpu-32gb", "--node-size=c2-16vcpu-32gb"}
 }
 

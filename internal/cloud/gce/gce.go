@@ -1,56 +1,103 @@
-// Package gce is the deployer's Google Compute Engine: defaults, zones and buckets.
+// Package gce implements cloud.Cloud for Google Compute Engine.
 package gce
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"net/http"
+	"path"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/gcs"
-	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce/gcesweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gcex"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
-// Cloud is one project of GCE.
-type Cloud struct {
-	// Project may be set late, once it is leased.
-	Project string
-	// Suffix ends the names of the run's buckets.
-	Suffix string
+type gce struct {
+	connection *gcex.Connection
+	proved     *gcesweep.Proved
 }
 
-var badInLabel = regexp.MustCompile(`[^a-z0-9_-]`)
+// New returns the cloud.
+func New() cloud.Cloud { return gce{&gcex.Connection{}, &gcesweep.Proved{}} }
 
-// Traits implements cloud.Cloud.
-func (*Cloud) Traits() cloud.Traits {
-	return cloud.Traits{KeyPrefix: "GCE", JobLabel: "prow_k8s_io_job", BadInLabel: badInLabel, MaxLabel: 63, MaxName: 63}
+// maxName is the length of the longest name of a resource, and of a label's value.
+const maxName = 63
+
+var (
+	invalidInLabel = regexp.MustCompile(`[^a-z0-9_-]`)
+	zoneName       = regexp.MustCompile(`^[a-z]+(-[a-z]+)+\d+-[a-z\d]+$`)
+)
+
+func (gce) Traits() cloud.Traits {
+	return cloud.Traits{
+		KeyPrefix: "GCE", Zone: zoneName, ExampleZone: "us-east1-b", HasProjects: true, NodesReadGS: true, TemplatesGetRegion: true,
+		// kops waits for each of its deletions here, so a blocked resource is usually free by the next round.
+		DeletePause: 500 * time.Millisecond,
+		Names:       cloud.NameRules{Max: maxName, Truncate: true},
+		Labels:      cloud.LabelRules{Job: gcesweep.JobLabel, Invalid: invalidInLabel, Max: maxName, LowerCase: true},
+		Tests: cloud.TestTraits{
+			Provider: "gce", NodeFlags: nodeFlags,
+			SkipTags: []cloud.SkipTag{cloud.NonAttachableVolumesFail, cloud.CalicoLosesSourceAddress, cloud.HasGCEOnlyTests},
+			Storage: cloud.StorageDriver{
+				Name: "pd.csi.storage.gke.io", TopologyKey: "topology.gke.io/zone", MaxSize: "16Ti",
+				FileSystems: []string{"ext4", "xfs"}, MountOptions: []string{"dirsync"}, Capabilities: []string{"topology"},
+				Parameters: map[string]string{"type": "pd-balanced"},
+				Enabled:    func(spec kops.ClusterSpec) *bool { return spec.CloudConfig.GCPPDCSIDriver.Enabled },
+			},
+		},
+	}
 }
 
-// Defaults implements cloud.Cloud.
-func (c *Cloud) Defaults(arch string) kops.Flags {
+// nodeFlags name the workers' network tag and their managed instance groups. kops creates one for each zone of an instance group.
+func nodeFlags(cluster string, workers []kops.Group) [][2]string {
+	var groups []string
+	for _, group := range workers {
+		for _, zone := range group.Spec.Zones {
+			groups = append(groups, kopsname.Fit(kopsname.Dashed(zone[strings.LastIndex(zone, "-")+1:]+"-"+group.Metadata.Name+"-"+cluster), maxName))
+		}
+	}
+	return [][2]string{{"node-tag", gcesweep.Tag(cluster, "node")}, {"node-instance-group", strings.Join(groups, ",")}}
+}
+
+// Capabilities has none until the run has a project.
+func (g gce) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
+	if cluster.Project == "" {
+		return cloud.Capabilities{}
+	}
+	i := inspector{g.connection, cluster}
+	given := gcesweep.Given{Network: path.Base(cluster.Network)}
+	for _, subnet := range cluster.Subnets {
+		given.Subnets = append(given.Subnets, path.Base(subnet))
+	}
+	sweeper := gcesweep.Provider{Connection: g.connection, Project: cluster.Project, Given: given, Proved: g.proved}
+	return cloud.Capabilities{
+		Sweeper: sweeper, Machines: i, Records: i, Diagnostics: i,
+		CheckCredentials: func(ctx context.Context) (expired bool, err error) {
+			_, err = sweeper.Account(ctx)
+			return gcex.Status(err) == http.StatusUnauthorized, err
+		},
+	}
+}
+
+func (gce) Defaults(arch, project string) kops.Flags {
 	size := "e2-standard-2"
 	if arch == "arm64" {
 		size = "n4a-standard-2"
 	}
-	return kops.Flags{"--control-plane-size=" + size, "--node-size=" + size, "--node-volume-size=100", "--networking=kubenet", "--project=" + c.Project}
+	return kops.Flags{"--control-plane-size=" + size, "--node-size=" + size, "--node-volume-size=100", "--networking=kubenet", "--project=" + project}
 }
 
-// Stores implements cloud.Cloud.
-func (c *Cloud) Stores(owner.Stamp) (state, discovery cloud.Store) {
-	return cloud.Store{URL: c.bucket("state"), Create: true}, cloud.Store{}
-}
-
-// Staging is the run's own bucket for a build. Machines read it without credentials.
-func (c *Cloud) Staging() cloud.Store {
-	return cloud.Store{URL: c.bucket("staging"), Create: true, Public: true}
-}
-
-func (c *Cloud) bucket(purpose string) string {
-	return "gs://" + strings.NewReplacer(":", "-", ".", "-").Replace(c.Project) + "-" + purpose + "-" + c.Suffix
+// Stores has a public staging bucket, because machines read a build without credentials.
+func (gce) Stores(names cloud.StoreNames) cloud.Stores {
+	const idInBucket = 4 // As in upstream's names.
+	bucket := func(purpose string) string {
+		return "gs://" + strings.NewReplacer(":", "-", ".", "-").Replace(names.Project) + "-" + purpose + "-" + names.JobID[:idInBucket]
+	}
+	return cloud.Stores{State: cloud.Store{URL: bucket("state"), Create: true}, Staging: cloud.Store{URL: bucket("staging"), Create: true, Public: true}}
 }
 
 // zones gives the letters of each region's zones.
@@ -58,72 +105,11 @@ var zones = []struct{ region, letters string }{
 	{"us-central1", "abc"}, {"us-east1", "bcd"}, {"us-east4", "abc"}, {"us-west1", "abc"}, {"us-west2", "abc"}, {"us-west3", "abc"}, {"us-west4", "abc"},
 }
 
-// PickZones implements cloud.Cloud.
-func (*Cloud) PickZones(_ context.Context, request cloud.ZoneRequest) ([]string, error) {
+func (gce) PickZones(_ context.Context, request cloud.ZoneRequest) ([]string, error) {
 	choice := cloud.Shuffled(request, zones)[0]
 	var picked []string
 	for _, letter := range cloud.Shuffled(request, []rune(choice.letters))[:min(request.Count, len(choice.letters))] {
 		picked = append(picked, choice.region+"-"+string(letter))
 	}
 	return picked, nil
-}
-
-// holderLabel says which cluster a run made a bucket for. A name may not fit a label, so it holds a hash.
-const holderLabel = "kubetest2-kops-cluster"
-
-func holder(cluster cloud.Cluster) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(cluster.Name)))[:32]
-}
-
-// CreateStore implements cloud.Cloud.
-func (c *Cloud) CreateStore(ctx context.Context, store cloud.Store, cluster cloud.Cluster) error {
-	client, err := gcs.New(ctx)
-	if err != nil {
-		return err
-	}
-	bucket, _, _ := gcs.Split(store.URL)
-	labels := cluster.Stamp.Tags()
-	labels[holderLabel] = holder(cluster)
-	if err = client.CreateBucket(ctx, c.Project, bucket, labels); gcs.Status(err) == http.StatusConflict {
-		if labels, err = client.Labels(ctx, bucket); err == nil && labels[holderLabel] != holder(cluster) {
-			return fmt.Errorf("the bucket %s exists and is not this run's: set KOPS_STATE_STORE and --stage-location, or another PROW_JOB_ID", bucket)
-		}
-	}
-	if err != nil || !store.Public {
-		return err
-	}
-	return client.MakePublic(ctx, bucket)
-}
-
-// DeleteStore implements cloud.Cloud.
-func (*Cloud) DeleteStore(ctx context.Context, url string, cluster cloud.Cluster) error {
-	client, err := gcs.New(ctx)
-	if err != nil {
-		return err
-	}
-	bucket, _, _ := gcs.Split(url)
-	labels, err := client.Labels(ctx, bucket)
-	if gcs.Status(err) == http.StatusNotFound || err == nil && labels[holderLabel] != holder(cluster) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return client.DeleteBucket(ctx, bucket)
-}
-
-// StoreIsGone implements cloud.Cloud.
-func (*Cloud) StoreIsGone(ctx context.Context, url string) (bool, error) {
-	bucket, _, ok := gcs.Split(url)
-	if !ok {
-		return false, nil
-	}
-	client, err := gcs.New(ctx)
-	if err != nil {
-		return false, err
-	}
-	if _, err = client.Labels(ctx, bucket); gcs.Status(err) == http.StatusNotFound {
-		return true, nil
-	}
-	return false, err
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
 )
 
 // The sandbox's own exit codes. Any other is the command's.
@@ -27,8 +27,8 @@ const (
 
 const usage = `Usage: kops-sandbox [flags] -- COMMAND [ARG...]
 
-Runs a command, such as a prow job's kubetest2 line, against a local stand-in
-for AWS with no network, and lists what the command left in the account.
+Runs a command, such as a Prow job's kubetest2 line, against a local emulation
+of AWS and GCE with no network, and lists what the command left in the account.
 
 Flags:
 `
@@ -59,11 +59,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (int, err
 		fmt.Fprintln(stdout, "kops-sandbox", buildinfo.Version())
 		return 0, nil
 	case o.listFaults:
-		table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
-		for _, f := range fault.Catalogue {
-			fmt.Fprintf(table, "%s\t%s\n", f.Name, f.Effect)
-		}
-		return 0, table.Flush()
+		return 0, listFaults(stdout)
 	case isolate.Inside():
 		return runInside(ctx, o, stderr)
 	case o.install:
@@ -71,7 +67,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (int, err
 	case len(o.command) == 0:
 		return 0, errors.New("no command given: write kops-sandbox [flags] -- COMMAND, or see --help")
 	}
-	// Checked first, so that nobody builds tools for ten minutes and then cannot use them.
+	// Check first, so that the user does not spend ten minutes building tools that cannot run here.
 	if err := isolate.Check(ctx); err != nil {
 		return 0, err
 	}
@@ -79,6 +75,18 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (int, err
 		return 0, err
 	}
 	return isolate.Rerun(ctx, args, os.Stdin, stdout, stderr)
+}
+
+func listFaults(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, f := range fault.Catalogue {
+		fmt.Fprintf(table, "%s\t%s\n", f.Name, f.Effect)
+	}
+	fmt.Fprintf(table, "\nAny cloud API call can be refused with --fault %s:\n", fault.RuleForm)
+	for _, p := range fault.RuleParts {
+		fmt.Fprintf(table, "  %s\t%s\n", p.Part, p.Meaning)
+	}
+	return table.Flush()
 }
 
 func install(ctx context.Context, o *options, progress io.Writer) error {

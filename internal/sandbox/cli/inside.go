@@ -10,15 +10,15 @@ import (
 	"syscall"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
 // runInside starts the sandbox, runs the command, and reports on the account.
 func runInside(ctx context.Context, o *options, stderr io.Writer) (int, error) {
-	// A signal now ends the start-up. Later ones are the command's, and the
-	// sandbox has to outlive the clean-up that they set off.
+	// A signal during start-up aborts the sandbox. Later signals go to the command, and
+	// the sandbox must keep running while the command cleans up.
 	interrupted, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
@@ -32,22 +32,25 @@ func runInside(ctx context.Context, o *options, stderr io.Writer) (int, error) {
 		defer os.RemoveAll(dir)
 	}
 	o.config.Dir, o.config.Notices = dir, stderr
-	box, err := sandbox.Start(ctx, o.config)
+	sb, err := sandbox.Start(ctx, o.config)
 	if err != nil {
 		return 0, err
 	}
-	defer box.Close()
+	defer sb.Close()
 	if interrupted.Err() != nil {
 		return 0, context.Cause(interrupted)
 	}
-	fmt.Fprintf(stderr, "sandbox: AWS, machines and DNS are simulated; kops %s and Kubernetes %s serve any version, and any image exists\n",
+	fmt.Fprintf(stderr, "sandbox: the clouds, machines and DNS are simulated; kops %s and Kubernetes %s serve any version, and any image exists\n",
 		tools.KopsVersion, tools.KubernetesVersion)
 
-	code, err := runCommand(box, o.command)
+	code, err := runCommand(sb, o.command)
 	if err != nil {
 		return exitNotFound, err
 	}
-	left, lost, err := box.Changes(ctx)
+	for _, rule := range sb.Faults.Unused() {
+		fmt.Fprintf(stderr, "sandbox: the fault %s matched no call; check its spelling and its options\n", rule)
+	}
+	left, lost, err := sb.Changes(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -62,14 +65,14 @@ func runInside(ctx context.Context, o *options, stderr io.Writer) (int, error) {
 	return code, nil
 }
 
-func runCommand(box *sandbox.Sandbox, command []string) (int, error) {
+func runCommand(sb *sandbox.Sandbox, command []string) (int, error) {
 	path := command[0]
 	if !strings.Contains(path, "/") {
-		if path = box.Env.LookPath(path); path == "" {
+		if path = sb.Env.LookPath(path); path == "" {
 			return 0, fmt.Errorf("%s is neither on PATH nor beside kops-sandbox", command[0])
 		}
 	}
-	child, err := os.StartProcess(path, command, &os.ProcAttr{Env: box.Env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+	child, err := os.StartProcess(path, command, &os.ProcAttr{Env: sb.Env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
 	if err != nil {
 		return 0, err
 	}
@@ -82,7 +85,7 @@ func runCommand(box *sandbox.Sandbox, command []string) (int, error) {
 	return isolate.ExitCode(status), nil
 }
 
-func list(w io.Writer, title string, resources []moto.Resource) {
+func list(w io.Writer, title string, resources []emulated.Resource) {
 	if len(resources) > 0 {
 		fmt.Fprintf(w, "sandbox: %d %s:\n", len(resources), title)
 	}

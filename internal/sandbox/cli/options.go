@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -12,20 +13,21 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
 )
 
 type options struct {
 	config                       sandbox.Config
 	command                      []string
-	strict, keep                 bool
+	strict, keep, google         bool
 	install, listFaults, version bool
 }
 
-// Flags returns the command's flags, for the reference in the manual.
+// Flags returns the command's flags, for generating docs/flags.md.
 func Flags() *pflag.FlagSet {
 	_, flags := newOptions()
 	return flags
@@ -41,15 +43,16 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags.DurationVar(&c.DNS, "dns-time", 0, "Time from the launch until the placeholder records are replaced; a third of --boot-time if not given.")
 	flags.DurationVar(&c.Joined, "join-time", 0, "Time from the launch until the last node joins; two thirds of --boot-time if not given.")
 	flags.DurationVar(&c.Terminate, "terminate-time", 3*time.Second, "Time that an instance takes to terminate.")
-	flags.DurationVar(&c.Unblock, "unblock-time", time.Second, "Time that S3 goes on denying a public policy after the block is lifted.")
+	flags.DurationVar(&c.Unblock, "unblock-time", time.Second, "Time that S3 keeps denying a public policy after the public access block is removed.")
 	flags.StringArrayVar(&c.Zones, "zone", nil, "A hosted zone to create, besides "+sandbox.DefaultZone+" and $KOPS_DNS_DOMAIN. Repeatable.")
 	flags.StringArrayVar(&c.Buckets, "bucket", nil, "A bucket to create, besides those that the command and its KOPS_ variables name. Repeatable.")
-	flags.Var(c.Faults, "fault", "Something to go wrong, for good or for a time. Repeatable.")
+	flags.Var(c.Faults, "fault", "A fault to inject: NAME, NAME=DURATION, or for cloud API calls "+fault.RuleForm+". Repeatable.")
 	flags.BoolVar(&o.listFaults, "list-faults", false, "List the faults and exit.")
 	flags.BoolVar(&c.Tools.Conformance, "conformance", false, "Serve Kubernetes' real e2e.test in place of the small suite.")
 	flags.BoolVar(&c.Tools.Terraform, "terraform", false, "Serve Terraform and its AWS provider, a large download. A command with --terraform-version implies it.")
-	flags.BoolVar(&o.strict, "strict", false, "Exit 124 if the command succeeds and the account is not as it was.")
-	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox's directory, with its home and its servers' logs.")
+	flags.BoolVar(&o.google, "google", false, "Emulate Google's APIs and run Boskos too. A command that names gce, a gs:// URL or --build implies it.")
+	flags.BoolVar(&o.strict, "strict", false, "Exit 124 if the command succeeds but leaves resources behind or deletes existing ones.")
+	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox's directory, including the home directory and the server logs.")
 	flags.BoolVar(&o.install, "install", false, "Install the tools and exit.")
 	flags.BoolVar(&o.version, "version", false, "Print the version and exit.")
 	return o, flags
@@ -82,11 +85,36 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	for _, m := range bucketURL.FindAllStringSubmatch(strings.Join(named, " "), -1) {
 		c.Buckets = append(c.Buckets, m[1])
 	}
-	// The programs that came with this one are found first.
+	o.findGoogle(strings.Join(append(named, env.Get("KOPS_STAGING_BUCKET")), " "))
+	// Put this program's directory first on PATH, so that commands use the programs installed with it.
 	self, err := os.Executable()
 	if err != nil {
 		return fmt.Errorf("finding this program: %w", err)
 	}
 	c.Path = []string{filepath.Dir(self)}
 	return nil
+}
+
+var (
+	usesGoogle   = regexp.MustCompile(`--cloud(?:-provider)?[= ]gce\b|gs://|--build\b`)
+	googleBucket = regexp.MustCompile(`gs://([a-z0-9][a-z0-9._-]{2,62})`)
+	projectFlag  = regexp.MustCompile(`--(?:gcp-)?project[= ]([a-z][a-z0-9-]*)`)
+	resourceType = regexp.MustCompile(`--boskos-resource-type[= ]([\w-]+)`)
+)
+
+// findGoogle adds Google's APIs if the command needs them, with the buckets and projects that it names.
+func (o *options) findGoogle(command string) {
+	if !o.google && !usesGoogle.MatchString(command) {
+		return
+	}
+	values := func(pattern *regexp.Regexp) (found []string) {
+		for _, m := range pattern.FindAllStringSubmatch(command, -1) {
+			found = append(found, m[1])
+		}
+		return found
+	}
+	o.config.Tools.Google = true
+	o.config.Google = &sandbox.GoogleConfig{
+		Projects: values(projectFlag), Buckets: append(values(googleBucket), google.StagingBucket), ResourceType: cmp.Or(values(resourceType)...),
+	}
 }

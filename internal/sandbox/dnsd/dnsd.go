@@ -1,4 +1,4 @@
-// Package dnsd plays the system's caching resolver and the name servers of the hosted zones.
+// Package dnsd emulates the system's caching resolver and the name servers of the hosted zones.
 package dnsd
 
 import (
@@ -12,11 +12,11 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 )
 
-// Where things listen in the sandbox's network.
+// Addresses in the sandbox's network.
 const (
 	ResolverAddress   = "127.0.0.53"
 	GatewayAddress    = "192.0.2.1"
@@ -25,10 +25,10 @@ const (
 	unreachableAddress = "203.0.113.53"
 )
 
-// negativeTTL is what Route 53's default SOA record gives.
+// negativeTTL is the negative caching time of Route 53's default SOA record.
 const negativeTTL = 900
 
-// A Server answers from the account's present state.
+// A Server answers DNS queries from the account's current state.
 type Server struct {
 	Faults *fault.Set
 	// Balancer returns the address behind a load balancer's name, or "".
@@ -36,8 +36,8 @@ type Server struct {
 
 	mu    sync.Mutex
 	cache map[dns.Question]cached
-	// served is what the name servers have taken over from Route 53.
-	served []moto.Zone
+	// served is the name servers' copy of the Route 53 zones.
+	served []emulated.Zone
 }
 
 type cached struct {
@@ -72,27 +72,27 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-// Update hands the name servers Route 53's present records.
-func (s *Server) Update(zones []moto.Zone) {
+// Update copies Route 53's current records to the name servers.
+func (s *Server) Update(zones []emulated.Zone) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if hasPlaceholder(s.served) && !hasPlaceholder(zones) && s.Faults.Strikes(fault.DNSNotServed) {
+	if hasPlaceholder(s.served) && !hasPlaceholder(zones) && s.Faults.Trigger(fault.DNSNotServed) {
 		return
 	}
 	s.served = zones
 }
 
-func hasPlaceholder(zones []moto.Zone) bool {
-	return slices.ContainsFunc(zones, func(z moto.Zone) bool { return slices.ContainsFunc(z.Records, moto.Record.IsPlaceholder) })
+func hasPlaceholder(zones []emulated.Zone) bool {
+	return slices.ContainsFunc(zones, func(z emulated.Zone) bool { return slices.ContainsFunc(z.Records, emulated.Record.IsPlaceholder) })
 }
 
-// resolve answers as a caching resolver. Every name outside the zones leads to the gateway.
+// resolve answers as a caching resolver. Names outside the zones resolve to the gateway by default.
 func (s *Server) resolve(q dns.Question) ([]dns.RR, int) {
 	if s.zoneOf(q.Name) == nil {
 		address := GatewayAddress
-		if strings.Contains(q.Name, ".awsdns-") {
+		if strings.Contains(q.Name, ".awsdns-") || strings.HasSuffix(q.Name, ".googledomains.com.") {
 			address = nameServerAddress
-			if s.Faults.Strikes(fault.NameServersUnreachable) {
+			if s.Faults.Trigger(fault.NameServersUnreachable) {
 				address = unreachableAddress
 			}
 		} else if balancer := s.Balancer(q.Name); balancer != "" {
@@ -101,9 +101,9 @@ func (s *Server) resolve(q dns.Question) ([]dns.RR, int) {
 		return records(q, "A", 60, address), dns.RcodeSuccess
 	}
 	answer, code := s.authoritative(q)
-	written := q.Qtype == dns.TypeA && len(answer) > 0 && !strings.HasSuffix(answer[0].String(), moto.PlaceholderIPv4)
-	if written && s.Faults.Strikes(fault.DNSStaleResolver) {
-		return records(q, "A", 10, moto.PlaceholderIPv4), dns.RcodeSuccess
+	written := q.Qtype == dns.TypeA && len(answer) > 0 && !strings.HasSuffix(answer[0].String(), emulated.PlaceholderIPv4)
+	if written && s.Faults.Trigger(fault.DNSStaleResolver) {
+		return records(q, "A", 10, emulated.PlaceholderIPv4), dns.RcodeSuccess
 	}
 	entry, ok := s.cache[q]
 	if !ok || time.Now().After(entry.expires) {
@@ -145,8 +145,8 @@ func (s *Server) authoritative(q dns.Question) ([]dns.RR, int) {
 }
 
 // zoneOf returns the most specific zone that holds name, or nil.
-func (s *Server) zoneOf(name string) *moto.Zone {
-	var best *moto.Zone
+func (s *Server) zoneOf(name string) *emulated.Zone {
+	var best *emulated.Zone
 	for i, zone := range s.served {
 		if dns.IsSubDomain(zone.Name, name) && (best == nil || len(zone.Name) > len(best.Name)) {
 			best = &s.served[i]

@@ -1,4 +1,4 @@
-// Package fault names what can be made to go wrong in the sandbox.
+// Package fault defines the faults that the sandbox can inject.
 package fault
 
 import (
@@ -15,8 +15,9 @@ type Name string
 // A Set holds the faults that are switched on. The zero value is empty, and it
 // is safe for concurrent use. It is a pflag.Value.
 type Set struct {
-	mu     sync.Mutex
-	faults map[Name]*state
+	mu         sync.Mutex
+	faults     map[Name]*state
+	injections []*Injection
 }
 
 type state struct {
@@ -24,7 +25,7 @@ type state struct {
 	since time.Time
 }
 
-// Add switches a fault on. It clears once it has had effect for lasts; zero means never.
+// Add switches a fault on. The fault clears lasts after it first triggers, or never if lasts is zero.
 func (s *Set) Add(name Name, lasts time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -49,9 +50,9 @@ func (s *Set) Has(name Name) bool {
 	return f != nil && (f.lasts == 0 || f.since.IsZero() || time.Since(f.since) < f.lasts)
 }
 
-// Strikes reports whether the fault applies now. Ask only where it would have an
-// effect: the first yes starts the time that it lasts.
-func (s *Set) Strikes(name Name) bool {
+// Trigger reports whether the fault applies now. Call it only where the fault would have an
+// effect, because the first true result starts the fault's duration.
+func (s *Set) Trigger(name Name) bool {
 	s.mu.Lock()
 	if f := s.faults[name]; f != nil && f.since.IsZero() {
 		f.since = time.Now()
@@ -60,11 +61,18 @@ func (s *Set) Strikes(name Name) bool {
 	return s.Has(name)
 }
 
-// Set adds a fault written as NAME or NAME=DURATION.
+// Set adds a fault written as NAME, NAME=DURATION or in RuleForm.
 func (s *Set) Set(spec string) error {
+	if strings.ContainsAny(spec, ":,") {
+		rule, err := ParseRule(spec)
+		if err == nil {
+			s.Inject(rule)
+		}
+		return err
+	}
 	name, duration, timed := strings.Cut(strings.TrimSpace(spec), "=")
 	if !slices.ContainsFunc(Catalogue, func(e Entry) bool { return e.Name == Name(name) }) {
-		return fmt.Errorf("no fault is named %q; --list-faults shows them", name)
+		return fmt.Errorf("no fault is named %q; --list-faults shows them, and how to write one like %s", name, ruleExample)
 	}
 	var lasts time.Duration
 	if timed {
@@ -78,7 +86,7 @@ func (s *Set) Set(spec string) error {
 }
 
 // Type names the flag's value in help.
-func (*Set) Type() string { return "NAME[=DURATION]" }
+func (*Set) Type() string { return "FAULT" }
 
 func (s *Set) String() string {
 	s.mu.Lock()
@@ -88,5 +96,8 @@ func (s *Set) String() string {
 		names = append(names, string(name))
 	}
 	slices.Sort(names)
-	return strings.Join(names, ",")
+	for _, in := range s.injections {
+		names = append(names, in.rule.String())
+	}
+	return strings.Join(names, " ")
 }

@@ -1,9 +1,8 @@
 // Package isolate runs the current program again in new user, network, mount
 // and PID namespaces, where loopback is the only network device.
 //
-// Three processes take part. The outer one calls Rerun. The first one inside is
-// the namespace's init: it prepares the network, reaps orphans, and by ending
-// takes every other process with it. Its child does the program's work.
+// Three processes take part. The outer one calls Rerun. The first one inside is the namespace's init: it prepares the network
+// and reaps orphans, and when it exits the kernel kills the rest. Its child does the program's work.
 package isolate
 
 import (
@@ -20,8 +19,7 @@ const (
 	stageInside = "inside"
 )
 
-// The networks whose every address is local inside the namespace. RFC 5737
-// reserves both for documentation.
+// Every address in these networks is local inside the namespace. RFC 5737 reserves both for documentation.
 const (
 	PrivateNet = "192.0.2.0/24"
 	PublicNet  = "198.51.100.0/24"
@@ -30,7 +28,7 @@ const (
 // IsInit reports whether this process must call Init and do nothing else.
 func IsInit() bool { return os.Getenv(StageVariable) == stageInit && os.Getpid() == 1 }
 
-// Forward passes the signals that ask a program to stop on to p, until stop is called.
+// Forward relays termination signals to p until stop is called.
 func Forward(p *os.Process) (stop func()) {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)

@@ -21,9 +21,8 @@ const advice = `The sandbox needs unprivileged user namespaces. To allow them:
   other systems:           sudo sysctl user.max_user_namespaces=15000
   in a container:          start it with --privileged`
 
-// Inside reports whether this process is the one that does the work in the
-// namespaces. The variable alone is not trusted, since callers go on to mount
-// over system files.
+// Inside reports whether this process is the one that does the work in the namespaces. It checks
+// more than StageVariable, because callers then mount over system files.
 func Inside() bool {
 	uids, err := os.ReadFile("/proc/self/uid_map")
 	fields := strings.Fields(string(uids))
@@ -43,7 +42,7 @@ func command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Check makes the namespaces and drops them. Its error says what to do.
+// Check tests that the namespaces can be created. Its error tells the user how to allow them.
 func Check(ctx context.Context) error {
 	cmd := command(ctx)
 	cmd.Args[0] = stageCheck

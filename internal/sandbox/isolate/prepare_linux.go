@@ -33,8 +33,8 @@ func prepareNetwork() error {
 	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, up); err != nil {
 		return fmt.Errorf("bringing loopback up: %w", err)
 	}
-	// On loopback, one address makes its whole network local. Both networks are
-	// of the old class C, so the mask that this call implies is the right one.
+	// On loopback, one address makes its whole network local. Both networks are class
+	// C, so the netmask that the kernel infers is correct.
 	for i, network := range []string{PrivateNet, PublicNet} {
 		alias, err := unix.NewIfreq(fmt.Sprintf("lo:%d", i))
 		if err == nil {
@@ -50,7 +50,7 @@ func prepareNetwork() error {
 	return nil
 }
 
-// Cover shows source in the place of target, if target exists.
+// Cover bind-mounts source over target, if target exists.
 func Cover(target, source string) error {
 	if !Inside() {
 		return errors.New("refusing to mount outside the sandbox's namespaces")
@@ -61,7 +61,7 @@ func Cover(target, source string) error {
 	return nil
 }
 
-// Scratch mounts an empty file system in memory on dir, with tmpfs options such as "size=1m" or "ro".
+// Scratch mounts an empty tmpfs on dir, with options such as "size=1m" or "ro".
 func Scratch(dir, options string) error {
 	if !Inside() {
 		return errors.New("refusing to mount outside the sandbox's namespaces")

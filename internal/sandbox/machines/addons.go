@@ -15,7 +15,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
 
-// keep calls add or remove when wanted has changed for the named thing.
+// keep calls add or remove if the named object's installed state differs from wanted.
 func (c *cluster) keep(name string, wanted bool, add, remove func() error) error {
 	if c.installed[name] == wanted {
 		return nil
@@ -55,18 +55,18 @@ func podTemplate(app, priority string) corev1.PodTemplateSpec {
 
 func (c *cluster) deployments() []string { return []string{"coredns", c.dnsAddOn} }
 
-// syncAddOns installs what stands in for kops' add-ons, and those that faults break.
+// syncAddOns installs fakes of kops' add-ons, and the broken add-ons that faults need.
 func (c *cluster) syncAddOns(ctx context.Context) error {
 	faults := c.fleet.Faults
-	unreachable := faults.Strikes(fault.WebhookUnreachable)
+	unreachable := faults.Trigger(fault.WebhookUnreachable)
 	return errors.Join(
 		c.keep("add-ons", true, func() error { return c.addWorkloads(ctx) }, nil),
-		c.keep("webhook", unreachable || faults.Strikes(fault.WebhookNoEndpoints),
+		c.keep("webhook", unreachable || faults.Trigger(fault.WebhookNoEndpoints),
 			func() error { return c.addWebhook(ctx, unreachable) },
 			func() error {
 				return c.client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(ctx, "policy", metav1.DeleteOptions{})
 			}),
-		c.keep("APIService", faults.Strikes(fault.APIServiceDown),
+		c.keep("APIService", faults.Trigger(fault.APIServiceDown),
 			func() error {
 				return errors.Join(c.addService(ctx, "metrics-server"),
 					c.client.Discovery().RESTClient().Post().AbsPath(apiServices).SetHeader("Content-Type", "application/json").Body([]byte(metricsAPI)).Do(ctx).Error())
@@ -87,7 +87,7 @@ func (c *cluster) addWorkloads(ctx context.Context) error {
 	apps := c.client.AppsV1()
 	cni := podTemplate("cni", "system-node-critical")
 	errs := []error{
-		// Pods are refused until this exists, and their controllers then back off.
+		// The API server rejects pods until this service account exists, and their controllers then back off.
 		create(ctx, c.client.CoreV1().ServiceAccounts(metav1.NamespaceSystem), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}),
 		create(ctx, apps.DaemonSets(metav1.NamespaceSystem), &appsv1.DaemonSet{
 			ObjectMeta: metav1.ObjectMeta{Name: "cni"},
@@ -111,7 +111,7 @@ func (c *cluster) addService(ctx context.Context, name string) error {
 	})
 }
 
-// addWebhook guards pod templates, which nothing else in the sandbox creates.
+// addWebhook adds an admission webhook for PodTemplates, which nothing else in the sandbox creates.
 func (c *cluster) addWebhook(ctx context.Context, withEndpoint bool) error {
 	const service = "policy-webhook"
 	errs := []error{c.addService(ctx, service)}

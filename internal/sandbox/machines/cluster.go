@@ -4,22 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 const tick = 200 * time.Millisecond
@@ -33,7 +29,7 @@ type cluster struct {
 	// endpoint is the API server's own address once it is ready. The fleet's lock guards it.
 	endpoint string
 
-	// The rest belongs to the goroutine of run.
+	// Only the goroutine that executes run uses the fields below.
 	client     kubernetes.Interface
 	dnsAddOn   string
 	dnsWritten bool
@@ -42,15 +38,15 @@ type cluster struct {
 }
 
 func (c *cluster) owns(m machine) bool {
-	return m.State == "running" && m.cluster() == c.name && m.Region == c.first.Region
+	return m.State == "running" && m.Cluster == c.name && m.Region == c.first.Region
 }
 
 // members returns the machines that should become nodes, the control plane first.
 func (c *cluster) members() []machine {
 	c.fleet.mu.Lock()
 	defer c.fleet.mu.Unlock()
-	members := slices.DeleteFunc(slices.Clone(c.fleet.machines), func(m machine) bool { return !c.owns(m) || m.role() == "" })
-	slices.SortFunc(members, func(a, b machine) int { return strings.Compare(a.role()+a.ID, b.role()+b.ID) })
+	members := slices.DeleteFunc(slices.Clone(c.fleet.machines), func(m machine) bool { return !c.owns(m) || m.Role == "" })
+	slices.SortFunc(members, func(a, b machine) int { return strings.Compare(a.Role+a.ID, b.Role+b.ID) })
 	return members
 }
 
@@ -70,7 +66,7 @@ func (c *cluster) run(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	for c.fleet.Faults.Strikes(fault.APIDown) {
+	for c.fleet.Faults.Trigger(fault.APIDown) {
 		if err := poll.Sleep(ctx, tick); err != nil {
 			return err
 		}
@@ -95,8 +91,7 @@ func (c *cluster) run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// simulate reconciles until ctx ends. Conflicts with real controllers are
-// common, so only an error that lasts is reported.
+// simulate reconciles until ctx ends. Conflicts with real controllers are common, so it reports only persistent errors.
 func (c *cluster) simulate(ctx context.Context, endpoint string) error {
 	c.installed = map[string]bool{}
 	if err := poll.For(ctx, time.Minute, tick, c.syncAddOns); err != nil {
@@ -163,13 +158,7 @@ func (c *cluster) readStateStore(ctx context.Context) (pki.Pair, error) {
 }
 
 func (c *cluster) read(ctx context.Context, file string, into any) error {
-	bucket, key, _ := strings.Cut(strings.TrimPrefix(c.first.ConfigBase+"/"+file, "s3://"), "/")
-	object, err := s3.NewFromConfig(moto.Config(c.first.Region)).GetObject(ctx, &s3.GetObjectInput{Bucket: aws.String(bucket), Key: aws.String(key)})
-	if err != nil {
-		return fmt.Errorf("reading %s from the state store: %w", file, err)
-	}
-	defer object.Body.Close()
-	data, err := io.ReadAll(object.Body)
+	data, err := c.fleet.Cloud.ReadFile(ctx, c.first.Region, c.first.ConfigBase+"/"+file)
 	if err != nil {
 		return fmt.Errorf("reading %s from the state store: %w", file, err)
 	}

@@ -18,38 +18,38 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // A ControlPlane is a running etcd and API server.
 type ControlPlane struct {
 	Endpoint string
-	// Config and Client are an administrator's.
+	// Config and Client have administrator rights.
 	Config *rest.Config
 	Client kubernetes.Interface
 
-	tools tools.Box
+	tools tools.Cache
 	dir   string
 }
 
-// ports counts the ports given out. The network is the sandbox's own, so they are free.
+// ports counts the allocated ports. The sandbox has its own network, so no other program uses them.
 var ports atomic.Int32
 
 func nextPort() string { return strconv.Itoa(int(20000 + ports.Add(1))) }
 
-// StartControlPlane runs etcd and the API server in group, under authority, and waits until they are ready.
-func StartControlPlane(ctx context.Context, group *errgroup.Group, box tools.Box, dir string, authority pki.Pair, hosts ...string) (*ControlPlane, error) {
-	// One certificate serves, signs tokens, and identifies every client inside the control plane.
+// StartControlPlane runs etcd and the API server in group, with certificates from authority, and waits until they are ready.
+func StartControlPlane(ctx context.Context, group *errgroup.Group, toolCache tools.Cache, dir string, authority pki.Pair, hosts ...string) (*ControlPlane, error) {
+	// The control plane uses one key pair for serving, for signing tokens and as every internal client's identity.
 	identity, err := authority.Issue(pkix.Name{CommonName: "control-plane", Organization: []string{"system:masters"}}, append(hosts, "127.0.0.1")...)
 	if err != nil {
 		return nil, err
 	}
 	port := nextPort()
-	p := &ControlPlane{Endpoint: net.JoinHostPort("127.0.0.1", port), tools: box, dir: dir}
+	p := &ControlPlane{Endpoint: net.JoinHostPort("127.0.0.1", port), tools: toolCache, dir: dir}
 	ca, cert, key := p.file("ca.crt"), p.file("identity.crt"), p.file("identity.key")
 	err = errors.Join(
 		safefile.Write(ca, authority.Cert, 0o600), safefile.Write(cert, identity.Cert, 0o600), safefile.Write(key, identity.Key, 0o600),
@@ -72,19 +72,19 @@ func StartControlPlane(ctx context.Context, group *errgroup.Group, box tools.Box
 
 	etcd := "http://127.0.0.1:" + nextPort()
 	group.Go(func() error {
-		return p.serve(ctx, box.Etcd(), "--data-dir="+p.file("etcd-data"), "--unsafe-no-fsync", "--log-level=warn",
+		return p.serve(ctx, toolCache.Etcd(), "--data-dir="+p.file("etcd-data"), "--unsafe-no-fsync", "--log-level=warn",
 			"--heartbeat-interval=10", "--election-timeout=50",
 			"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls=http://127.0.0.1:"+nextPort())
 	})
 	group.Go(func() error {
-		return p.serve(ctx, box.Conda("kube-apiserver"), "--etcd-servers="+etcd,
+		return p.serve(ctx, toolCache.Conda("kube-apiserver"), "--etcd-servers="+etcd,
 			"--bind-address=127.0.0.1", "--secure-port="+port, "--advertise-address=192.0.2.3",
 			"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--client-ca-file="+ca,
 			"--service-account-key-file="+cert, "--service-account-signing-key-file="+key, "--service-account-issuer=https://kubernetes.default",
 			"--service-cluster-ip-range=100.64.0.0/13", "--kubelet-preferred-address-types=InternalIP",
 			// There is no kube-proxy, so services are reached by their endpoints.
 			"--enable-aggregator-routing", "--allow-privileged", "--enable-priority-and-fairness=false",
-			// The node life cycle controller does not run, so nothing would lift the not-ready taint.
+			// The node lifecycle controller does not run, so nothing would remove the not-ready taint.
 			"--disable-admission-plugins=TaintNodesByCondition")
 	})
 	err = poll.For(ctx, 3*time.Minute, 100*time.Millisecond, func(ctx context.Context) error {
@@ -114,7 +114,7 @@ func (p *ControlPlane) serve(ctx context.Context, program string, args ...string
 		return err
 	}
 	defer log.Close()
-	// Memory is cheaper here than processor time.
+	// GOGC=400 uses more memory to save CPU time, which is scarcer here.
 	err = proc.Command{Path: program, Args: args, Env: []string{"GOGC=400"}, Stdout: log, Stderr: log, StopWait: time.Millisecond}.Run(ctx)
 	return errors.Join(fmt.Errorf("%s ended", name), err)
 }

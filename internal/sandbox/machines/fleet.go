@@ -1,6 +1,5 @@
-// Package machines plays what would run on the instances that kops launches. The
-// control plane is the real etcd, API server and controller manager. Kubelets,
-// the scheduler, SSH and the DNS add-on are simulated.
+// Package machines emulates the software on the instances that kops launches. The control plane is the real etcd, API
+// server and controller manager. Kubelets, the scheduler, SSH and the DNS add-on are simulated.
 package machines
 
 import (
@@ -12,13 +11,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
-// A Timeline says when a boot reaches its stages, counted from the launch of
-// the control plane. No stage comes before the API server really is ready.
+// A Timeline says when a cluster reaches each boot stage, measured from the launch of the
+// control plane. No stage is reached before the real API server is ready.
 type Timeline struct {
 	// DNS is when the placeholder records are replaced.
 	DNS time.Duration
@@ -28,7 +27,7 @@ type Timeline struct {
 	Healthy time.Duration
 }
 
-// A Stage is a moment in a cluster's life.
+// A Stage is a point in a cluster's lifecycle.
 type Stage string
 
 // The stages, in their usual order.
@@ -40,7 +39,7 @@ const (
 	Terminated Stage = "has no instances left"
 )
 
-// An Event is a cluster reaching a stage.
+// An Event records that a cluster reached a stage.
 type Event struct {
 	Cluster string
 	Stage   Stage
@@ -49,11 +48,12 @@ type Event struct {
 
 // A Fleet boots a cluster for each set of instances that appears in the account.
 type Fleet struct {
-	Tools    tools.Box
+	Cloud    emulated.Cloud
+	Tools    tools.Cache
 	Dir      string
 	Timeline Timeline
 	Faults   *fault.Set
-	// NodeLog is added to the journal of every machine.
+	// NodeLog is added to the systemd journal of every machine.
 	NodeLog string
 	Say     func(format string, args ...any)
 
@@ -61,7 +61,7 @@ type Fleet struct {
 	machines  []machine
 	balancers map[string]string
 	addresses map[string]string
-	// clusters are keyed by the first control-plane instance, so that a later cluster of the same name boots afresh.
+	// clusters is keyed by the first control-plane instance, so that a later cluster with the same name boots from scratch.
 	clusters map[string]*cluster
 	events   []Event
 	running  sync.WaitGroup
@@ -69,26 +69,14 @@ type Fleet struct {
 
 // A machine is an instance with its address in the sandbox's network.
 type machine struct {
-	moto.Instance
+	emulated.Instance
 	address string
 }
 
-func (m machine) cluster() string { return m.Tags["KubernetesCluster"] }
-
-// role is "control-plane", "api-server", "node", or "" for one that joins no cluster.
-func (m machine) role() string {
-	for _, r := range [][2]string{{"master", "control-plane"}, {"control-plane", "control-plane"}, {"apiserver", "api-server"}, {"node", "node"}} {
-		if m.Tags["k8s.io/role/"+r[0]] != "" {
-			return r[1]
-		}
-	}
-	return ""
-}
-
-func (m machine) isControlPlane() bool { return m.role() == "control-plane" }
+func (m machine) isControlPlane() bool { return m.Role == "control-plane" }
 
 // Sync starts and stops clusters to match the account. They also stop when ctx ends.
-func (f *Fleet) Sync(ctx context.Context, state moto.State) {
+func (f *Fleet) Sync(ctx context.Context, state emulated.State) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.clusters == nil {
@@ -100,7 +88,7 @@ func (f *Fleet) Sync(ctx context.Context, state moto.State) {
 		f.machines = append(f.machines, machine{instance, f.addressOf(instance.ID)})
 	}
 	for _, m := range before {
-		if name := m.cluster(); name != "" && !slices.ContainsFunc(f.machines, func(o machine) bool { return o.cluster() == name }) {
+		if name := m.Cluster; name != "" && !slices.ContainsFunc(f.machines, func(o machine) bool { return o.Cluster == name }) {
 			f.reachLocked(name, Terminated)
 		}
 	}
@@ -120,7 +108,7 @@ func (f *Fleet) Sync(ctx context.Context, state moto.State) {
 
 func (f *Fleet) boot(ctx context.Context, first machine) {
 	ctx, stop := context.WithCancel(ctx)
-	c := &cluster{fleet: f, first: first, name: first.cluster(), launched: time.Now(), stop: stop}
+	c := &cluster{fleet: f, first: first, name: first.Cluster, launched: time.Now(), stop: stop}
 	f.clusters[first.ID] = c
 	f.reachLocked(c.name, Launched)
 	f.running.Go(func() {
@@ -167,12 +155,12 @@ func (f *Fleet) Balancer(name string) string {
 	return ""
 }
 
-// at returns the running machine that answers at address. A balancer leads to a control-plane machine.
+// at returns the running machine at address. For a load balancer's address, it returns a control-plane machine.
 func (f *Fleet) at(address string) (machine, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, m := range f.machines {
-		balanced := m.isControlPlane() && f.addresses[m.cluster()] == address
+		balanced := m.isControlPlane() && (f.addresses[m.Cluster] == address || f.balancers[address] == m.Cluster)
 		if m.State == "running" && (balanced || slices.Contains([]string{m.address, m.PublicIP, m.PrivateIP}, address)) {
 			return m, true
 		}
@@ -180,12 +168,12 @@ func (f *Fleet) at(address string) (machine, bool) {
 	return machine{}, false
 }
 
-// APIServer returns where the API server behind address listens, or "" while none does.
+// APIServer returns the endpoint of the API server behind address, or "" if none is listening.
 func (f *Fleet) APIServer(address string) string {
 	m, ok := f.at(address)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if c := f.clusterOf(m); ok && m.isControlPlane() && c != nil && c.endpoint != "" && !f.Faults.Strikes(fault.APIDown) {
+	if c := f.clusterOf(m); ok && m.isControlPlane() && c != nil && c.endpoint != "" && !f.Faults.Trigger(fault.APIDown) {
 		return c.endpoint
 	}
 	return ""

@@ -72,12 +72,12 @@ func (f *Fleet) lacksCertificate(address string) bool {
 	f.mu.Lock()
 	c := f.clusterOf(m)
 	f.mu.Unlock()
-	return c != nil && victim(m, c.members()) && f.Faults.Strikes(fault.KubeletNoCert)
+	return c != nil && isFaultTarget(m, c.members()) && f.Faults.Trigger(fault.KubeletNoCert)
 }
 
 func (f *Fleet) containerLog(container string) string {
 	text := fmt.Sprintf("level=info msg=\"%s started in the sandbox\"\n", container)
-	if (container == "external-dns" || container == "dns-controller") && f.Faults.Strikes(fault.DNSNeverWritten) {
+	if (container == "external-dns" || container == "dns-controller") && f.Faults.Trigger(fault.DNSNeverWritten) {
 		text += "level=error msg=\"AccessDenied: not authorized to perform route53:ChangeResourceRecordSets\"\n"
 	}
 	return text

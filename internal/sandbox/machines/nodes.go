@@ -23,12 +23,12 @@ import (
 // cached lets the API server answer a list from memory.
 var cached = metav1.ListOptions{ResourceVersion: "0"}
 
-// victim reports whether m is the one worker that node faults strike.
-func victim(m machine, members []machine) bool {
-	return m.role() == "node" && len(members) > 0 && m.ID == members[len(members)-1].ID
+// isFaultTarget reports whether m is the one worker that node faults affect.
+func isFaultTarget(m machine, members []machine) bool {
+	return m.Role == "node" && len(members) > 0 && m.ID == members[len(members)-1].ID
 }
 
-// syncNodes registers the members whose time has come, and returns those that are nodes.
+// syncNodes registers the members that are due to join, and returns all the members that are nodes.
 func (c *cluster) syncNodes(ctx context.Context, members []machine) ([]machine, error) {
 	api := c.client.CoreV1().Nodes()
 	nodes, err := api.List(ctx, cached)
@@ -46,7 +46,7 @@ func (c *cluster) syncNodes(ctx context.Context, members []machine) ([]machine, 
 	for i, m := range members {
 		if !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return n.Name == m.ID }) {
 			turn := c.fleet.Timeline.Joined * time.Duration(i+1) / time.Duration(len(members))
-			if !c.due(turn) || victim(m, members) && c.fleet.Faults.Strikes(fault.NodeNeverJoins) {
+			if !c.due(turn) || isFaultTarget(m, members) && c.fleet.Faults.Trigger(fault.NodeNeverJoins) {
 				continue
 			}
 			if _, err := api.Create(ctx, m.node(), metav1.CreateOptions{}); err != nil {
@@ -68,11 +68,11 @@ func (m machine) node() *corev1.Node {
 	capacity := corev1.ResourceList{"cpu": resource.MustParse("2"), "memory": resource.MustParse("4Gi"), "pods": resource.MustParse("110")}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.ID, Labels: map[string]string{
-			"node-role.kubernetes.io/" + m.role(): "", groupLabel: m.Tags[groupLabel],
+			"node-role.kubernetes.io/" + m.Role: "", groupLabel: m.Group,
 			corev1.LabelHostname: m.ID, corev1.LabelOSStable: "linux", corev1.LabelArchStable: arch,
 			corev1.LabelTopologyZone: m.Zone, corev1.LabelTopologyRegion: m.Region,
 		}},
-		Spec: corev1.NodeSpec{ProviderID: "aws:///" + m.Zone + "/" + m.ID},
+		Spec: corev1.NodeSpec{ProviderID: m.ProviderID},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: capacity,
 			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address}},
@@ -87,8 +87,8 @@ func (m machine) node() *corev1.Node {
 	if m.PublicIP != "" {
 		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: m.PublicIP})
 	}
-	if m.role() != "node" {
-		node.Spec.Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/" + m.role(), Effect: corev1.TaintEffectNoSchedule}}
+	if m.Role != "node" {
+		node.Spec.Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/" + m.Role, Effect: corev1.TaintEffectNoSchedule}}
 	}
 	return node
 }
@@ -97,7 +97,7 @@ func (m machine) node() *corev1.Node {
 func (c *cluster) syncCertificateRequest(ctx context.Context, members []machine) error {
 	const name = "csr-serving"
 	api := c.client.CertificatesV1().CertificateSigningRequests()
-	return c.keep(name, c.fleet.Faults.Strikes(fault.KubeletNoCert), func() error {
+	return c.keep(name, c.fleet.Faults.Trigger(fault.KubeletNoCert), func() error {
 		_, key, err := ed25519.GenerateKey(nil)
 		if err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
 
-// relapseAfter is how long a cluster is healthy before the pod-relapse fault strikes.
+// relapseAfter is how long a cluster is healthy before the pod-relapse fault triggers.
 const relapseAfter = 3 * time.Second
 
 var staticPods = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
@@ -97,9 +97,9 @@ func (c *cluster) waitingFor(pod *corev1.Pod) *corev1.ContainerStateWaiting {
 		return &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	case app != "coredns":
 		return nil
-	case faults.Strikes(fault.PodImagePull):
+	case faults.Trigger(fault.PodImagePull):
 		return &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.Spec.Containers[0].Image)}
-	case faults.Strikes(fault.PodCrashLoop), relapseDue && faults.Strikes(fault.PodRelapse):
+	case faults.Trigger(fault.PodCrashLoop), relapseDue && faults.Trigger(fault.PodRelapse):
 		return &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "back-off 10s restarting failed container"}
 	}
 	return nil

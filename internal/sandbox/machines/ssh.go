@@ -14,16 +14,11 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
 )
 
-// imageUsers gives the login of each publisher's images, by its AWS account.
-var imageUsers = map[string]string{
-	"099720109477": "ubuntu", "136693071363": "admin", "075585003325": "core", "792107900819": "rocky",
-}
-
-// ServeSSH lets in the image's user with the key that the machine was launched
-// with, and answers the commands that `kops toolbox dump` sends. Nothing is executed.
+// ServeSSH accepts logins by the image's user with the machine's launch key. It returns canned output
+// for the commands that `kops toolbox dump` sends, and executes nothing.
 func (f *Fleet) ServeSSH(ctx context.Context) error {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -55,13 +50,13 @@ func (f *Fleet) serveSSHConn(conn net.Conn, hostKey ssh.Signer) {
 	if !ok {
 		return
 	}
-	if f.Faults.Strikes(fault.SSHDown) {
+	if f.Faults.Trigger(fault.SSHDown) {
 		_, _ = io.Copy(io.Discard, conn)
 		return
 	}
 	config := &ssh.ServerConfig{PublicKeyCallback: func(meta ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
 		known, _, _, _, err := ssh.ParseAuthorizedKey([]byte(m.SSHKey))
-		if err != nil || !bytes.Equal(known.Marshal(), offered.Marshal()) || meta.User() != cmp.Or(imageUsers[m.ImageOwner], "ec2-user") {
+		if err != nil || !bytes.Equal(known.Marshal(), offered.Marshal()) || meta.User() != cmp.Or(m.SSHUser, meta.User()) {
 			return nil, errors.New("wrong user or key")
 		}
 		return &ssh.Permissions{}, nil

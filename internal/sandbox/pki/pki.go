@@ -31,7 +31,7 @@ func NewAuthority(name string) (Pair, error) {
 	return sign(template, nil, nil)
 }
 
-// Issue makes a certificate under the authority p, good for a client and for a server at hosts.
+// Issue makes a certificate signed by p. It is valid as a client certificate, and as a server certificate for hosts.
 func (p Pair) Issue(subject pkix.Name, hosts ...string) (Pair, error) {
 	authority, err := p.TLS()
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package releases plays the hosts that publish kops and Kubernetes, and the
-// services that tell a caller its address.
+// Package releases emulates the hosts that publish kops and Kubernetes, and the
+// services that return a caller's public IP address.
 package releases
 
 import (
@@ -22,10 +22,10 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
-// callerAddress is what the address services answer.
+// callerAddress is the address that the public IP services return.
 const callerAddress = "203.0.113.7"
 
-// AddressHosts are the address services.
+// AddressHosts are the services that return a caller's public IP address.
 var AddressHosts = []string{"checkip.amazonaws.com", "api.ipify.org", "ipv4.icanhazip.com"}
 
 // channel gives kops an image when the job names none.
@@ -33,17 +33,19 @@ const channel = `spec:
   images:
   - {name: 099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server, providerID: aws, architectureID: amd64}
   - {name: 099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server, providerID: aws, architectureID: arm64}
+  - {name: ubuntu-os-cloud/ubuntu-2404-noble-amd64, providerID: gce, architectureID: amd64}
+  - {name: ubuntu-os-cloud/ubuntu-2404-noble-arm64, providerID: gce, architectureID: arm64}
 `
 
 const manifest = `{"schemaVersion": 2, "manifests": []}`
 
-// A Server is the handler for every host outside AWS.
+// A Server is the handler for every host outside the clouds.
 type Server struct {
-	Tools  tools.Box
+	Tools  tools.Cache
 	Faults *fault.Set
 	// Launched reports whether a cluster's instances have ever existed.
 	Launched func() bool
-	// Say tells the user when a program stands in for another version.
+	// Say tells the user when the server substitutes its own version of a program for the requested one.
 	Say func(format string, args ...any)
 
 	mu        sync.Mutex
@@ -51,7 +53,7 @@ type Server struct {
 	intercept atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
 }
 
-// Intercept gives handle the first go at every request. It reports whether it has answered.
+// Intercept passes every request to handle first. If handle returns true, it has answered and the server does not.
 func (s *Server) Intercept(handle func(http.ResponseWriter, *http.Request) bool) {
 	s.intercept.Store(&handle)
 }
@@ -86,21 +88,21 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/vnd.oci.image.index.v1+json")
 		w.Header().Set("Docker-Content-Digest", fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(manifest))))
 		fmt.Fprint(w, manifest)
-	case s.Faults.Strikes(fault.ReleasesDown):
+	case s.Faults.Trigger(fault.ReleasesDown):
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			conn.Close()
 		}
-	case first && s.Faults.Strikes(fault.ReleasesFlaky),
-		isMarker && s.Launched() && s.Faults.Strikes(fault.MarkerFailsAfterLaunch):
+	case first && s.Faults.Trigger(fault.ReleasesFlaky),
+		isMarker && s.Launched() && s.Faults.Trigger(fault.MarkerFailsAfterLaunch):
 		http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
 	case isMarker:
-		fmt.Fprintln(w, marker(r.URL.Path, s.Launched() && s.Faults.Strikes(fault.MarkerMoves)))
+		fmt.Fprintln(w, marker(r.URL.Path, s.Launched() && s.Faults.Trigger(fault.MarkerMoves)))
 	case strings.HasSuffix(r.URL.Path, "_SHA256SUMS") && s.Tools.Terraform:
 		sum, _ := os.ReadFile(s.Tools.TerraformPackage() + ".sha256") // The download is refused without it.
 		fmt.Fprintf(w, "%s  %s_%s_%s.zip\n", bytes.TrimSpace(sum), strings.TrimSuffix(path.Base(r.URL.Path), "_SHA256SUMS"), runtime.GOOS, runtime.GOARCH)
 	case strings.Contains(r.URL.Path, "/channels/"):
 		fmt.Fprint(w, channel)
-	case strings.HasSuffix(r.URL.Path, "/kubectl") && s.Faults.Strikes(fault.KubectlHTML):
+	case strings.HasSuffix(r.URL.Path, "/kubectl") && s.Faults.Trigger(fault.KubectlHTML):
 		fmt.Fprintln(w, "<!DOCTYPE html><html><body>Sign in to use this network.</body></html>")
 	default:
 		s.serveFile(w, r)
@@ -138,8 +140,8 @@ var (
 	nodeBinaries  = []string{"nodeup", "protokube", "channels", "kubelet", "kubectl"}
 )
 
-// serveFile serves the programs that a job runs. The files that only machines
-// would fetch are placeholders, since kops reads no more than their checksums.
+// serveFile serves the programs that a job runs. Files that only machines would fetch
+// are placeholders, since kops reads only their checksums.
 func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
 	name, wantsChecksum := strings.CutSuffix(r.URL.Path, ".sha256")
 	platform, dashed := runtime.GOOS+"/"+runtime.GOARCH, runtime.GOOS+"-"+runtime.GOARCH

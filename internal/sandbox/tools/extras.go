@@ -9,10 +9,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
-// TerraformVersion is the one that the sandbox serves.
+// TerraformVersion is the version of Terraform that the sandbox serves.
 const TerraformVersion = "1.15.5"
 
 const (
@@ -22,26 +22,25 @@ const (
 
 var (
 	terraform = tool{"terraform-" + TerraformVersion + "-aws-" + providerVersion, "about a minute", installTerraform}
-	// These two serve the project's tests of GCE.
-	fakeGCS = tool{"fake-gcs-server-1.56.1", "about 2 minutes", goTool("github.com/fsouza/fake-gcs-server", "v1.56.1")}
-	boskos  = tool{"boskos-e9e53220ffb6", "about 4 minutes", goTool("sigs.k8s.io/boskos/cmd/boskos", "v0.0.0-20250612085457-e9e53220ffb6")}
-	linter  = tool{"golangci-lint-2.12.2", "under a minute", func(ctx context.Context, dir string) error { return condaCreate(ctx, dir, "golangci-lint=2.12.2") }}
+	fakeGCS   = tool{"fake-gcs-server-1.56.1", "about 2 minutes", goTool("github.com/fsouza/fake-gcs-server", "v1.56.1")}
+	boskos    = tool{"boskos-e9e53220ffb6", "about 4 minutes", goTool("sigs.k8s.io/boskos/cmd/boskos", "v0.0.0-20250612085457-e9e53220ffb6")}
+	linter    = tool{"golangci-lint-2.12.2", "under a minute", func(ctx context.Context, dir string) error { return condaCreate(ctx, dir, "golangci-lint=2.12.2") }}
 )
 
 // TerraformPackage is the path of a zip archive laid out like Terraform's.
-func (b Box) TerraformPackage() string { return filepath.Join(b.Dir, terraform.name, terraformZip) }
+func (c Cache) TerraformPackage() string { return filepath.Join(c.Dir, terraform.name, terraformZip) }
 
 // TerraformProviders is the path of a mirror that holds the AWS provider.
-func (b Box) TerraformProviders() string { return filepath.Join(b.Dir, terraform.name, "plugins") }
+func (c Cache) TerraformProviders() string { return filepath.Join(c.Dir, terraform.name, "plugins") }
 
 // FakeGCS is the path of fake-gcs-server.
-func (b Box) FakeGCS() string { return filepath.Join(b.Dir, fakeGCS.name, fakeGCS.name) }
+func (c Cache) FakeGCS() string { return filepath.Join(c.Dir, fakeGCS.name, fakeGCS.name) }
 
 // Boskos is the path of Boskos.
-func (b Box) Boskos() string { return filepath.Join(b.Dir, boskos.name, boskos.name) }
+func (c Cache) Boskos() string { return filepath.Join(c.Dir, boskos.name, boskos.name) }
 
 // Linter is the path of golangci-lint.
-func (b Box) Linter() string { return filepath.Join(b.Dir, linter.name, "bin", "golangci-lint") }
+func (c Cache) Linter() string { return filepath.Join(c.Dir, linter.name, "bin", "golangci-lint") }
 
 func installTerraform(ctx context.Context, dir string) error {
 	if err := condaCreate(ctx, dir, "terraform="+TerraformVersion, "terraform-provider-aws="+providerVersion); err != nil {

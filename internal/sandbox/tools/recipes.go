@@ -12,9 +12,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 const (
@@ -57,8 +57,7 @@ func goCommand(dir string, args ...string) proc.Command {
 	return proc.Command{Path: "go", Args: args, Dir: dir, Env: environ.Env{"CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false", "GOBIN=" + dir, "GOOS=", "GOARCH="}}
 }
 
-// inModule runs go commands in a module of their own in dir. The checksum
-// database vouches for whatever they fetch.
+// inModule runs go commands in a new module in dir. Go verifies their downloads against the checksum database.
 func inModule(ctx context.Context, dir string, commands ...[]string) error {
 	if err := safefile.Write(filepath.Join(dir, "go.mod"), []byte("module sandbox.example/tool\n\ngo 1.26.0\n"), 0o644); err != nil {
 		return err

@@ -13,11 +13,11 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
-// The pinned versions. moto's is tied to the mends in package moto.
+// The pinned versions. moto's is tied to the patches in package moto.
 const (
 	KopsVersion       = "1.36.2"
 	KubernetesVersion = "1.34.3"
@@ -26,26 +26,28 @@ const (
 	ginkgoVersion     = "2.21.0" // The one that this Kubernetes uses.
 )
 
-// A Box is the directory that holds the tools.
-type Box struct {
+// A Cache is the directory that holds the tools.
+type Cache struct {
 	Dir string
 	// Conformance puts Kubernetes' own e2e.test in the test package, in place of the small suite.
 	Conformance bool
 	// Terraform adds Terraform and its AWS provider.
 	Terraform bool
+	// Google adds fake-gcs-server and Boskos.
+	Google bool
 	// Development adds what only the project's own tests and checks use.
 	Development bool
 }
 
-// Default is the box in the user's cache directory, or the one that KOPS_SANDBOX_TOOLS names.
-func Default(env environ.Env) Box {
+// Default is the cache in the user's cache directory, or the one that KOPS_SANDBOX_TOOLS names.
+func Default(env environ.Env) Cache {
 	if dir := env.Get("KOPS_SANDBOX_TOOLS"); dir != "" {
-		return Box{Dir: env.Path(dir)}
+		return Cache{Dir: env.Path(dir)}
 	}
-	return Box{Dir: filepath.Join(env.CacheDir(), "sandbox")}
+	return Cache{Dir: filepath.Join(env.CacheDir(), "sandbox")}
 }
 
-// A tool is a directory in the box. Its name holds its version, so that a new pin installs afresh.
+// A tool is a directory in the cache. Its name includes its version, so that changing the pin causes a new install.
 type tool struct {
 	name    string
 	cost    string
@@ -58,75 +60,78 @@ var (
 	etcd  = tool{"etcd-v" + etcdVersion, "about a minute", goTool("go.etcd.io/etcd/server/v3", "v"+etcdVersion)}
 )
 
-func (b Box) tests() tool {
-	if b.Conformance {
+func (c Cache) tests() tool {
+	if c.Conformance {
 		return tool{"e2e-" + KubernetesVersion, "about 10 minutes on 2 cores", installConformance}
 	}
 	return tool{"suite-" + suiteDigest(), "under a minute", installSuite}
 }
 
 // Conda is the path of python, kubectl or a Kubernetes server.
-func (b Box) Conda(program string) string { return filepath.Join(b.Dir, conda.name, "bin", program) }
+func (c Cache) Conda(program string) string { return filepath.Join(c.Dir, conda.name, "bin", program) }
 
 // Kops is the path of kops.
-func (b Box) Kops() string { return filepath.Join(b.Dir, kops.name, "kops") }
+func (c Cache) Kops() string { return filepath.Join(c.Dir, kops.name, "kops") }
 
 // Etcd is the path of etcd.
-func (b Box) Etcd() string { return filepath.Join(b.Dir, etcd.name, etcd.name) }
+func (c Cache) Etcd() string { return filepath.Join(c.Dir, etcd.name, etcd.name) }
 
 // TestPackage is the path of a tarball laid out like Kubernetes' test package.
-func (b Box) TestPackage() string { return filepath.Join(b.Dir, b.tests().name, testPackage) }
+func (c Cache) TestPackage() string { return filepath.Join(c.Dir, c.tests().name, testPackage) }
 
 // ClientPackage is the path of a tarball laid out like Kubernetes' client package.
-func (b Box) ClientPackage() string { return filepath.Join(b.Dir, conda.name, clientPackage) }
+func (c Cache) ClientPackage() string { return filepath.Join(c.Dir, conda.name, clientPackage) }
 
-func (b Box) stamp(t tool) string { return filepath.Join(b.Dir, t.name, ".installed") }
+func (c Cache) info(t tool) string { return filepath.Join(c.Dir, t.name, ".installed") }
 
-func (b Box) has(t tool) bool {
-	_, err := os.Stat(b.stamp(t))
+func (c Cache) has(t tool) bool {
+	_, err := os.Stat(c.info(t))
 	return err == nil
 }
 
 // wanted returns the tools that are downloaded, and those that are compiled.
-func (b Box) wanted() (fetched, built []tool) {
-	fetched, built = []tool{conda}, []tool{kops, etcd, b.tests()}
-	if b.Terraform {
+func (c Cache) wanted() (fetched, built []tool) {
+	fetched, built = []tool{conda}, []tool{kops, etcd, c.tests()}
+	if c.Terraform {
 		fetched = append(fetched, terraform)
 	}
-	if b.Development {
-		fetched, built = append(fetched, linter), append(built, fakeGCS, boskos)
+	if c.Google || c.Development {
+		built = append(built, fakeGCS, boskos)
+	}
+	if c.Development {
+		fetched = append(fetched, linter)
 	}
 	return fetched, built
 }
 
 // Complete reports whether every tool is installed.
-func (b Box) Complete() bool {
-	fetched, built := b.wanted()
-	return !slices.ContainsFunc(slices.Concat(fetched, built), func(t tool) bool { return !b.has(t) })
+func (c Cache) Complete() bool {
+	fetched, built := c.wanted()
+	return !slices.ContainsFunc(slices.Concat(fetched, built), func(t tool) bool { return !c.has(t) })
 }
 
-// Install gets what is missing, and tells progress about it. Processes may share a box.
-func (b Box) Install(ctx context.Context, progress io.Writer) error {
-	if b.Complete() {
+// Install installs the missing tools and reports to progress. Several processes may share a cache.
+func (c Cache) Install(ctx context.Context, progress io.Writer) error {
+	if c.Complete() {
 		return nil
 	}
-	if err := os.MkdirAll(b.Dir, 0o755); err != nil {
+	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
 		return fmt.Errorf("making the tool directory (set KOPS_SANDBOX_TOOLS to use another): %w", err)
 	}
-	lock := flock.New(filepath.Join(b.Dir, ".lock"))
+	lock := flock.New(filepath.Join(c.Dir, ".lock"))
 	if _, err := lock.TryLockContext(ctx, time.Second); err != nil {
-		return fmt.Errorf("locking %s: %w", b.Dir, err)
+		return fmt.Errorf("locking %s: %w", c.Dir, err)
 	}
 	defer lock.Close()
 
-	fmt.Fprintf(progress, "sandbox: installing tools into %s (once)\n", b.Dir)
+	fmt.Fprintf(progress, "sandbox: installing tools into %s (once)\n", c.Dir)
 	group, ctx := errgroup.WithContext(ctx)
-	fetched, built := b.wanted()
+	fetched, built := c.wanted()
 	// One build at a time: each uses every core, and later ones reuse compiled packages.
 	for _, queue := range [][]tool{fetched, built} {
 		group.Go(func() error {
 			for _, t := range queue {
-				if err := b.install(ctx, t, progress); err != nil {
+				if err := c.install(ctx, t, progress); err != nil {
 					return err
 				}
 			}
@@ -136,8 +141,8 @@ func (b Box) Install(ctx context.Context, progress io.Writer) error {
 	return group.Wait()
 }
 
-func (b Box) install(ctx context.Context, t tool, progress io.Writer) error {
-	if b.has(t) {
+func (c Cache) install(ctx context.Context, t tool, progress io.Writer) error {
+	if c.has(t) {
 		return nil
 	}
 	start := time.Now()
@@ -149,7 +154,7 @@ func (b Box) install(ctx context.Context, t tool, progress io.Writer) error {
 			fmt.Fprintf(progress, "sandbox: %s: %s so far\n", t.name, time.Since(start).Round(time.Second))
 		}
 	}()
-	dir := filepath.Join(b.Dir, t.name)
+	dir := filepath.Join(c.Dir, t.name)
 	if err := os.RemoveAll(dir); err != nil {
 		return fmt.Errorf("removing a half-installed tool: %w", err)
 	}
@@ -157,5 +162,5 @@ func (b Box) install(ctx context.Context, t tool, progress io.Writer) error {
 		return fmt.Errorf("installing %s: %w", t.name, err)
 	}
 	fmt.Fprintf(progress, "sandbox: %s: installed in %s\n", t.name, time.Since(start).Round(time.Second))
-	return os.WriteFile(b.stamp(t), nil, 0o644)
+	return os.WriteFile(c.info(t), nil, 0o644)
 }

@@ -1,7 +1,7 @@
 //go:build sandboxsuite
 
-// Package suite stands in for Kubernetes' e2e.test in the sandbox. It takes the
-// same flags, and checks that what they say is true of the cluster.
+// Package suite is a small substitute for Kubernetes' e2e.test in the sandbox. It takes
+// the same flags, and checks that their values match the cluster.
 package suite
 
 import (
@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/reporters"
@@ -29,6 +30,8 @@ var (
 	nodeArch    = flag.String("node-os-arch", "amd64", "")
 	testDriver  = flag.String("storage.testdriver", "", "")
 	numNodes    = flag.Int("num-nodes", 0, "")
+	prefix      = flag.String("report-prefix", "", "")
+	misbehave   = flag.String("misbehave", "", "adds tests that do these, with commas between: fail, flake, hang")
 )
 
 func TestMain(m *testing.M) {
@@ -46,7 +49,7 @@ func TestMain(m *testing.M) {
 func TestSuite(t *testing.T) { RunSpecs(t, "Sandbox suite") }
 
 var _ = ReportAfterSuite("JUnit", func(report Report) {
-	if err := reporters.GenerateJUnitReport(report, filepath.Join(*reportDir, "junit_01.xml")); err != nil {
+	if err := reporters.GenerateJUnitReport(report, filepath.Join(*reportDir, "junit_"+*prefix+"01.xml")); err != nil {
 		Fail(err.Error())
 	}
 })
@@ -95,7 +98,7 @@ var _ = Describe("[Conformance] The cluster", func() {
 		check(*zone != "" && strings.Contains(zones, *zone), "the nodes are in %s, and --gce-zone is %q", zones, *zone)
 	})
 
-	It("serves container logs", func() {
+	It("[k8s.io] Networking serves container logs [Conformance]", func() {
 		logs := kubectl("logs", "-n", "kube-system", "-l", "k8s-app=kube-apiserver")
 		check(logs != "", "the API server's pod has no logs")
 	})
@@ -113,4 +116,30 @@ var _ = Describe("[Conformance] The cluster", func() {
 			check(err == nil && strings.Contains(string(data), "DriverInfo"), "--storage.testdriver: %v", err)
 		}
 	})
+})
+
+// Real jobs focus on these tags, and the default skip list removes them all.
+var _ = Describe("The API server", func() {
+	for _, tag := range []string{"[Slow]", "[Serial]", "[Disruptive]", "[Feature:SELinux]"} {
+		It("is ready "+tag, func() {
+			answer := kubectl("get", "--raw", "/readyz")
+			check(answer == "ok", "/readyz answers %q", answer)
+		})
+	}
+})
+
+var _ = Describe("A test that was asked to", func() {
+	if strings.Contains(*misbehave, "fail") {
+		It("fail (always)", func() { Fail("it failed as asked") })
+	}
+	if strings.Contains(*misbehave, "flake") {
+		It("flake", func() { check(CurrentSpecReport().NumAttempts > 1, "the first attempt failed as asked") })
+	}
+	if strings.Contains(*misbehave, "hang") {
+		It("hang", func(context.Context) {
+			// It ignores its context, so that Ginkgo cannot write a report in time.
+			check(os.WriteFile(filepath.Join(*reportDir, "hanging"), nil, 0o644) == nil, "cannot write to --report-dir")
+			time.Sleep(time.Hour)
+		})
+	}
 })

@@ -1,0 +1,131 @@
+package deployer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/kubetest2/pkg/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/build"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/down"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/dumplogs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/health"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/kubeconfig"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/publish"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/up"
+)
+
+var (
+	_ types.NewDeployer            = New
+	_ types.DeployerWithInit       = (*deployer)(nil)
+	_ types.DeployerWithFinish     = (*deployer)(nil)
+	_ types.DeployerWithKubeconfig = (*deployer)(nil)
+	_ types.DeployerWithProvider   = (*deployer)(nil)
+	_ types.DeployerWithVersion    = (*deployer)(nil)
+	_ types.DeployerWithPostTester = (*deployer)(nil)
+)
+
+// call runs work that Down may stop.
+func (d *deployer) call(do verb.Func) error {
+	return d.calls.run(func(ctx context.Context) error { return d.with(ctx, do) })
+}
+
+// selectCluster fails if the commands that kubetest2 is about to run could not reach the cluster.
+func selectCluster(ctx context.Context, s *run.State) error {
+	return kubeconfig.WithCluster(ctx, s, func(context.Context) error { return nil })
+}
+
+// runsCommands reports whether this invocation runs a tester, or a command before or after one.
+func runsCommands(o types.Options) bool {
+	return o.ShouldTest() || len(o.PreTestCmd())+len(o.PostTestCmd()) > 0
+}
+
+// Init checks the command line, and exports the cluster's variables to this process. kubetest2 cannot be told
+// later to skip the tester, and does not call Down after a failed Init. So if the tester must not run, Init
+// runs Down itself, if --down was given, and then fails.
+func (d *deployer) Init() error {
+	if err := d.call(run.Init); err != nil || !runsCommands(d.common) || d.common.ShouldUp() {
+		return err
+	}
+	err := d.call(selectCluster)
+	if err != nil && d.common.ShouldDown() {
+		return errors.Join(err, d.Down())
+	}
+	return err
+}
+
+func (d *deployer) Build() error { return d.call(build.Verb.Run) }
+
+// Up also selects the cluster, because kubetest2 runs the commands that follow without calling the deployer first.
+func (d *deployer) Up() error {
+	if err := d.call(up.Verb.Run); err != nil || !runsCommands(d.common) {
+		return err
+	}
+	return d.call(selectCluster)
+}
+
+// IsUp checks each readiness gate once. An error means that the state of the cluster is unknown.
+func (d *deployer) IsUp() (isUp bool, err error) {
+	err = d.call(func(ctx context.Context, s *run.State) (err error) { isUp, err = health.IsUp(ctx, s); return err })
+	return isUp, err
+}
+
+func (d *deployer) DumpClusterLogs() error { return d.call(dumplogs.Verb.Run) }
+
+// Down first cancels every running call except another Down: on a signal, kubetest2 calls it while Up is running.
+func (d *deployer) Down() error {
+	d.calls.stop(errors.New("stopped by Down"))
+	return d.calls.runToEnd(func() error { return d.Run(context.Background(), down.Verb(down.NoDumpLimit)) })
+}
+
+// PostTest publishes the version marker if the tests passed. It fails if the lease was lost during the tests,
+// since kubetest2 offers no way to stop them at that point.
+func (d *deployer) PostTest(testErr error) error {
+	return d.call(func(ctx context.Context, s *run.State) error {
+		if err := selectCluster(ctx, s); err != nil || testErr != nil || s.Plan.PublishVersionMarker == "" {
+			return err
+		}
+		return step.Do(ctx, publish.Verb.Name, func(ctx context.Context) error { return publish.Verb.Run(ctx, s) })
+	})
+}
+
+// Finish releases what a failed Build or Up reserved, unless Down has released it.
+func (d *deployer) Finish() error {
+	defer klog.Flush()
+	ctx, cancel := poll.Within(context.Background(), 2*time.Minute)
+	defer cancel()
+	return d.calls.runToEnd(func() error { return d.with(ctx, run.Finish) })
+}
+
+// Kubeconfig is the file that the tester should use. kubetest2 asks just before it starts the tester.
+func (d *deployer) Kubeconfig() (string, error) {
+	path := environ.Env(os.Environ()).With(d.Variables()...).Kubeconfig()
+	err := d.call(func(ctx context.Context, s *run.State) error {
+		return kubeconfig.WithCluster(ctx, s, func(ctx context.Context) error {
+			path = os.Getenv("KUBECONFIG")
+			kubeconfig.RecordServerVersion(ctx, s)
+			return nil
+		})
+	})
+	return path, err
+}
+
+// Provider is the cloud's name.
+func (d *deployer) Provider() string {
+	if s, err := d.state(); err == nil {
+		return s.Plan.CloudName
+	}
+	return cmp.Or(d.options.CloudProvider, Name)
+}
+
+func (d *deployer) Version() string { return buildinfo.Version() }

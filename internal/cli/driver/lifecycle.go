@@ -1,0 +1,153 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/kubetest2/pkg/artifacts"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/report"
+	"github.com/kubetest2kops/kubetest2-kops/internal/report/progress"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
+)
+
+// An execution is a job that is running.
+type execution struct {
+	*job
+	console  *progress.Console
+	reporter *reporter
+	shutdown *shutdown
+	// interactive is set when a person can type to the tester.
+	interactive bool
+	// testsFailed is set if the tester ran tests, or may have, and failed.
+	testsFailed bool
+}
+
+func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
+	// The console needs the shutdown's context, and the shutdown's contexts carry the console's trace.
+	untilShutdown, begin := context.WithCancel(ctx)
+	defer begin()
+	env, limits := j.fullEnv(), j.schedule(time.Now())
+	e := &execution{
+		job: j, console: progress.Open(untilShutdown, stdout, stderr, env),
+		interactive: progress.IsTerminal(os.Stdin) && progress.IsTerminal(stdout),
+	}
+	if canAsk(stderr) {
+		e.console.Trace.Ask = e.ask
+	}
+	e.shutdown = newShutdown(step.WithTrace(ctx, e.console.Trace), limits.grace)
+	context.AfterFunc(e.shutdown.work, begin)
+	e.reporter = newReporter(e.console.Trace, func() *report.Report {
+		r := report.Open(artifacts.BaseDir(), env, j.Build || j.Up)
+		r.Cases, r.OmitTest = junitCases(e.verbs()), j.SkipJUnit
+		return r
+	})
+	defer e.shutdown.watch(progress.IsTerminal(stderr))()
+	defer e.shutdown.stopCleanup(nil)
+	if limits.cause != nil {
+		defer e.shutdown.beginAfter(limits.work, limits.cause)()
+	}
+
+	err := e.finish(errors.Join(e.lifeCycle(), j.deployer.Finish()))
+	switch signal := e.shutdown.signal.Load(); {
+	case signal != 0:
+		return 128 + int(signal)
+	case err != nil:
+		return exitFailed
+	}
+	return 0
+}
+
+// lifeCycle runs the verbs in kubetest2's order. Down runs once if it was asked for, whatever came before.
+func (e *execution) lifeCycle() error {
+	step.SetMetadata(e.shutdown.work, "kubetest-version", e.env.Get("KUBETEST2_VERSION"))
+	step.SetMetadata(e.shutdown.work, "deployer-version", e.deployer.Version())
+	// A job that cannot write its report should not start, but Down on its own must still run.
+	if e.Build || e.Up || e.Test != "" {
+		if err := e.checkArtifacts(); err != nil {
+			return err
+		}
+	}
+	if e.Test == "" && len(e.testerArgs) > 0 {
+		klog.Warning("the arguments after -- are not used, since there is no --test")
+	}
+	err := cmp.Or(e.deployer.InitContext(e.shutdown.work), e.mistake)
+	setUp := err == nil
+	for _, v := range e.verbs() {
+		if !v.Wanted(e.preview.Plan) || !e.isDue(v.Phase, setUp, err == nil) {
+			continue
+		}
+		err = errors.Join(err, e.runVerb(v))
+		setUp = setUp && (v.Phase != verb.Setup || err == nil)
+	}
+	return err
+}
+
+// isDue reports whether a verb of the phase should run. setUp says that the Setup verbs have passed, and
+// passed that all verbs so far have.
+func (e *execution) isDue(phase verb.Phase, setUp, passed bool) bool {
+	switch stopping := e.shutdown.work.Err() != nil; phase {
+	case verb.Setup, verb.Test:
+		return passed
+	case verb.AfterTest:
+		return setUp && !stopping
+	case verb.Publish:
+		return passed && !stopping
+	case verb.Dump:
+		return !passed
+	default:
+		return true
+	}
+}
+
+// runVerb writes the report before and after the verb, since Prow may upload it, or kill the process, at any
+// time. Before a dump or a deletion, it waits only briefly for the first write. It never waits for the second.
+func (e *execution) runVerb(v verb.Verb) error {
+	ctx, wait := e.shutdown.work, reportWait
+	switch v.Phase {
+	case verb.Dump:
+		var cancel context.CancelFunc
+		ctx, cancel = e.shutdown.dumpContext()
+		defer cancel()
+		wait = briefWait
+	case verb.Cleanup:
+		ctx, wait = e.shutdown.cleanup, briefWait
+	default:
+	}
+	defer e.reporter.writeLater(ctx)
+	err := step.Do(ctx, v.Name, func(ctx context.Context) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		waiting, cancel := poll.Within(ctx, wait)
+		defer cancel()
+		warnIfStale(e.reporter.write(waiting))
+		if v.Phase == verb.Dump {
+			return step.Warn(e.deployer.Run(ctx, v))
+		}
+		return e.deployer.Run(ctx, v)
+	})
+	if v.Phase == verb.Dump {
+		return nil // The run has failed already, for a reason that matters more.
+	}
+	return err
+}
+
+// checkArtifacts writes the first report. After a signal it returns nil, so that the verbs report the signal
+// and Down runs.
+func (e *execution) checkArtifacts() error {
+	ctx, cancel := poll.Within(e.shutdown.work, reportWait)
+	defer cancel()
+	if err := e.reporter.write(ctx); err != nil && e.shutdown.work.Err() == nil {
+		return fmt.Errorf("--artifacts: name a directory that can be written: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package driver
+
+import (
+	"context"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/build"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/down"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/dumplogs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/publish"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/up"
+)
+
+// verbs is the table of all verbs, in the order in which they run. To add a verb, add a line here.
+func (e *execution) verbs() []verb.Verb {
+	return []verb.Verb{
+		build.Verb,
+		up.Verb,
+		e.commandVerb("PreTestCmd", verb.Setup, e.preTest),
+		e.testVerb(),
+		e.commandVerb("PostTestCmd", verb.AfterTest, e.postTest),
+		publish.Verb,
+		dumplogs.Verb,
+		down.Verb(func() (context.Context, context.CancelFunc) { return e.shutdown.dumpContext() }),
+	}
+}
+
+// commandVerb runs the commands of --pre-test-cmd or --post-test-cmd.
+func (e *execution) commandVerb(name string, phase verb.Phase, commands commandList) verb.Verb {
+	return verb.Verb{
+		Name: name, Phase: phase, Steps: commands.steps,
+		Wanted: func(*plan.Plan) bool { return len(commands) > 0 },
+		Run: func(ctx context.Context, _ *run.State) error {
+			return e.deployer.WithCluster(ctx, e.userCommands(commands))
+		},
+	}
+}
+
+func (e *execution) testVerb() verb.Verb {
+	return verb.Verb{
+		Name: step.TestVerb, Phase: verb.Test,
+		Steps:  commandList{append([]string{"kubetest2-tester-" + e.Test}, e.testerArgs...)}.steps,
+		Wanted: func(p *plan.Plan) bool { return p.Test },
+		Run:    func(ctx context.Context, _ *run.State) error { return e.test(ctx) },
+	}
+}
+
+// junitCases names the verbs that junit_runner.xml always lists. The others are there only if they fail, since Testgrid does not know them.
+func junitCases(verbs []verb.Verb) (names []string) {
+	for _, v := range verbs {
+		if v.Phase != verb.Publish && v.Phase != verb.Dump {
+			names = append(names, v.Name)
+		}
+	}
+	return names
+}

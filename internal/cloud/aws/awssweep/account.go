@@ -1,0 +1,56 @@
+package awssweep
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+)
+
+// Account implements sweep.Searcher.
+func (p Provider) Account(ctx context.Context) (string, error) {
+	cfg, err := p.Config(ctx)
+	if err != nil {
+		return "", err
+	}
+	caller, err := awsx.Caller(ctx, cfg)
+	return caller.AccountID, err
+}
+
+// StoreScheme implements sweep.Searcher.
+func (Provider) StoreScheme() string { return "s3://" }
+
+// SearchPermissions implements sweep.Searcher.
+func (Provider) SearchPermissions() string {
+	return "ec2:DescribeTags and autoscaling:DescribeAutoScalingGroups"
+}
+
+// LikelyRegions implements sweep.Searcher. They include the default region.
+func (p Provider) LikelyRegions(ctx context.Context) ([]string, error) {
+	cfg, err := p.Config(ctx)
+	return slices.Compact(slices.Sorted(slices.Values(append([]string{cfg.Region}, awsx.UsualRegions...)))), err
+}
+
+// EnabledRegions implements sweep.Searcher. It asks the first allowed region, since a policy may deny the default one.
+func (p Provider) EnabledRegions(ctx context.Context, allowed ...string) ([]string, error) {
+	cfg, err := p.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	out, err := ec2.NewFromConfig(awsx.In(cfg, cmp.Or(allowed...))).DescribeRegions(ctx, &ec2.DescribeRegionsInput{})
+	if err != nil {
+		return nil, fmt.Errorf("listing regions: %w", err)
+	}
+	var regions []string
+	for _, region := range out.Regions {
+		if aws.ToString(region.OptInStatus) != "not-opted-in" {
+			regions = append(regions, aws.ToString(region.RegionName))
+		}
+	}
+	return regions, nil
+}

@@ -1,0 +1,114 @@
+package awssweep
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/route53"
+	"github.com/aws/aws-sdk-go-v2/service/route53/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
+)
+
+var (
+	// external-dns claims a name with a TXT record at that name, or at TYPE-name.
+	claimOwner  = regexp.MustCompile(`heritage=external-dns,external-dns/owner=([^,"]+)`)
+	claimPrefix = regexp.MustCompile(`^(a|aaaa|cname)-`)
+)
+
+type recordsByName map[string][]types.ResourceRecordSet
+
+// listRecords returns one resource for each name, so that an address record and its TXT claim are deleted together.
+func listRecords(ctx context.Context, s *scope) ([]sweep.Resource, error) {
+	if s.DNS == sweep.DNSNone || dnsname.Beneath(s.Cluster, dnsname.Local) {
+		return nil, nil
+	}
+	client := route53.NewFromConfig(s.cfg)
+	zones, err := awsx.Zones(ctx, client, s.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	var found []sweep.Resource
+	for _, zone := range zones {
+		records, err := awsx.Records(ctx, client, zone.Id, s.Cluster)
+		if err != nil {
+			return nil, err
+		}
+		in := " in " + strings.TrimPrefix(aws.ToString(zone.Id), "/hostedzone/")
+		owned, kept := s.sortRecords(records)
+		for name, records := range owned {
+			var changes []types.Change
+			for _, record := range records {
+				changes = append(changes, types.Change{Action: types.ChangeActionDelete, ResourceRecordSet: &record})
+			}
+			found = append(found, sweep.Resource{ID: name + in, Delete: func(ctx context.Context) error {
+				return awsx.Err(client.ChangeResourceRecordSets(ctx, &route53.ChangeResourceRecordSetsInput{
+					HostedZoneId: zone.Id, ChangeBatch: &types.ChangeBatch{Changes: changes},
+				}))
+			}})
+		}
+		for _, name := range slices.Sorted(maps.Keys(kept)) {
+			found = append(found, unrelated(sweep.Resource{ID: name + in}, "nothing shows that the cluster wrote this "+string(kept[name][0].Type)+" record"))
+		}
+	}
+	return found, nil
+}
+
+// sortRecords returns the cluster's records, and the others that lie at one of kops' host names.
+func (s *scope) sortRecords(records []types.ResourceRecordSet) (owned, kept recordsByName) {
+	byName, ours, theirs := recordsByName{}, map[string]bool{}, map[string]bool{}
+	for _, record := range records {
+		name := awsx.Bare(record.Name)
+		if record.Type == types.RRTypeTxt {
+			m := claimOwner.FindStringSubmatch(strings.Join(values(record), ""))
+			if m == nil {
+				continue
+			}
+			name = claimPrefix.ReplaceAllString(name, "")
+			ours[name], theirs[name] = ours[name] || m[1] == "kops-"+s.Cluster, theirs[name] || m[1] != "kops-"+s.Cluster
+		} else if !slices.Contains([]types.RRType{types.RRTypeA, types.RRTypeAaaa, types.RRTypeCname}, record.Type) {
+			continue
+		}
+		byName[name] = append(byName[name], record)
+	}
+	// api.internal.CLUSTER is also the public API name of a cluster called internal.CLUSTER.
+	if byName["api.internal.internal."+s.Cluster] != nil {
+		theirs["api.internal."+s.Cluster] = true
+	}
+	owned, kept = recordsByName{}, recordsByName{}
+	for name, records := range byName {
+		host, _ := strings.CutSuffix(name, "."+s.Cluster)
+		switch atKopsHost := kopsname.IsHost(host); {
+		case !theirs[name] && (ours[name] || atKopsHost && slices.ContainsFunc(records, s.kopsWrote)):
+			owned[name] = records
+		case atKopsHost:
+			kept[name] = records
+		}
+	}
+	return owned, kept
+}
+
+// kopsWrote reports whether a record at one of kops' host names is the cluster's. kops writes no CNAME.
+func (s *scope) kopsWrote(record types.ResourceRecordSet) bool {
+	if record.Type == types.RRTypeCname {
+		return false
+	}
+	targets := values(record)
+	if alias := record.AliasTarget; alias != nil {
+		targets = append(targets, strings.TrimPrefix(awsx.Bare(alias.DNSName), "dualstack."))
+	}
+	return s.DNS == sweep.DNSPublished || slices.ContainsFunc(targets, func(target string) bool {
+		return s.Addresses[target] || kopsname.IsPlaceholder(target)
+	})
+}
+
+func values(record types.ResourceRecordSet) []string {
+	return each(record.ResourceRecords, func(r types.ResourceRecord) *string { return r.Value })
+}

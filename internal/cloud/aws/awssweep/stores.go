@@ -1,0 +1,83 @@
+package awssweep
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/statestore"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+)
+
+// listStoreEntries finds the cluster's files in each store, which kops leaves when it fails.
+func listStoreEntries(ctx context.Context, s *scope) ([]sweep.Resource, error) {
+	var found []sweep.Resource
+	var gaps sweep.Gaps
+	for _, store := range slices.Compact(slices.Sorted(slices.Values(s.Stores))) {
+		bucket, prefix, ok := awsx.SplitS3(store)
+		if !ok {
+			continue
+		}
+		client, err := awsx.BucketClient(ctx, s.cfg, bucket)
+		var entries []sweep.Resource
+		if err == nil {
+			entries, err = s.reader().Entries(ctx, storeBucket{client, bucket}, prefix, !s.HoldsLock && !slices.Contains(s.Buckets, bucket))
+		}
+		if err == nil {
+			found = append(found, entries...)
+		} else if !awsx.IsNotFound(err) {
+			gaps = append(gaps, newGap("", "", store, err))
+		}
+	}
+	return found, gaps.Err()
+}
+
+func (s *scope) reader() statestore.Reader {
+	return statestore.Reader{Cluster: s.Cluster, Tags: OwnedTags(s.Cluster), Check: func(spec kops.Cluster) string {
+		if spec.Metadata.Name != s.Cluster || spec.Spec.CloudProvider != "aws" {
+			return "its spec is not that of this AWS cluster"
+		}
+		return ""
+	}}
+}
+
+// A storeBucket is a statestore.Bucket.
+type storeBucket struct {
+	client *s3.Client
+	name   string
+}
+
+func (b storeBucket) URL() string { return "s3://" + b.name }
+
+func (b storeBucket) List(ctx context.Context, prefix string) ([]string, error) {
+	return awsx.All(ctx, s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix}),
+		func(p *s3.ListObjectsV2Output) []string {
+			return each(p.Contents, func(o types.Object) *string { return o.Key })
+		})
+}
+
+func (b storeBucket) Read(ctx context.Context, key string) ([]byte, error) {
+	data, _, err := awsx.ReadObject(ctx, b.client, b.name, key)
+	switch {
+	case awsx.IsNotFound(err):
+		return nil, fmt.Errorf("%w: %w", fs.ErrNotExist, err)
+	case awsx.IsDenied(err):
+		return nil, fmt.Errorf("%w: %w", fs.ErrPermission, err)
+	}
+	return data, err
+}
+
+func (b storeBucket) Delete(ctx context.Context, keys ...string) error {
+	objects := make([]types.ObjectIdentifier, len(keys))
+	for i, key := range keys {
+		objects[i].Key = aws.String(key)
+	}
+	return deleteObjects(ctx, b.client, b.name, objects)
+}

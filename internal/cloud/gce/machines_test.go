@@ -1,0 +1,45 @@
+package gce
+
+import (
+	"slices"
+	"testing"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
+)
+
+func TestDescribeFailure(t *testing.T) {
+	const prefix = "Instance 'nodes-abcd' creation failed: "
+	for _, c := range []struct {
+		code, message string
+		want          ready.LaunchFailure
+	}{
+		{"QUOTA_EXCEEDED", "Quota 'CPUS' exceeded.  Limit: 24.0 in region us-east1.", ready.LaunchFailure{Message: "Quota 'CPUS' exceeded. Limit: 24.0 in region us-east1.", Quota: true}},
+		{"RESOURCE_NOT_FOUND", "The resource 'projects/p/global/images/old' was not found", ready.LaunchFailure{Message: "The resource 'projects/p/global/images/old' was not found", Permanent: true}},
+		// A new service account or subnet can take a while to become visible.
+		{"RESOURCE_NOT_FOUND", "The resource 'node@p.iam.gserviceaccount.com' was not found", ready.LaunchFailure{Message: "The resource 'node@p.iam.gserviceaccount.com' was not found"}},
+		{"ZONE_RESOURCE_POOL_EXHAUSTED", "The zone does not have enough resources.", ready.LaunchFailure{Message: "The zone does not have enough resources."}},
+	} {
+		if got := describeFailure(c.code, prefix+c.message); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", c.code, got, c.want)
+		}
+	}
+}
+
+func TestOnlyMembersThatExistAreCounted(t *testing.T) {
+	failed := &compute.ManagedInstanceLastAttempt{Errors: &compute.ManagedInstanceLastAttemptErrors{
+		Errors: []*compute.ManagedInstanceLastAttemptErrorsErrors{{Code: "QUOTA_EXCEEDED", Message: "Over quota."}},
+	}}
+	var group ready.MachineGroup
+	addMembers(&group, 5, []*compute.ManagedInstance{
+		{Instance: "zones/z/instances/recovered", InstanceStatus: "RUNNING", LastAttempt: failed},
+		{Instance: "zones/z/instances/starting", InstanceStatus: "STAGING"},
+		{Instance: "zones/z/instances/stopping", InstanceStatus: "STOPPING"},
+		{Instance: "zones/z/instances/planned"},
+		{Instance: "zones/z/instances/refused", LastAttempt: failed},
+	})
+	if !slices.Equal(group.Instances, []string{"recovered", "starting"}) || group.Desired != 5 || !group.LaunchFailure(t.Context()).Quota {
+		t.Errorf("got %+v", group)
+	}
+}

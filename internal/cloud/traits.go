@@ -1,0 +1,112 @@
+package cloud
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+)
+
+// Traits are the constant facts in which clouds differ.
+type Traits struct {
+	// SSHUser is the login, where the image does not decide it.
+	SSHUser string
+	// KeyPrefix starts the variables PREFIX_SSH_PRIVATE_KEY_FILE and PREFIX_SSH_PUBLIC_KEY_FILE.
+	KeyPrefix string
+	// Zone, if set, matches the names of zones and not those of regions. ExampleZone is one of them.
+	Zone        *regexp.Regexp
+	ExampleZone string
+	// MaxZones is the most zones that a run picks to spread its control plane over. Zero means one.
+	MaxZones int
+	// DeletePause is how often kops retries a deletion that is blocked. Zero means the default.
+	DeletePause time.Duration
+	// HasProjects is set if a cluster lives in a project, which the job names or leases from Boskos.
+	HasProjects bool
+	// NodesReadGS is set if machines can fetch gs:// URLs with their own credentials.
+	NodesReadGS bool
+	// TemplatesGetRegion is set if upstream's deployer passes the region to cluster templates.
+	TemplatesGetRegion bool
+
+	Names  NameRules
+	Labels LabelRules
+	Tests  TestTraits
+}
+
+// NameRules say what a cluster may be called.
+type NameRules struct {
+	Max int
+	// Truncate is set if upstream's deployer cuts a default name that is too long. Otherwise its end is replaced with a hash.
+	Truncate bool
+	// Domain, if set, returns the domain of the default name, which is otherwise k8s.local. Its arguments are
+	// KOPS_DNS_DOMAIN and whether the job allows DNS records.
+	Domain func(configured string, allowsDNS bool) string
+}
+
+// LabelRules say how a cluster's cloud labels are written.
+type LabelRules struct {
+	// Job is the label in which upstream's deployer names the job.
+	Job string
+	// Created, if set, is a label that gets the time of creation, for the account's own clean-up.
+	Created string
+	// Invalid matches the characters that a value may not hold, and Max is its greatest length.
+	Invalid   *regexp.Regexp
+	Max       int
+	LowerCase bool
+}
+
+// InvalidInKopsLabel is for clouds whose own rules are looser than those of kops' --cloud-labels.
+var InvalidInKopsLabel = regexp.MustCompile(`[^\w.:/+@-]`)
+
+// Value makes text valid as a label's value.
+func (l LabelRules) Value(text string) string {
+	if l.LowerCase {
+		text = strings.ToLower(text)
+	}
+	text = l.Invalid.ReplaceAllString(text, "-")
+	return text[:min(len(text), l.Max)]
+}
+
+// TestTraits are what Kubernetes' e2e suite needs to know of a cloud.
+type TestTraits struct {
+	// Provider is the value of e2e.test's --provider, or "" if it has none. ProviderSince is the first minor
+	// version of Kubernetes that it applies to.
+	Provider      string
+	ProviderSince uint64
+	// NodeFlags, if set, returns more flags of e2e.test, as pairs of name and value.
+	NodeFlags func(cluster string, workers []kops.Group) [][2]string
+	// Storage is zero if the storage tests cannot run.
+	Storage StorageDriver
+	// SkipTags select the rows of the tester's skip table that apply to this cloud.
+	SkipTags []SkipTag
+}
+
+// A SkipTag names a property of a cloud that keeps some of Kubernetes' tests from passing.
+type SkipTag int
+
+// The tester's skip table says which tests each tag skips.
+const (
+	// NonAttachableVolumesFail is about volumes that are mounted without being attached.
+	NonAttachableVolumesFail SkipTag = iota
+	LocalTrafficPolicyFails
+	// DisksAreLimited is for a CSI driver that cannot resize, clone or share its volumes in the tests' time.
+	DisksAreLimited
+	CalicoLosesSourceAddress
+	// HasGCEOnlyTests is for the tests that run only with --provider=gce, and assume a cluster made by kube-up.
+	HasGCEOnlyTests
+)
+
+// A StorageDriver describes a cloud's CSI driver to Kubernetes' external storage tests.
+type StorageDriver struct {
+	Name, TopologyKey string
+	MaxSize           string
+	FileSystems       []string
+	MountOptions      []string
+	Capabilities      []string
+	// Parameters define a storage class. If there are none, the tests use the cluster's ExistingClass.
+	Parameters    map[string]string
+	ExistingClass string
+	Timeouts      map[string]string
+	// Enabled, if set, returns the field of a spec that turns the driver off.
+	Enabled func(kops.ClusterSpec) *bool
+}

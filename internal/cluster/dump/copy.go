@@ -1,0 +1,139 @@
+package dump
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+)
+
+const (
+	// copyTime is how long the copy may go on once the dump's time is up.
+	copyTime = 10 * time.Second
+	// copyRate is the assumed speed of the copy, in bytes a second. Redaction is the bottleneck.
+	copyRate = 20 << 20
+)
+
+// awaitCopyTime blocks until ctx has only the time left that is needed to copy up to room bytes from root.
+func awaitCopyTime(ctx context.Context, root string, room int64) error {
+	deadline, limited := ctx.Deadline()
+	for poll.Sleep(ctx, time.Second) == nil {
+		// The first condition avoids walking the tree while there is time to copy the maximum size.
+		if limited && time.Until(deadline) <= timeToCopy(room) && time.Until(deadline) <= timeToCopy(min(room, treeSize(root))) {
+			return errors.New("kops was stopped to leave time for copying what it had fetched")
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func timeToCopy(size int64) time.Duration {
+	return time.Duration(float64(size) / copyRate * float64(time.Second))
+}
+
+// treeSize is how much of root a copy would read.
+func treeSize(root string) (size int64) {
+	names, _ := listFiles(root) // copyTree reports what cannot be read.
+	for _, name := range names {
+		if info, err := os.Stat(filepath.Join(root, name)); err == nil {
+			if size += info.Size(); info.Size() > maxFile {
+				size += maxFile // Its end is read twice.
+			}
+		}
+	}
+	return size
+}
+
+// withOvertime returns a context that ends copyTime after ctx.
+func withOvertime(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	unwatch := context.AfterFunc(ctx, func() {
+		_ = poll.Sleep(longer, copyTime)
+		stop(errors.New("there was no time to copy the rest"))
+	})
+	return longer, func() {
+		unwatch()
+		stop(nil)
+	}
+}
+
+// copyTree copies the files beneath root, the most important first, since time or space may run out.
+func copyTree(ctx context.Context, out *sink, root string) error {
+	names, listErr := listFiles(root)
+	sortByWorth(names)
+	for _, name := range names {
+		err, source := context.Cause(ctx), filepath.Join(root, name)
+		switch {
+		case err != nil:
+		case path.Base(name) == "secrets.yaml":
+			err = out.write(name, func(w io.Writer) error { return listSecrets(w, source) })
+		default:
+			if err = out.copy(ctx, name, source); err == nil && out.cut {
+				err = context.Cause(ctx)
+			}
+		}
+		if err != nil {
+			return errors.Join(listErr, err)
+		}
+	}
+	return errors.Join(listErr, compressCut(ctx, out, root, names))
+}
+
+// compressCut saves a compressed full copy of each truncated file. It runs last, so that one huge log does not
+// use up the time for the other files.
+func compressCut(ctx context.Context, out *sink, root string, names []string) error {
+	for _, file := range slices.Clone(out.files) {
+		if !file.Cut || out.room <= 0 || path.Base(file.Path) == "secrets.yaml" || !slices.Contains(names, file.Path) {
+			continue
+		}
+		if err := cmp.Or(out.compress(ctx, file.Path, filepath.Join(root, file.Path)), context.Cause(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listFiles returns the regular files beneath root, which need not exist.
+func listFiles(root string) (names []string, err error) {
+	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			names = append(names, name)
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return names, nil
+	}
+	return names, err
+}
+
+// controlPlaneLogs identify a control-plane machine, since kops names a machine's directory only by its ID or address.
+var controlPlaneLogs = []string{"kube-apiserver.log", "etcd.log", "kube-controller-manager.log", "kube-scheduler.log"}
+
+// sortByWorth puts the control plane's machines first, and then the pods of kube-system.
+func sortByWorth(names []string) {
+	controlPlane := map[string]bool{}
+	for _, name := range names {
+		if machine, file, _ := strings.Cut(name, "/"); slices.Contains(controlPlaneLogs, file) {
+			controlPlane[machine] = true
+		}
+	}
+	rank := func(name string) int {
+		switch machine, _, _ := strings.Cut(name, "/"); {
+		case controlPlane[machine]:
+			return 0
+		case strings.HasPrefix(name, "cluster-info/kube-system/"):
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
+}

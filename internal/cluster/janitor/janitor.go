@@ -1,0 +1,142 @@
+// Package janitor finds the e2e clusters in a cloud account, and deletes the abandoned ones.
+package janitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+)
+
+// atOnce is how many clusters are handled concurrently. It is low because running jobs share the account's
+// rate limits.
+const atOnce = 4
+
+// Options say where to look and what to delete.
+type Options struct {
+	// Account, if set, must match the account of the credentials.
+	Account         string
+	Regions, Stores []string
+	OlderThan       time.Duration
+	// HonourExpiry also skips a cluster that has not expired.
+	HonourExpiry bool
+	Delete       bool
+	// Limit bounds the deletion of one cluster.
+	Limit time.Duration
+}
+
+// What the janitor does with a cluster.
+const (
+	Spared      = "spared"
+	WouldDelete = "would delete"
+	Deleted     = "deleted"
+	Failed      = "failed"
+)
+
+// A Cluster is one that an e2e run made.
+type Cluster struct {
+	Name    string    `json:"name"`
+	Regions []string  `json:"regions"`
+	Job     string    `json:"job,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Resources counts by kind.
+	Resources map[string]int `json:"resources"`
+	Action    string         `json:"action"`
+	Reason    string         `json:"reason,omitempty"`
+	// Kept is what a deletion left alone, each with the reason.
+	Kept []string `json:"kept,omitempty"`
+}
+
+// A Result is the account's e2e clusters.
+type Result struct {
+	Account  string    `json:"account"`
+	Clusters []Cluster `json:"clusters"`
+}
+
+// Run returns what it found and did, even with an error.
+func Run(ctx context.Context, provider sweep.Provider, options Options) (Result, error) {
+	account, err := provider.Account(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if options.Account != "" && options.Account != account {
+		return Result{}, fmt.Errorf("--account is %s, and the credentials are those of %s", options.Account, account)
+	}
+	enabled, err := provider.EnabledRegions(ctx, options.Regions...)
+	if err != nil {
+		return Result{}, err
+	}
+	for _, region := range options.Regions {
+		if !slices.Contains(enabled, region) {
+			return Result{}, fmt.Errorf("--regions: %q is not one of the account's regions", region)
+		}
+	}
+	// Search all regions, even with --regions: deleting the global resources of a cluster that runs elsewhere
+	// would break it.
+	targets, err := provider.Discover(ctx, enabled, options.Stores)
+	gaps := sweep.GapsIn(err).Without(options.tolerates)
+	j := &janitor{Options: options, provider: provider, unsearched: len(gaps) < len(sweep.GapsIn(err))}
+	// A denial of one resource's tags does not count, since it hides no part of another cluster.
+	j.searchFailed = slices.ContainsFunc(gaps, func(gap sweep.Gap) bool { return gap.ID == "" || !gap.Denied() })
+
+	clusters, errs := make([]Cluster, len(targets)), make([]error, len(targets))
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, target := range targets {
+		group.Go(func() error { clusters[i], errs[i] = j.handle(ctx, target); return nil })
+	}
+	_ = group.Wait()
+	if j.searchFailed {
+		errs = append(errs, fmt.Errorf("the search failed, so nothing was deleted (if a policy denies some regions, name the others in --regions): %w", gaps))
+	} else {
+		errs = append(errs, gaps.Err())
+	}
+	clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return c.Name == "" })
+	return Result{account, append([]Cluster{}, clusters...)}, errors.Join(errs...)
+}
+
+// tolerates accepts a denial outside --regions.
+func (o Options) tolerates(gap sweep.Gap) bool { return gap.Denied() && !o.isInScope(gap.Region) }
+
+type janitor struct {
+	Options
+	provider sweep.Provider
+	// unsearched is set if a gap in the search was tolerated, and searchFailed if one was not.
+	unsearched, searchFailed bool
+}
+
+// handle lists one cluster, and deletes it if it is due. It returns a zero Cluster for one that is not an e2e
+// cluster, or is outside the regions.
+func (j *janitor) handle(ctx context.Context, target sweep.Target) (Cluster, error) {
+	listing, err := sweep.ListAndWiden(ctx, j.provider, &target)
+	c := j.decide(target, listing, j.unsearched, time.Now())
+	// Ignore denials for a cluster outside --regions, which is not deleted anyway.
+	if err != nil && listing.Unknown.AllDenied() &&
+		slices.ContainsFunc(target.Regions, func(region string) bool { return !j.isInScope(region) }) {
+		err = nil
+	}
+	if c.Action == WouldDelete && (err != nil || j.searchFailed) {
+		c.Action, c.Reason = Spared, "the search was not complete"
+	}
+	if c.Action != WouldDelete || !j.Delete {
+		return c, err
+	}
+	ctx, cancel := poll.Within(ctx, j.Limit)
+	defer cancel()
+	target.Foreign = sweep.CreatedSince(listing)
+	report, err := sweep.Sweep(ctx, j.provider, target, sweep.Options{})
+	for _, r := range report.Kept {
+		c.Kept = append(c.Kept, r.String())
+	}
+	if c.Action = Deleted; err != nil {
+		c.Action = Failed
+	}
+	return c, err
+}

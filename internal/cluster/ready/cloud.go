@@ -1,0 +1,58 @@
+package ready
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+)
+
+// ErrNotAllowed means that the credentials lack the permission for a check. The gate then only warns.
+var ErrNotAllowed = errors.New("not allowed to check")
+
+// Machines tells the gates what the cloud has launched for one cluster.
+type Machines interface {
+	// GroupKind is the cloud's name for groups of machines, such as "Auto Scaling groups".
+	GroupKind() string
+	ListGroups(ctx context.Context) ([]MachineGroup, error)
+	// ControlPlaneAddresses returns an address, public if it has one, of each running control-plane machine.
+	ControlPlaneAddresses(ctx context.Context) ([]string, error)
+}
+
+// A MachineGroup is the cloud's side of one of kops' instance groups.
+type MachineGroup struct {
+	// Name is that of the instance group.
+	Name            string
+	Worker, Bastion bool
+	Desired         int
+	// Instances are the IDs of those that are starting or running.
+	Instances []string
+	// LaunchFailure describes the latest launch if that failed, and otherwise returns the zero value.
+	LaunchFailure func(context.Context) LaunchFailure
+}
+
+// A LaunchFailure says why a group could not create a machine.
+type LaunchFailure struct {
+	// Message is the cloud's own.
+	Message string
+	// Permanent is set if every retry will fail too.
+	Permanent bool
+	// Quota is set if a quota is used up. The gate then gives up early.
+	Quota bool
+}
+
+// Records reads the cloud's DNS service.
+type Records interface {
+	// Service is the name of that service, such as "Route 53".
+	Service() string
+	// ReadRecord returns what the public or the private zone holds for name.
+	ReadRecord(ctx context.Context, name string, private bool) (Record, error)
+}
+
+// A Record is what a zone holds for one name.
+type Record struct {
+	// Zone is the name of that zone.
+	Zone      string
+	Addresses []netip.Addr
+	// Indirect is set for an alias or a CNAME.
+	Indirect bool
+}

@@ -1,0 +1,105 @@
+package ready
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+)
+
+// machineID is the cloud's name for a node's machine.
+func machineID(node *corev1.Node) string {
+	if node.Spec.ProviderID == "" {
+		return node.Name
+	}
+	return path.Base(node.Spec.ProviderID)
+}
+
+// workerID is the machine's name if the node is a worker, else "".
+func workerID(node *corev1.Node) string {
+	for _, role := range []string{"control-plane", "master", "api-server"} {
+		if _, has := node.Labels["node-role.kubernetes.io/"+role]; has {
+			return ""
+		}
+	}
+	return machineID(node)
+}
+
+func (v *view) workerNamed(name string) string {
+	if node, err := v.nodes.Get(name); err == nil {
+		return workerID(node)
+	}
+	return ""
+}
+
+// notReady says why a node is not ready, or returns "". Like kops, it also requires the node's network to be up.
+func notReady(node *corev1.Node) string {
+	reason := "it has reported nothing"
+	for _, c := range node.Status.Conditions {
+		detail := strings.TrimSuffix(c.Reason+": "+c.Message, ": ")
+		switch {
+		case c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionTrue,
+			c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue:
+			return fmt.Sprintf("%s=%s, %s", c.Type, c.Status, detail)
+		case c.Type == corev1.NodeReady:
+			reason = ""
+		}
+	}
+	return reason
+}
+
+// nodesGate waits until every machine has joined the cluster and is ready.
+func nodesGate(c *checker) gate {
+	return gate{check: c.checkNodes, after: []string{API}, whileFailing: fromMemory, whilePassing: fromMemory}
+}
+
+func (c *checker) checkNodes(ctx context.Context) error {
+	v, err := c.current(ctx)
+	if err != nil {
+		return err
+	}
+	nodes := all(v.nodes)
+	joined := make(map[string]bool, len(nodes))
+	var problems []problem
+	for _, node := range nodes {
+		joined[machineID(node)] = true
+		if reason := notReady(node); reason != "" {
+			condition, _, _ := strings.Cut(reason, ",")
+			problems = append(problems, problem{
+				worker: workerID(node), text: fmt.Sprintf("node %s is not ready (%s)", node.Name, reason),
+				cause: failure.Cause{Rule: failure.NodeCondition, Subject: node.Name, Detail: condition},
+			})
+		}
+	}
+	c.mu.Lock()
+	machines := c.machines
+	c.mu.Unlock()
+	for _, m := range machines {
+		if !joined[m.id] {
+			p := problem{text: fmt.Sprintf("instance %s of group %s has not joined", m.id, m.group), cause: failure.Cause{Rule: failure.NodeNotJoined, Subject: m.id}}
+			if m.worker {
+				p.worker = m.id
+			}
+			problems = append(problems, p)
+		}
+	}
+	if machines == nil && len(nodes) < c.minimumNodes()-c.unreadyBudget.limit {
+		// The kops gate names the machines, and counts them against Options.MaxUnready.
+		problems = append(problems, problem{text: fmt.Sprintf("%d of %d machines have not joined", c.minimumNodes()-len(nodes), c.minimumNodes())})
+	}
+	return waitingOn("nodes", slices.CompactFunc(sorted(c.unreadyBudget.apply(Nodes, problems)), sameText))
+}
+
+func (c *checker) minimumNodes() (total int) {
+	for _, g := range c.Groups {
+		if hasGroup(g) && g.Spec.Role != "Bastion" && g.Spec.MinSize != nil {
+			total += *g.Spec.MinSize
+		}
+	}
+	return total
+}

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+)
+
+// A call is one run of a tester.
+type call struct {
+	before testresults.Snapshot
+	copies []reportCopy
+	// quoted are the entries of metadata.json that are strings only while the tester runs.
+	quoted map[string]json.RawMessage
+}
+
+// A reportCopy is a hidden copy of an earlier call's report, which this call may overwrite.
+type reportCopy struct {
+	// name is the report's entry in that call's results.
+	name   *string
+	number int
+	was    fs.FileInfo
+}
+
+func (r *Report) hidden(name string) string {
+	return r.path(path.Join(path.Dir(name), "."+path.Base(name)+".copy"))
+}
+
+// BeforeTester notes which reports are there already, and copies those of the run's earlier calls.
+// It also prepares metadata.json for kubetest2's own testers, which fail on a key of theirs or a value that is not a string.
+func (r *Report) BeforeTester(ctx context.Context, runDir string) error {
+	r.call = call{before: testresults.Take(ctx, r.dir, runDir)}
+	var errs []error
+	for i, span := range testCalls(r.earlier.Spans) {
+		for j, name := range span.Tests.Reports {
+			was, err := os.Stat(r.path(name))
+			if err != nil || !filepath.IsLocal(name) {
+				continue
+			}
+			if err := copyFile(r.path(name), r.hidden(name)); err != nil {
+				errs = append(errs, fmt.Errorf("keeping the results of an earlier call: %w", err))
+				continue
+			}
+			r.call.copies = append(r.call.copies, reportCopy{&span.Tests.Reports[j], i + 1, was})
+		}
+	}
+	changes := map[string]string{"tester-version": "", "job-version": "", "tests-warning": "", "test-package-skew-warning": "", "kubernetes-server-version-warning": ""}
+	r.call.quoted = nonStrings(r.dir)
+	for key, raw := range r.call.quoted {
+		changes[key] = string(raw)
+	}
+	_, err := MergeMetadata(r.dir, changes)
+	return errors.Join(append(errs, err)...)
+}
+
+func copyFile(from, to string) error {
+	file, err := safefile.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return safefile.Fill(to, 0o644, func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
+}
+
+// AfterTester reads the reports that the tester wrote. An earlier call's report that it overwrote comes back
+// under a name such as junit_01.call1.xml. The results hold whatever could be read, even with an error.
+func (r *Report) AfterTester(ctx context.Context) (testresults.Summary, []testresults.Suite, error) {
+	suites, names, err := r.call.before.ReadNew(ctx)
+	summary := testresults.Summarize(suites, r.redactor.String)
+	summary.Reports = names
+	for _, c := range r.call.copies {
+		name := *c.name
+		if now, statErr := os.Stat(r.path(name)); statErr != nil || testresults.Unchanged(c.was, now) {
+			err = errors.Join(err, os.Remove(r.hidden(name)))
+			continue
+		}
+		ext := path.Ext(name)
+		*c.name = fmt.Sprintf("%s.call%d%s", strings.TrimSuffix(name, ext), c.number, ext)
+		err = errors.Join(err, os.Rename(r.hidden(name), r.path(*c.name)))
+	}
+	return summary, suites, errors.Join(err, unquote(r.dir, r.call.quoted))
+}
+
+// testCalls returns the spans that have results.
+func testCalls(spans []step.Span) []step.Span {
+	var calls []step.Span
+	for _, span := range spans {
+		if span.Tests != nil {
+			calls = append(calls, span)
+		}
+	}
+	return calls
+}

@@ -1,0 +1,166 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// Kops chooses the kops that a run uses.
+type Kops struct {
+	// NamedErr is why the kops that the flags name is not available, or nil.
+	NamedErr error
+
+	state *State
+	// installed is set once Use has been called. The State's mutex guards version.
+	installed bool
+	version   kops.Version
+}
+
+// Client returns a client for the kops in use, with the run's present variables.
+func (k *Kops) Client() kops.Client {
+	s := k.state
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return kops.Client{
+		Commands: kops.Commands{Cluster: s.Plan.Name, Version: k.version},
+		Path:     s.record.KopsPath, Env: s.Plan.Variables(s.record, s.Resolved.Project, k.version),
+	}
+}
+
+// Use switches the run to another kops, and links that into the run directory, which is first on the tester's PATH.
+func (k *Kops) Use(ctx context.Context, tools toolset.Toolset) error {
+	s := k.state
+	if err := safefile.Link(tools.Path, filepath.Join(s.Plan.RunDir, "kops")); err != nil {
+		return fmt.Errorf("putting kops in the run directory: %w", err)
+	}
+	s.Update(func(rec *record.Record) {
+		rec.KopsPath, rec.Kops, k.version, k.installed = tools.Path, cmp.Or(tools.Build, rec.Kops), tools.Version, true
+	})
+	if s.Record().Kops.Version == "" {
+		step.SetMetadata(ctx, "kops-version", tools.Version.String())
+		step.SetMetadata(ctx, "kops-version-source", tools.Path)
+	}
+	return s.Export()
+}
+
+// PinnedVersions returns the record whose resolved versions still apply. A new Up reads its markers again,
+// unless it has the same BUILD_ID.
+func (s *State) PinnedVersions() record.Record {
+	if p := s.Plan; p.Up && (s.ClusterRecord.Key != p.Key || p.Key.Build == "") {
+		return record.Record{}
+	}
+	return s.ClusterRecord
+}
+
+// Resolve finds the build that --kops-version or --kops-version-marker names.
+func (k *Kops) Resolve(ctx context.Context) error {
+	s, p := k.state, k.state.Plan
+	request := release.Request{Spec: p.KopsSpec, Pinned: s.PinnedVersions().Kops, AllowFallback: p.AllowVersionFallback}
+	if p.Up {
+		request.NodeArch = p.Arch
+	}
+	build, err := s.Releases.Kops(ctx, request)
+	if err != nil {
+		return err
+	}
+	downloads.Announce(ctx, "kops", build)
+	s.Update(func(rec *record.Record) { rec.Kops, rec.NodeupURL = build, "" })
+	return nil
+}
+
+// Install uses --kops-binary-path, or else downloads the build that Resolve found.
+func (k *Kops) Install(ctx context.Context) error {
+	path := k.state.Plan.KopsBinaryPath
+	if path == "" {
+		return k.download(ctx)
+	}
+	if err := k.usePath(ctx, path); err != nil {
+		return fmt.Errorf("--kops-binary-path: %w", err)
+	}
+	return nil
+}
+
+func (k *Kops) download(ctx context.Context) error {
+	s := k.state
+	tools, err := toolset.Install(ctx, s.Releases, s.Record().Kops, s.Plan.RunDir, k.Client().Env)
+	if err != nil {
+		return err
+	}
+	return k.Use(ctx, tools)
+}
+
+func (k *Kops) usePath(ctx context.Context, path string) error {
+	tools, err := toolset.Open(ctx, path, k.Client().Env)
+	if err != nil {
+		return err
+	}
+	return k.Use(ctx, tools)
+}
+
+// named is the kops that the flags name, or "".
+func (k *Kops) named() string { return cmp.Or(k.state.Plan.KopsBinaryPath, k.state.Plan.KopsSpec) }
+
+// Require gets a kops for testing or validating the cluster. If the flags name one, it accepts no other.
+func (k *Kops) Require(ctx context.Context) error {
+	switch {
+	case k.installed:
+		return k.NamedErr
+	case k.named() == "":
+		return k.findUnnamed(ctx)
+	}
+	before := k.state.Record()
+	if k.NamedErr = k.installNamed(ctx); k.NamedErr != nil {
+		k.state.Update(func(rec *record.Record) { rec.Kops, rec.NodeupURL = before.Kops, before.NodeupURL })
+	}
+	return k.NamedErr
+}
+
+// FindAny gets a kops for Down or the dump. It falls back on another if the one that the flags name is not available.
+func (k *Kops) FindAny(ctx context.Context) error {
+	if k.installed {
+		return nil
+	}
+	err := k.Require(ctx)
+	if err == nil || k.named() == "" || k.findUnnamed(ctx) != nil {
+		return err
+	}
+	klog.Warningf("using %s in place of %s: %s", k.state.Record().KopsPath, k.named(), step.OneLine(err.Error()))
+	return nil
+}
+
+func (k *Kops) installNamed(ctx context.Context) error {
+	if k.state.Plan.KopsSpec == "" {
+		k.state.Update(func(rec *record.Record) { rec.Kops, rec.NodeupURL = release.Release{}, "" })
+	} else if err := k.Resolve(ctx); err != nil {
+		return err
+	}
+	return k.Install(ctx)
+}
+
+// findUnnamed uses the record's binary, $KOPS or the kops on PATH, or else downloads the record's version.
+func (k *Kops) findUnnamed(ctx context.Context) error {
+	s := k.state
+	for _, path := range []string{s.ClusterRecord.KopsPath, s.Plan.Environ.Get("KOPS"), s.Plan.Environ.LookPath("kops")} {
+		if _, err := os.Stat(path); err == nil && k.usePath(ctx, path) == nil {
+			return nil
+		}
+	}
+	if s.ClusterRecord.Kops.Version != "" {
+		return k.download(ctx)
+	}
+	return errors.New("no kops was given with --kops-version or --kops-binary-path, and none is on PATH")
+}

@@ -1,0 +1,162 @@
+// Package lease manages what a run reserves besides its cluster: a project from Boskos, and a bucket for its build.
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/lease/boskos"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+)
+
+// A Run is the part of a run's state that depends on the project. Its methods may be called from any goroutine.
+type Run interface {
+	// Project is the one that the run has leased or was given, or "".
+	Project() string
+	// UseProject makes a leased project the run's.
+	UseProject(project string)
+	Record() record.Record
+}
+
+// A Manager holds one run's reservations. Only one verb may use it at a time.
+type Manager struct {
+	plan    *plan.Plan
+	run     Run
+	records record.Store
+	// earlierKey is that of the run in the cluster's record when this call began.
+	earlierKey record.Key
+
+	reservations record.Reservations
+	history      history
+	// heartbeat is nil unless this invocation renews a lease.
+	heartbeat *boskos.Heartbeat
+
+	mu sync.Mutex
+	// stopVerb stops the verb that is running, if one is.
+	stopVerb context.CancelCauseFunc
+}
+
+// Open reads the reservations that the run's earlier invocations left. earlier is the cluster's record, or zero.
+func Open(p *plan.Plan, run Run, records record.Store, earlier record.Record) *Manager {
+	return &Manager{
+		plan: p, run: run, records: records, earlierKey: earlier.Key, reservations: records.Reservations(p.Key),
+		history: history{path: filepath.Join(records.Dir(p.Name), "leases.json"), recordedProject: earlier.Project},
+	}
+}
+
+// Resume takes over the lease of an earlier invocation. If the lease has ended and this invocation needs
+// nothing in the project, it drops the lease, and may lease another project later.
+func (m *Manager) Resume(ctx context.Context) {
+	p, project := m.plan, m.reservations.Lease.Name
+	if project == "" || m.heartbeat != nil {
+		return
+	}
+	if m.reservations.UpBegan && !p.Build {
+		// The history may be missing: older releases of the deployer write none, and the cluster's directory
+		// may be lost.
+		if err := m.history.set(project, held); err != nil {
+			klog.Warning(step.OneLine(err.Error()))
+		}
+	}
+	m.startHeartbeat(ctx)
+	if creates := p.Build || p.Up; project != p.GivenProject && (creates || !m.reservations.UpBegan) {
+		if err := m.heartbeat.Confirm(ctx); errors.Is(err, boskos.ErrLost) || creates && errors.Is(err, boskos.ErrUnconfirmed) {
+			klog.Warningf("going on without the lease and the staged build: %s", step.OneLine(err.Error()))
+			m.stopHeartbeat()
+			m.reservations = record.Reservations{}
+			return
+		}
+	}
+	m.useProject(ctx)
+}
+
+// Acquire leases a project, or confirms the lease that the run has. It reports which it did.
+func (m *Manager) Acquire(ctx context.Context) (isNew bool, err error) {
+	if m.heartbeat != nil {
+		return false, m.heartbeat.Confirm(ctx)
+	}
+	p := m.plan
+	limited, cancel := poll.Within(ctx, p.BoskosAcquireTimeout)
+	defer cancel()
+	// Scenario scripts send their own heartbeats under this name.
+	lease, err := boskos.Acquire(limited, p.BoskosLocation, p.Key.Job+"-kubetest2", p.BoskosResourceType)
+	if err != nil {
+		return false, fmt.Errorf("%w (outside Prow, give --gcp-project)", err)
+	}
+	klog.Infof("leased the project %s", lease.Name)
+	m.reservations.Lease = lease
+	m.startHeartbeat(ctx)
+	m.useProject(ctx)
+	return true, m.save()
+}
+
+// useProject does nothing if the flags give a project.
+func (m *Manager) useProject(ctx context.Context) {
+	if m.plan.Leases {
+		m.run.UseProject(m.reservations.Lease.Name)
+		step.SetMetadata(ctx, "project", m.reservations.Lease.Name)
+	}
+}
+
+func (m *Manager) save() error { return m.records.SetReservations(m.plan.Key, m.reservations) }
+
+// ReserveStaging records the bucket that Build is about to create.
+func (m *Manager) ReserveStaging(url string) error {
+	m.reservations.Staging, m.reservations.StagedFor = url, m.plan.Name
+	return m.save()
+}
+
+// RecordClusterProject records that Up is about to create the cluster in the leased project.
+func (m *Manager) RecordClusterProject() error { return m.history.set(m.reservations.Lease.Name, held) }
+
+// RecordUpBegan records that Up uses the reservations, so that a later Down releases them.
+func (m *Manager) RecordUpBegan() error {
+	m.reservations.UpBegan = true
+	return m.save()
+}
+
+// WasLeased reports whether any run leased the project for a cluster of this name.
+func (m *Manager) WasLeased(project string) bool { return m.history.all()[project] != notLeased }
+
+// startHeartbeat renews the lease. If the lease ends, it stops the verb that is using the project.
+func (m *Manager) startHeartbeat(ctx context.Context) {
+	lease := m.reservations.Lease
+	m.heartbeat = boskos.StartHeartbeat(context.WithoutCancel(ctx), lease, m.plan.BoskosHeartbeatInterval, func(cause error) {
+		inUse := lease.Name == m.run.Project() || lease.Name == m.run.Record().Project
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if inUse && m.stopVerb != nil {
+			m.stopVerb(cause)
+		}
+	})
+}
+
+// stopHeartbeat saves the time of the last renewal for later invocations. It forgets a lost lease: another
+// build of the job has the same owner, so once that leased the project, Boskos would accept our renewals too.
+func (m *Manager) stopHeartbeat() {
+	if m.heartbeat == nil {
+		return
+	}
+	lease, lost := m.heartbeat.Stop(), errors.Is(m.heartbeat.Err(), boskos.ErrLost)
+	m.heartbeat = nil
+	// Another invocation may have changed the reservations, or released them.
+	stored := m.records.Reservations(m.plan.Key)
+	current := stored.Lease.Name == lease.Name
+	if stored.Lease, m.reservations.Lease = lease, lease; lost {
+		stored, m.reservations = record.Reservations{}, record.Reservations{}
+	}
+	if !current {
+		return
+	}
+	if err := m.records.SetReservations(m.plan.Key, stored); err != nil {
+		klog.Warningf("recording the state of the lease: %s", step.OneLine(err.Error()))
+	}
+}

@@ -1,0 +1,65 @@
+package lease
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+)
+
+// ShouldRelease reports whether the run has reservations that no later invocation will need. failed is whether Build or Up failed.
+func (m *Manager) ShouldRelease(failed bool) bool {
+	switch p := m.plan; {
+	case m.reservations.IsEmpty():
+		return false
+	case p.Down:
+		// Down on its own, before any Up, leaves a Build's reservations for that Up.
+		return p.Up || p.Build || m.reservations.UpBegan
+	}
+	return failed
+}
+
+// Close releases what ShouldRelease says to, unless the lease is lost or unconfirmed, and stops the heartbeat.
+func (m *Manager) Close(ctx context.Context, failed bool) error {
+	defer m.stopHeartbeat()
+	if !m.ShouldRelease(failed) || m.heartbeat != nil && m.heartbeat.Err() != nil {
+		return nil
+	}
+	return m.ReleaseAll(ctx)
+}
+
+// ReleaseAll deletes the staged build and releases the lease. It may be called again.
+func (m *Manager) ReleaseAll(ctx context.Context) error {
+	lease := m.reservations.Lease
+	if lease.Name != "" {
+		if m.heartbeat == nil {
+			m.startHeartbeat(ctx)
+		}
+		if err := m.heartbeat.Confirm(ctx); err != nil {
+			return err
+		}
+	}
+	var stagingErr, historyErr error
+	if m.reservations.Staging != "" {
+		stagingErr = m.plan.Cloud.DeleteStore(ctx, m.reservations.Staging, cloud.Cluster{Name: m.reservations.StagedFor})
+	}
+	if lease.Name != "" {
+		m.heartbeat.Stop()
+		if err := cmp.Or(m.heartbeat.Err(), context.Cause(ctx)); err != nil {
+			return errors.Join(stagingErr, err)
+		}
+		m.heartbeat = nil
+		if err := lease.Release(ctx); err != nil {
+			klog.Warningf("Boskos' reaper will take the project back: %s", step.OneLine(err.Error()))
+		}
+		historyErr = m.history.setReleased(lease.Name)
+	}
+	// Boskos' janitor deletes any bucket that is left in a released project.
+	m.reservations = record.Reservations{}
+	return errors.Join(stagingErr, historyErr, m.save())
+}

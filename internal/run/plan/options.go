@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/prow"
+)
+
+// Options are the deployer's flags, as given.
+type Options struct {
+	CloudProvider string        `desc:"The cloud, by kops' name for it, such as aws or gce."`
+	ClusterName   string        `desc:"The cluster's name. If not given, it is made from JOB_NAME, or from USER."`
+	ClusterTTL    time.Duration `flag:"cluster-ttl" desc:"Time after which the cluster counts as abandoned, and another run or the janitor may delete it. If not given, 12h, or under Prow with --down the job's timeout and grace period."`
+	Replace       bool          `desc:"At a terminal, replace a live cluster of an earlier run without asking."`
+	CreateArgs    string        `desc:"More flags for kops create cluster, split as a shell would. They override the deployer's defaults."`
+	TemplatePath  string        `desc:"Create the cluster from this kops template instead of with kops create cluster."`
+	AdminAccess   string        `desc:"The CIDRs that may reach the API and SSH. If not given, this machine's public address."`
+	Env           flagx.List    `desc:"NAME=VALUE for kops, the tester and pre- and post-test commands; a bare NAME takes its value from your environment. Repeatable; commas do not split the value."`
+	EnvFile       string        `desc:"Write the cluster's variables to this file, for a shell to source, before the cluster is made. Without --up, they come from the run record."`
+
+	ControlPlaneCount                  int        `desc:"How many control-plane machines."`
+	ControlPlaneSize                   int        `desc:"An old name for --control-plane-count. It is a number, not a machine type."`
+	ControlPlaneInstanceGroupOverrides flagx.List `desc:"PATH=VALUE to set in each control-plane instance group. Repeatable."`
+	NodeInstanceGroupOverrides         flagx.List `desc:"PATH=VALUE to set in each worker instance group. Repeatable."`
+
+	KopsVersionMarker      string     `desc:"The URL of a marker that names the kops build."`
+	KopsVersion            string     `desc:"A released version of kops."`
+	KopsBinaryPath         string     `desc:"A kops binary on this machine."`
+	KubernetesVersion      string     `desc:"A version of Kubernetes, or the URL of a marker or of a build."`
+	KubernetesFeatureGates string     `desc:"Feature gates for every Kubernetes component, separated by commas."`
+	AllowVersionFallback   bool       `desc:"Use another kops or Kubernetes build when its marker cannot be read, or names a build that is gone. Such a run publishes no marker."`
+	Mirror                 flagx.List `desc:"FROM=TO: downloads beneath the URL FROM are also tried beneath TO. Repeatable."`
+
+	PublishVersionMarker string `desc:"After the tests pass, write the tested kops build's URL to this gs:// object."`
+	TerraformVersion     string `desc:"Create the cloud resources with this release of Terraform."`
+	TerraformBinaryPath  string `desc:"Create the cloud resources with this Terraform program: a path, or a name such as tofu."`
+
+	KopsRoot        string `desc:"The kops checkout. If not given, --build looks in GOPATH."`
+	BuildKubernetes bool   `desc:"With --build, build the Kubernetes checkout in GOPATH instead of kops."`
+	TargetBuildArch string `desc:"The platform to build for; linux/amd64 if not given."`
+	StageLocation   string `desc:"The gs:// URL that a build is uploaded to."`
+
+	GCPProject              string        `flag:"gcp-project" desc:"The GCE project. If not given, one is leased from Boskos."`
+	BoskosLocation          string        `desc:"Boskos' URL."`
+	BoskosResourceType      string        `desc:"The type of resource to lease."`
+	BoskosAcquireTimeout    time.Duration `desc:"How long to wait for a lease."`
+	BoskosHeartbeatInterval time.Duration `desc:"How often the lease is renewed."`
+
+	SSHPrivateKey string `flag:"ssh-private-key" desc:"The private key for the machines. If not given, the deployer generates a pair."`
+	SSHPublicKey  string `flag:"ssh-public-key" desc:"The public key for the machines. If not given, it is derived from the private key."`
+	SSHUser       string `flag:"ssh-user" desc:"The machines' login. If not given, it is inferred from their image."`
+
+	ValidationWait     time.Duration `desc:"Time limit for the cluster to become ready."`
+	ValidationSettle   time.Duration `desc:"How long every readiness gate must keep passing."`
+	ValidationCount    int           `desc:"How many times in a row kops must validate the cluster. Replaces --validation-settle. 10 if only --validation-interval is given."`
+	ValidationInterval time.Duration `desc:"The pause between the validations of --validation-count. 10s if only the count is given."`
+	MaxUnreadyNodes    int           `desc:"How many workers, with their pods, may be unready."`
+	SkipGates          flagx.List    `desc:"Readiness gates to leave out, separated by commas."`
+	WarnGates          flagx.List    `desc:"Readiness gates that only warn, separated by commas."`
+
+	MaxNodesToDump  string        `desc:"Fetch logs from at most this many machines."`
+	NodeDumpTimeout time.Duration `desc:"Time limit for fetching one machine's logs."`
+	DumpTimeout     time.Duration `desc:"Time limit for the whole dump. If not given, 15m, or more if --max-nodes-to-dump and --node-dump-timeout need it."`
+	DeleteTimeout   time.Duration `desc:"Time limit for deleting the cluster."`
+	Sweep           string        `desc:"What to do with the cloud resources that kops leaves behind: delete or report."`
+}
+
+// The values of --sweep.
+const (
+	SweepDelete = "delete"
+	SweepReport = "report"
+)
+
+// DefaultOptions returns the flags' defaults.
+func DefaultOptions() Options {
+	return Options{
+		ValidationWait: 20 * time.Minute, ValidationSettle: 15 * time.Second,
+		DeleteTimeout: time.Hour, Sweep: SweepDelete,
+		BoskosLocation: "http://boskos.test-pods.svc.cluster.local.", BoskosResourceType: "gce-project",
+		BoskosAcquireTimeout: 5 * time.Minute, BoskosHeartbeatInterval: 5 * time.Minute,
+	}
+}
+
+// defaultTTL lets a leaked cluster expire once its Prow job must have ended. Without --down, the cluster may
+// be meant to outlive the job, so it gets at least owner.DefaultTTL.
+func defaultTTL(in Invocation) time.Duration {
+	job, inProw := prow.ReadLimits(in.Environ)
+	switch {
+	case !inProw:
+		return owner.DefaultTTL
+	case in.Down:
+		return job.Total()
+	}
+	return max(owner.DefaultTTL, job.Total())
+}
+
+// defaultDumpTimeout allows for kops visiting the machines in turn.
+func defaultDumpTimeout(o Options) time.Duration {
+	// A default cluster has five machines, and kops gives each a minute.
+	const least, forTheRest, most, defaultNodes = 15 * time.Minute, 5 * time.Minute, 24 * time.Hour, 5
+	nodes, _ := strconv.Atoi(o.MaxNodesToDump) // checkNumbers reports a bad one.
+	needed := float64(cmp.Or(nodes, defaultNodes)) * float64(cmp.Or(o.NodeDumpTimeout, time.Minute))
+	return max(least, time.Duration(min(needed, float64(most)))+forTheRest)
+}
+
+// readiness treats an explicit count or interval as upstream does, with upstream's default for the other.
+func readiness(o Options) ready.Options {
+	options := ready.Options{
+		Limit: o.ValidationWait, Settle: o.ValidationSettle, MaxUnready: o.MaxUnreadyNodes,
+		Skip: o.SkipGates.Items(), Warn: o.WarnGates.Items(),
+	}
+	if o.ValidationCount > 0 || o.ValidationInterval > 0 {
+		options.Count, options.Interval = cmp.Or(o.ValidationCount, 10), cmp.Or(o.ValidationInterval, 10*time.Second)
+	}
+	return options
+}

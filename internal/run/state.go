@@ -1,0 +1,171 @@
+// Package run holds the state that the verbs of one invocation share.
+package run
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/lease"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/toollog"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/sshkey"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// A State is a plan being carried out. Only one verb may use it at a time, but that verb's steps may run together.
+type State struct {
+	Plan     *plan.Plan
+	Resolved plan.Resolved
+	Releases *release.Client
+	Records  record.Store
+	Lease    *lease.Manager
+	Kops     *Kops
+	// Keys are those of the job's SSH keys that this machine has.
+	Keys plan.KeyPair
+
+	// ClusterRecord is the cluster's record as an earlier invocation left it, or zero.
+	ClusterRecord record.Record
+	// RunRecord is the record of the run that a call without --up belongs to, or zero.
+	RunRecord record.Record
+
+	// Claimed is set once Up has claimed the cluster's name, and may have created something.
+	Claimed bool
+	// Failed is set once Build or Up has failed.
+	Failed bool
+	// Selected is nil, or the variables that point commands at the cluster.
+	Selected environ.Env
+
+	// dryRun is set in a Preview.
+	dryRun bool
+	// unlockName is nil unless this process holds the lock on the name.
+	unlockName func()
+
+	// mu guards the record, the kops in use, and changes to Resolved.Project.
+	mu     sync.Mutex
+	record record.Record
+}
+
+// Record returns the run record as it is now.
+func (s *State) Record() record.Record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.record
+}
+
+// Update changes the record in memory. change must not call the State's methods.
+func (s *State) Update(change func(*record.Record)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.record)
+}
+
+// Save writes the record, and updates the variables that depend on it.
+func (s *State) Save(ctx context.Context) error {
+	rec := s.Record()
+	return errors.Join(s.Records.Update(ctx, rec), s.Records.KeepRun(ctx, rec), s.Export(), s.WriteEnvFile())
+}
+
+// Cluster is what the cloud needs to know.
+func (s *State) Cluster() cloud.Cluster {
+	rec := s.Record()
+	return cloud.Cluster{
+		Name: s.Plan.Name, Project: s.Project(), Region: rec.Region, Network: rec.Network, Subnets: rec.Subnets,
+		RunInfo: rec.RunInfo, OwnStores: rec.OwnStores,
+		Stores: slices.DeleteFunc([]string{rec.StateStore, rec.DiscoveryStore}, func(url string) bool { return url == "" }),
+	}
+}
+
+// Capabilities returns what the cloud can do for the cluster.
+func (s *State) Capabilities() cloud.Capabilities { return s.Plan.Cloud.Capabilities(s.Cluster()) }
+
+// Sweeps reports whether the sweeper deletes what kops leaves. On a cloud with projects, it needs the project.
+func (s *State) Sweeps() bool {
+	return s.Plan.Sweep == plan.SweepDelete && s.Capabilities().Sweeper != nil
+}
+
+// Project implements lease.Run.
+func (s *State) Project() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Resolved.Project
+}
+
+// UseProject implements lease.Run.
+func (s *State) UseProject(project string) {
+	s.Update(func(rec *record.Record) {
+		s.Resolved.Project, s.Resolved.Stores = project, s.Plan.Stores(s.Resolved.RunInfo, project)
+		if rec.Project == "" || s.Plan.Up {
+			recordStores(rec, s.Plan, s.Resolved)
+		}
+	})
+}
+
+// AcquireProject leases a project, or confirms the lease that the run has.
+func (s *State) AcquireProject(ctx context.Context) error {
+	isNew, err := s.Lease.Acquire(ctx)
+	if isNew {
+		return errors.Join(err, s.Export())
+	}
+	return err
+}
+
+// RenameStores gives the run's buckets other names, because the usual ones are taken.
+func (s *State) RenameStores() {
+	s.Update(func(rec *record.Record) {
+		s.Resolved.RunInfo.Buckets += "-" + s.Plan.Nonce
+		s.Resolved.Stores, rec.RunInfo = s.Plan.Stores(s.Resolved.RunInfo, s.Resolved.Project), s.Resolved.RunInfo
+		recordStores(rec, s.Plan, s.Resolved)
+	})
+}
+
+func recordStores(rec *record.Record, p *plan.Plan, r plan.Resolved) {
+	state, discovery := r.Stores.State, r.Stores.Discovery
+	rec.Project, rec.StateStore, rec.DiscoveryStore, rec.OwnStores = r.Project, state.URL, discovery.URL, nil
+	if state.Create && p.Traits.HasProjects && r.Project == "" {
+		rec.StateStore = "" // It is named after the project.
+		return
+	}
+	// The sweeper deletes empty, untagged buckets on this list, so on a cloud without projects only Up may add to it.
+	for _, store := range []cloud.Store{state, discovery} {
+		if store.Create && (p.Up || !p.HasSweeper || p.Traits.HasProjects) {
+			rec.OwnStores = append(rec.OwnStores, store.URL)
+		}
+	}
+}
+
+// PickZones asks the cloud to choose the cluster's zones.
+func (s *State) PickZones(ctx context.Context) error {
+	zones, err := s.Plan.Cloud.PickZones(ctx, s.Plan.ZoneRequest())
+	if err != nil {
+		return err
+	}
+	s.Resolved.Zones = zones
+	s.Update(func(rec *record.Record) { rec.Zones, rec.Region = zones, kops.RegionOf(s.Plan.CloudName, zones[0]) })
+	return nil
+}
+
+// UsePrivateKey puts an SSH key in the record, or a clean copy if kops could not read the file. path may be "".
+func (s *State) UsePrivateKey(path string) (err error) {
+	if path != "" {
+		if path, err = sshkey.Readable(path, s.File("id_clean")); err != nil {
+			return err
+		}
+	}
+	s.Update(func(rec *record.Record) { rec.SSHPrivateKey = path })
+	return nil
+}
+
+// File is a path in the cluster's private directory, which lasts until Down.
+func (s *State) File(name string) string { return filepath.Join(s.Records.Dir(s.Plan.Name), name) }
+
+// OpenLog opens a log among the artifacts for the output of command.
+func (s *State) OpenLog(name, command string) toollog.Log {
+	return toollog.Open(filepath.Join(s.Plan.Artifacts, name), command)
+}

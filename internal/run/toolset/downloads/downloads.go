@@ -1,0 +1,59 @@
+// Package downloads sets up pkg/release in the same way for every program.
+package downloads
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// MirrorsVariable holds FROM=TO pairs, separated by spaces. It is how the tester learns of the deployer's --mirror.
+const MirrorsVariable = "KOPS_E2E_MIRRORS"
+
+const limitVariable = "KOPS_E2E_CACHE_MB"
+
+// NewClient returns a client for the user's cache, with these mirrors and the environment's.
+func NewClient(env environ.Env, mirrors []string) (*release.Client, error) {
+	options := release.Options{CacheDir: filepath.Join(env.CacheDir(), "downloads"), Progress: step.Meter}
+	for _, text := range append(strings.Fields(env.Get(MirrorsVariable)), mirrors...) {
+		mirror, err := release.ParseMirror(text)
+		if err != nil {
+			return nil, fmt.Errorf("--mirror or %s: %w", MirrorsVariable, err)
+		}
+		options.Mirrors = append(options.Mirrors, mirror)
+	}
+	if text := env.Get(limitVariable); text != "" {
+		limit, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || limit <= 0 || limit > math.MaxInt32 {
+			return nil, fmt.Errorf("%s: %q is not a number of megabytes, such as 2000", limitVariable, text)
+		}
+		options.CacheLimit = limit << 20
+	}
+	return release.NewClient(options), nil
+}
+
+// Announce puts a version and its origin in the log and among the run's facts, under key.
+func Announce(ctx context.Context, key string, r release.Release) {
+	klog.Infof("%s is %s: %s", key, r.Version, r.Source)
+	step.SetMetadata(ctx, key+"-version", r.Version)
+	step.SetMetadata(ctx, key+"-version-source", r.Source)
+	if warning := r.Warning(); warning != "" {
+		klog.Warning(warning)
+		step.SetMetadata(ctx, key+"-version-warning", warning)
+	}
+}
+
+// AnnounceFile does the same for the bytes of a program.
+func AnnounceFile(ctx context.Context, key string, f release.File) {
+	klog.Infof("%s comes from %s", key, f.Source)
+	step.SetMetadata(ctx, key+"-binary-source", f.Source)
+}

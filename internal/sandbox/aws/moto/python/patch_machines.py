@@ -1,0 +1,100 @@
+"""Makes instances behave as on AWS: they follow their launch template, can fail
+to launch, and take time to terminate."""
+
+import itertools
+import time
+
+from moto.autoscaling.exceptions import ValidationError
+from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup, autoscaling_backends
+from moto.autoscaling.responses import AutoScalingResponse
+from moto.core.responses import ActionResult
+from moto.core.utils import utcnow
+from moto.ec2.models import elastic_network_interfaces
+from moto.ec2.models.instances import Instance
+
+from patching import around, settings, used
+
+# Public addresses come from the network that is local inside the sandbox.
+hosts = itertools.cycle(range(10, 250))
+elastic_network_interfaces.random_public_ip = lambda: f"198.51.100.{next(hosts)}"
+
+dying = {}  # instance -> when it finishes terminating
+finish_termination = Instance.terminate
+
+
+@around(Instance)
+def terminate(old, instance):
+    previous = type(instance._state)(instance._state.name, instance._state.code)
+    if instance.state not in ("shutting-down", "terminated"):
+        instance._state.name, instance._state.code = "shutting-down", 32
+        dying[instance] = time.monotonic() + settings["terminateSeconds"]
+    return previous
+
+
+def advance():
+    """Finishes due terminations and retries blocked launches. It runs before every request."""
+    for instance, due in list(dying.items()):
+        if time.monotonic() >= due:
+            del dying[instance]
+            finish_termination(instance)
+    if not settings["launchError"]:
+        for _, backend in used(autoscaling_backends):
+            for group in backend.autoscaling_groups.values():
+                if group.__dict__.pop("blocked", False):
+                    group.set_desired_capacity(group.desired_capacity)
+
+
+def note_activity(group, status, description, message=None):
+    activities = group.__dict__.setdefault("activities", [])
+    activities.insert(0, {
+        "ActivityId": f"activity-{len(activities)}", "AutoScalingGroupName": group.name, "StartTime": utcnow(),
+        "Cause": "The desired capacity changed.", "StatusCode": status, "Description": description, "StatusMessage": message,
+    })
+
+
+@around(FakeAutoScalingGroup)
+def replace_autoscaling_group_instances(old, group, count, tags):
+    ec2 = group.autoscaling_backend.ec2_backend
+    template = group.ec2_launch_template
+    if template and template.id not in ec2.launch_templates:
+        return
+    if error := settings["launchError"]:
+        group.blocked = True
+        note_activity(group, "Failed", "Launching a new EC2 instance.  Status Reason: " + error, error)
+        return
+    known, volumes = len(group.instance_states), set(ec2.volumes)
+    old(group, count, tags)
+    mapped = {v.volume_id for s in group.instance_states for v in s.instance.block_device_mapping.values()}
+    for spare in set(ec2.volumes) - volumes - mapped:  # moto makes the root volume twice.
+        del ec2.volumes[spare]
+    data = template.latest_version().data if template else {}
+    wanted = (data.get("NetworkInterfaces") or [{}])[0]
+    for state in group.instance_states[known:]:
+        instance = state.instance
+        instance.key_name = data.get("KeyName")
+        instance.template_user_data = data.get("UserData")
+        for volume in instance.block_device_mapping.values():
+            volume.delete_on_termination = True
+        eni = instance.nics[0]
+        eni.delete_on_termination = True
+        eni._group_set = [ec2.get_security_group_from_id(g) for g in wanted.get("Groups", [])] or eni._group_set
+        eni.public_ip, eni.public_ip_auto_assign = None, str(wanted.get("AssociatePublicIpAddress")).lower() == "true"
+        eni.check_auto_public_ip()
+        note_activity(group, "Successful", "Launching a new EC2 instance: " + instance.id)
+
+
+@around(AutoScalingResponse)
+def describe_scaling_activities(old, response):
+    group = response.autoscaling_backend.autoscaling_groups.get(response._get_param("AutoScalingGroupName"))
+    return ActionResult({"Activities": getattr(group, "activities", [])})
+
+
+def require_group(old, backend, group_name):
+    if group_name not in backend.autoscaling_groups:
+        raise ValidationError(f"AutoScalingGroup name not found - AutoScalingGroup '{group_name}' not found")
+    return old(backend, group_name)
+
+
+for method in ("describe_warm_pool", "delete_warm_pool", "delete_auto_scaling_group"):
+    require_group.__name__ = method
+    around(AutoScalingBackend)(require_group)

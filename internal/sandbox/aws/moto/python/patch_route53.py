@@ -1,0 +1,26 @@
+"""Makes moto's Route 53 refuse a second record set of one name and type, as AWS does."""
+
+from moto.route53.exceptions import ResourceRecordAlreadyExists
+from moto.route53.models import Route53Backend
+
+from patching import around
+
+
+@around(Route53Backend)
+def change_resource_record_sets(old, route53, zone_id, changes):
+    """A slow kops can create its placeholders after the cluster has written its records. That call must fail."""
+
+    def key(name, kind, identifier):
+        return name.rstrip(".").lower(), kind, identifier
+
+    present = {key(r.name, r.type_, r.set_identifier) for r in route53.get_hosted_zone(zone_id).rrsets}
+    for change in changes:
+        record = change["ResourceRecordSet"]
+        changed = key(record["Name"], record["Type"], record.get("SetIdentifier"))
+        if change["Action"] == "CREATE" and changed in present:
+            raise ResourceRecordAlreadyExists(name=record["Name"], _type=record["Type"])
+        if change["Action"] == "DELETE":
+            present.discard(changed)
+        else:
+            present.add(changed)
+    old(route53, zone_id, changes)

@@ -1,0 +1,154 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+)
+
+// The addresses of fake-gcs-server and Boskos in the sandbox's network. Commands reach them by their usual names too.
+const (
+	ObjectsURL = "http://127.0.0.1:4443"
+	BoskosURL  = "http://127.0.0.1:8080"
+)
+
+// GoogleConfig describes Google's side of a sandbox.
+type GoogleConfig struct {
+	// Projects and Buckets exist from the start, besides google.Project and google.LeasedProject.
+	Projects, Buckets []string
+	// ResourceType is the type under which Boskos offers google.LeasedProject, if not gce-project.
+	ResourceType string
+	// Operation is how long a Compute operation takes.
+	Operation time.Duration
+}
+
+func (s *Sandbox) newGoogle(launched func() bool) (*google.Server, error) {
+	objects, err := url.Parse(ObjectsURL)
+	if err != nil {
+		return nil, err
+	}
+	config := s.config.Google
+	return google.New(google.Config{
+		Projects:  slices.Compact(slices.Sorted(slices.Values(append(config.Projects, google.Project, google.LeasedProject)))),
+		Operation: config.Operation, Terminate: s.config.Terminate, Objects: objects,
+		Faults: s.Faults, Launched: launched, Say: s.say, Downloads: s.Releases,
+	})
+}
+
+// startGoogle starts fake-gcs-server and Boskos, and gives commands a service account key.
+func (s *Sandbox) startGoogle(ctx context.Context) error {
+	key, err := google.Credentials()
+	keyFile, boskosConfig := filepath.Join(s.Dir, "google-key.json"), filepath.Join(s.Dir, "boskos.yaml")
+	resourceType := cmp.Or(s.config.Google.ResourceType, "gce-project")
+	err = errors.Join(err, safefile.Write(keyFile, key, 0o600),
+		safefile.Write(boskosConfig, fmt.Appendf(nil, "resources: [{type: %q, state: free, names: [%s]}]", resourceType, google.LeasedProject), 0o644),
+		s.serve(ctx, "fake-gcs-server", proc.Command{Path: s.config.Tools.FakeGCS(), Args: []string{
+			"-scheme=http", "-host=127.0.0.1", "-port=4443", "-backend=memory", "-log-level=error", "-external-url=https://storage.googleapis.com", "-public-host=objects.invalid",
+		}}),
+		s.serve(ctx, "boskos", proc.Command{Path: s.config.Tools.Boskos(), Args: []string{"--in_memory", "--config=" + boskosConfig, "--log-level=error"}}),
+		forwardToBoskos(ctx))
+	if err != nil {
+		return err
+	}
+	s.Env = s.Env.With("GOOGLE_APPLICATION_CREDENTIALS=" + keyFile)
+	if err := errors.Join(awaitText(ctx, ObjectsURL+"/storage/v1/b", ""), awaitText(ctx, BoskosURL+"/metric?type="+url.QueryEscape(resourceType), `"free":1`)); err != nil {
+		return err
+	}
+	for _, bucket := range slices.Compact(slices.Sorted(slices.Values(s.config.Google.Buckets))) {
+		if err := s.Google.CreateBucket(ctx, bucket); err != nil {
+			return fmt.Errorf("creating the bucket gs://%s: %w", bucket, err)
+		}
+	}
+	return nil
+}
+
+// forwardToBoskos serves port 80, which jobs reach through the name of Boskos' Service in Prow.
+func forwardToBoskos(ctx context.Context) error {
+	target, err := url.Parse(BoskosURL)
+	if err != nil {
+		return err
+	}
+	listener, err := machines.Listen(ctx, 80)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: httputil.NewSingleHostReverseProxy(target), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { _ = server.Serve(listener) }() // It ends when the listener closes.
+	return nil
+}
+
+func awaitText(ctx context.Context, address, wanted string) error {
+	return poll.For(ctx, 2*time.Minute, 50*time.Millisecond, func(ctx context.Context) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+		if err != nil {
+			return poll.Permanent(err)
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if text, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK || !strings.Contains(string(text), wanted) {
+			return fmt.Errorf("%s answers %s: %.100s", address, response.Status, text)
+		}
+		return nil
+	})
+}
+
+// clouds is AWS and, if the sandbox has it, Google as one emulated.Cloud.
+type clouds struct {
+	google *google.Server
+}
+
+func (c clouds) ReadState(ctx context.Context) (emulated.State, error) {
+	state, err := moto.ReadState(ctx)
+	if err != nil || c.google == nil {
+		return state, err
+	}
+	more, err := c.google.ReadState(ctx)
+	maps.Copy(more.Balancers, state.Balancers)
+	state.Instances, state.Zones, state.Balancers = append(state.Instances, more.Instances...), append(state.Zones, more.Zones...), more.Balancers
+	return state, err
+}
+
+func (c clouds) ReadFile(ctx context.Context, region, url string) ([]byte, error) {
+	if strings.HasPrefix(url, "gs://") && c.google != nil {
+		return c.google.ReadFile(ctx, region, url)
+	}
+	return moto.Cloud{}.ReadFile(ctx, region, url)
+}
+
+func (c clouds) WriteRecords(ctx context.Context, region, zoneID string, records []emulated.Record) error {
+	if zoneID == google.ZoneID && c.google != nil {
+		return c.google.WriteRecords(ctx, region, zoneID, records)
+	}
+	return moto.Cloud{}.WriteRecords(ctx, region, zoneID, records)
+}
+
+func (c clouds) inventory(ctx context.Context) ([]emulated.Resource, error) {
+	all, err := moto.Inventory(ctx)
+	if err != nil || c.google == nil {
+		return all, err
+	}
+	more, err := c.google.Inventory(ctx)
+	return append(all, more...), err
+}

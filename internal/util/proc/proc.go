@@ -1,0 +1,128 @@
+// Package proc runs other programs. A program stops, with its children, when
+// its context ends; its output is redacted; and its error says what was run.
+package proc
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
+)
+
+const defaultStopWait = 3 * time.Second
+
+// A Command describes one run of a program.
+type Command struct {
+	Path string
+	Args []string
+	Dir  string
+	// Env is added to this process's environment, and is shown in the command line.
+	Env environ.Env
+	// Stdin is empty if nil.
+	Stdin io.Reader
+	// Stdout and Stderr get whole, redacted lines. Nil discards. Run waits for them, so
+	// one that can block must return when the context ends.
+	Stdout, Stderr io.Writer
+	// StopWait is the time between SIGTERM and SIGKILL; 3 seconds if zero.
+	StopWait time.Duration
+	// Terminal hands the program this process's own streams and process group,
+	// so that a person can type to it. Nothing is redacted or captured.
+	Terminal bool
+}
+
+// Run runs the command to its end. A failure is an *Error.
+func (c Command) Run(ctx context.Context) error {
+	stdout := c.redactor().Writer(cmp.Or(c.Stdout, io.Discard))
+	defer stdout.Close()
+	return c.run(ctx, stdout)
+}
+
+// Output is Run that returns standard output as the program wrote it, even on
+// failure. It is for parsing, and may hold secrets.
+func (c Command) Output(ctx context.Context) ([]byte, error) {
+	var stdout bytes.Buffer
+	err := c.run(ctx, &stdout)
+	return stdout.Bytes(), err
+}
+
+func (c Command) redactor() *redact.Redactor {
+	return redact.New(append(os.Environ(), c.Env...))
+}
+
+func (c Command) run(ctx context.Context, stdout io.Writer) error {
+	var outTail, errTail tail
+	stderr := c.redactor().Writer(io.MultiWriter(&errTail, cmp.Or(c.Stderr, io.Discard)))
+
+	err := c.execute(ctx, io.MultiWriter(&outTail, stdout), stderr)
+	_ = stderr.Close()
+	if err == nil {
+		return nil
+	}
+	failure := &Error{Command: c.String(), Stdout: c.redactor().String(outTail.String()), Stderr: errTail.String(), Err: err}
+	failure.Tail = cmp.Or(failure.Stderr, failure.Stdout)
+	return failure
+}
+
+// execute returns when the program has ended and its output has been written.
+func (c Command) execute(ctx context.Context, stdout, stderr io.Writer) error {
+	outPipe, err := openPipe(stdout)
+	if err != nil {
+		return err
+	}
+	errPipe, err := openPipe(stderr)
+	if err != nil {
+		return errors.Join(err, outPipe.wait())
+	}
+	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
+	cmd.Dir, cmd.Env = c.Dir, environ.Env(os.Environ()).With(c.Env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, outPipe.write, errPipe.write
+	if c.Terminal {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	}
+	// A group of its own keeps a terminal's Ctrl-C from reaching a program that is cleaning up.
+	cmd.SysProcAttr = attributes(!c.Terminal)
+	signal := func(s syscall.Signal) error {
+		if c.Terminal {
+			return cmd.Process.Signal(s)
+		}
+		return syscall.Kill(-cmd.Process.Pid, s)
+	}
+	cmd.WaitDelay = cmp.Or(c.StopWait, defaultStopWait)
+	limitPipes := sync.OnceFunc(func() {
+		outPipe.endAfter(cmd.WaitDelay)
+		errPipe.endAfter(cmd.WaitDelay)
+	})
+	cmd.Cancel = func() error {
+		limitPipes()
+		return signal(syscall.SIGTERM)
+	}
+
+	// Linux ties the parent-death signal to the thread that started the child.
+	runtime.LockOSThread()
+	err = cmd.Run()
+	runtime.UnlockOSThread()
+	limitPipes()
+	err = cmp.Or(err, outPipe.wait(), errPipe.wait())
+
+	if ctx.Err() != nil && err != nil {
+		err = context.Cause(ctx)
+		if cmd.Process != nil {
+			_ = signal(syscall.SIGKILL) // Children that outlived it.
+		}
+	}
+	// ErrWaitDelay: the program succeeded and left a child holding its input.
+	if errors.Is(err, exec.ErrWaitDelay) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,165 @@
+// Package down dumps the cluster's logs, deletes the cluster, and releases what the run reserved.
+//
+// This file decides which names to look under, and deletion.go deletes the cluster of one name.
+package down
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/lease"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
+)
+
+// A DumpLimit returns a context that ends when the dump must stop so that the deletion can start.
+type DumpLimit func() (context.Context, context.CancelFunc)
+
+// NoDumpLimit leaves the dump only --dump-timeout.
+func NoDumpLimit() (context.Context, context.CancelFunc) {
+	return context.WithCancel(context.Background())
+}
+
+// Verb returns Down.
+func Verb(limit DumpLimit) verb.Verb {
+	return verb.Verb{
+		Name: "Down", Phase: verb.Cleanup,
+		Wanted: func(p *plan.Plan) bool { return p.Down },
+		Run: func(ctx context.Context, s *run.State) error {
+			return lease.IgnoreReleased(verb.OnCluster(ctx, s, (&down{dumpLimit: limit}).run))
+		},
+		Steps: func(s *run.State) []step.Step {
+			d := &deletion{s: s, status: find.Status{KopsMayDelete: true}}
+			return append([]step.Step{d.dumpStep()}, d.deleteSteps(s.Plan.UsesTerraform)...)
+		},
+	}
+}
+
+// A down is one call of Down. It makes a deletion for each name that the job's cluster may have.
+type down struct {
+	dumpLimit DumpLimit
+	deletions []*deletion
+	// swept merges the reports of all sweeps, and leftovers counts what they found besides the run's own buckets.
+	swept     sweep.Report
+	leftovers int
+}
+
+func (dn *down) run(ctx context.Context, s *run.State) error {
+	defer s.UnlockName()
+	var err error
+	if s.CreatedNothing() {
+		skipDeletion(ctx, s)
+	} else {
+		err = dn.deleteClusters(ctx, s)
+	}
+	return errors.Join(err, step.RunAll(ctx, step.Step{Name: "give back project", Do: s.Lease.ReleaseAll, Omit: !s.Lease.ShouldRelease(s.Failed)}))
+}
+
+// skipDeletion is Down for a run whose Up stopped before it claimed the cluster name. A cluster with that name is someone else's.
+func skipDeletion(ctx context.Context, s *run.State) {
+	klog.Infof("this run's Up created nothing, so Down leaves any cluster named %s alone, and deleted 0 resources", s.Plan.Name)
+	if !s.Plan.Up {
+		klog.Info(howToDelete(s.Plan, s.Plan.Name))
+	}
+	step.SetMetadata(ctx, deletedKey, "0")
+	forgetRun(ctx, s)
+}
+
+// deleteClusters deletes the cluster that the plan names. A call with neither --cluster-name nor a
+// run record knows only the job, so it also tries the other names that the job's Up may have chosen.
+func (dn *down) deleteClusters(ctx context.Context, s *run.State) error {
+	err := dn.deleteCluster(ctx, s)
+	sweeper, mustGuessName := s.Capabilities().Sweeper, !s.Plan.Named && s.OwnRun() == ""
+	// The account's clusters give those other names, and suggestions for a name that was mistyped.
+	var inAccount map[string]owner.RunInfo
+	if sweeper != nil && ctx.Err() == nil && (mustGuessName || dn.foundNothing()) {
+		var prefix string
+		if mustGuessName {
+			prefix = s.Plan.DefaultNameIn("")
+		}
+		var namesErr error
+		inAccount, namesErr = sweeper.Names(ctx, prefix, []string{s.Resolved.Stores.State.URL})
+		err = cmp.Or(err, namesErr)
+	}
+	if sweeper != nil && mustGuessName {
+		for _, name := range otherNames(s, inAccount) {
+			err = errors.Join(err, dn.deleteUnderName(ctx, s.Plan, name))
+		}
+	}
+	if s.Plan.Traits.HasProjects && s.Project() == "" {
+		// A job may call Down before it has leased a project.
+		if s.Plan.Key.Job == "" && s.Record().StateStore == "" {
+			return errors.Join(err, fmt.Errorf("cannot tell whether %s exists: this machine has no record of it, so give --gcp-project", s.Plan.Name))
+		}
+		klog.Warning("Down searched no project, because the call has no --gcp-project, no lease and no run record")
+	}
+	dn.logSummary(ctx, s, slices.Collect(maps.Keys(inAccount)))
+	return err
+}
+
+// otherNames returns the job's default name in each domain that Up could have used or that a
+// cluster in the account has, and the names of the clusters that are tagged for this build.
+func otherNames(s *run.State, inAccount map[string]owner.RunInfo) []string {
+	p := s.Plan
+	names := []string{p.DefaultNameIn(dnsname.Local), p.DefaultNameIn(p.Domain())}
+	for name, madeBy := range inAccount {
+		if s.Resolved.RunInfo.SameBuild(madeBy) {
+			names = append(names, name)
+		}
+		for i, c := range name {
+			if c == '.' && p.DefaultNameIn(name[i+1:]) == name {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == p.Name || !plan.IsValidName(name) })
+}
+
+// deleteUnderName plans the call again with another name, and deletes that cluster if it is the job's.
+func (dn *down) deleteUnderName(ctx context.Context, p *plan.Plan, name string) error {
+	in := p.Invocation
+	in.ClusterName, in.GuessedName = name, true
+	s, err := run.Open(in)
+	switch {
+	case err != nil:
+		return err
+	case s.Plan.CloudName != p.CloudName: // This machine has a cluster of that name on another cloud.
+		return nil
+	case s.CreatedNothing():
+		skipDeletion(ctx, s)
+		return nil
+	}
+	return dn.deleteCluster(ctx, s)
+}
+
+func (dn *down) deleteCluster(ctx context.Context, s *run.State) error {
+	d := &deletion{down: dn, s: s}
+	dn.deletions = append(dn.deletions, d)
+	d.err = d.run(ctx)
+	d.updateRecord(ctx)
+	return d.err
+}
+
+// forgetRun removes the run's own copy of the record. If BUILD_ID is set, it keeps the copy, so that
+// a second Down still deletes only this run's cluster.
+func forgetRun(ctx context.Context, s *run.State) {
+	if s.Plan.Key.Build != "" {
+		return
+	}
+	if err := s.Records.EndRun(ctx, s.Plan.Key, s.Plan.Name, s.OwnRun()); err != nil {
+		klog.Warningf("updating the run record: %s", step.OneLine(err.Error()))
+	}
+}

@@ -1,0 +1,196 @@
+package down
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/remove"
+)
+
+// deletedKey is the key in metadata.json for the number of resources that Down deleted.
+const deletedKey = "deleted-resources"
+
+func (d *deletion) total() int { return d.byTerraform + d.byKops + d.bySweeper }
+
+func (d *deletion) foundNothing() bool {
+	return !d.status.Exists && d.total() == 0 && d.status.NotOursReason == "" && d.err == nil
+}
+
+func (dn *down) foundNothing() bool {
+	return !slices.ContainsFunc(dn.deletions, func(d *deletion) bool { return !d.foundNothing() })
+}
+
+func (d *deletion) count() string {
+	var parts []string
+	for i, n := range []int{d.byTerraform, d.byKops, d.bySweeper} {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d by %s", n, []string{"Terraform", "kops", "the sweeper"}[i]))
+		}
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%d resources (%s)", d.total(), strings.Join(parts, ", ")), " ()")
+}
+
+// reportSweep adds a sweep to sweep.json and the log. It returns how many resources it found besides the run's own buckets.
+func (d *deletion) reportSweep(ctx context.Context, report sweep.Report) (leftovers int) {
+	s, p := d.s, d.s.Plan
+	d.down.swept = merged(d.down.swept, report)
+	remove.WriteReport(ctx, s, "sweep.json", d.down.swept)
+
+	// In a dry run, report.Deleted holds what the sweeper would have deleted.
+	var left []sweep.Resource
+	for _, r := range report.Deleted {
+		if r.Role != sweep.RoleBucket {
+			left = append(left, r)
+		} else if len(r.Objects) > 0 && d.kopsPassed {
+			klog.Warningf("kops left %d objects in the bucket %s, such as %s, which may be a fault of kops; sweep.json lists them", len(r.Objects), r.ID, r.Objects[0])
+		}
+	}
+	d.down.leftovers += len(left)
+	step.SetMetadata(ctx, "swept-resources", strconv.Itoa(d.down.leftovers))
+	switch {
+	case len(left) == 0:
+	case !d.kopsRan && s.Sweeps():
+		klog.Infof("swept %d resources without kops; sweep.json lists them", len(left))
+		if !sweep.HasSpec(report.Deleted) && s.ClusterRecord.Cluster == "" && s.Resolved.Stores.State.Create {
+			klog.Infof("Down found no state of %s; if it lies in a store of yours, set KOPS_STATE_STORE and run --down again", p.Name)
+		}
+	case !d.kopsRan:
+		klog.Warningf("kops did not run, and %d resources are left; sweep.json lists them all", len(left))
+		remove.LogResources(left)
+	default:
+		klog.Warningf("kops left %d resources behind, which may be a fault of kops; sweep.json lists them all", len(left))
+		if !s.Sweeps() {
+			klog.Warningf("they stay, since --sweep is %s", p.Sweep)
+		}
+		remove.LogResources(left)
+	}
+	return len(left)
+}
+
+func merged(a, b sweep.Report) sweep.Report {
+	return sweep.Report{
+		DryRun: b.DryRun, Deleted: append(append([]sweep.Resource{}, a.Deleted...), b.Deleted...),
+		Remaining: slices.Concat(a.Remaining, b.Remaining), Kept: slices.Concat(a.Kept, b.Kept),
+		Unknown: slices.Concat(a.Unknown, b.Unknown), Warnings: slices.Concat(a.Warnings, b.Warnings),
+	}
+}
+
+// logSummary logs what Down did under each name. inAccount are the account's clusters, where they are known.
+func (dn *down) logSummary(ctx context.Context, s *run.State, inAccount []string) {
+	p := s.Plan
+	var names []string
+	var total int
+	for _, d := range dn.deletions {
+		name := d.s.Plan.Name
+		names, total = append(names, name), total+d.total()
+		switch {
+		case d.err != nil:
+			klog.Warningf("Down did not finish with the cluster %s, and deleted %s; the record and any remaining state stay for another try", name, d.count())
+		case d.status.NotOursReason != "":
+			klog.Warningf("Down left the cluster %s alone, since it is not this run's: %s. It deleted %s of its own. %s", name, d.status.NotOursReason, d.count(), howToDelete(p, name))
+		case d.leftUndeleted > 0:
+			klog.Warningf("Down deleted %s of the cluster %s, and %d stay since --sweep is %s", d.count(), name, d.leftUndeleted, p.Sweep)
+		case !d.foundNothing():
+			klog.Infof("Down deleted the cluster %s: %s", name, d.count())
+		}
+	}
+	step.SetMetadata(ctx, deletedKey, strconv.Itoa(total))
+	records := s.Records.All()
+	if dn.foundNothing() {
+		dn.logNotFound(s, records, names, inAccount)
+		warnOfOwnClusters(ctx, s, records)
+		return
+	}
+	for _, rec := range records {
+		if rec.Key == p.Key && p.Key.Build != "" && !slices.Contains(names, rec.Cluster) {
+			klog.Warningf("this build also has the cluster %s, which --down --cluster-name=%[1]s deletes", rec.Cluster)
+		}
+	}
+}
+
+// logNotFound helps a user who expected a cluster under one of the names.
+func (dn *down) logNotFound(s *run.State, records []record.Record, names, inAccount []string) {
+	klog.Infof("Down found no cluster named %s on %s, and deleted 0 resources", strings.Join(names, " or "), s.Plan.CloudName)
+	var unsearched, recorded, described []string
+	for _, d := range dn.deletions {
+		for _, gap := range d.status.Unsearched {
+			unsearched = append(unsearched, gap.Region)
+		}
+	}
+	if slices.Sort(unsearched); len(unsearched) > 0 {
+		klog.Infof("the credentials may not search %s", firstFew(slices.Compact(unsearched)))
+	}
+	for _, rec := range records {
+		recorded = append(recorded, rec.Cluster)
+		described = append(described, fmt.Sprintf("%s (%s)", rec.Cluster, strings.TrimSuffix(rec.Cloud+", job "+rec.Key.Job, ", job ")))
+	}
+	if len(recorded) > 0 {
+		klog.Infof("this machine has records of other clusters: %s", firstFew(described))
+	}
+	if near := similarNames(names, slices.Concat(recorded, inAccount)); len(near) > 0 {
+		klog.Infof("clusters with a similar name, which --cluster-name can select: %s", firstFew(near))
+	}
+}
+
+// warnOfOwnClusters puts in the recap the caller's clusters that a Down without a name has passed over.
+func warnOfOwnClusters(ctx context.Context, s *run.State, records []record.Record) {
+	var names []string
+	for _, rec := range records {
+		if rec.Key == s.Plan.Key && (!s.Plan.Named || rec.Cluster == s.Plan.Name) && rec.Cluster != s.ClusterRecord.Cluster {
+			names = append(names, strings.TrimSuffix(rec.Cluster+" in "+rec.Project, " in "))
+		}
+	}
+	if len(names) > 0 {
+		_ = step.Do(ctx, "look for other clusters", func(context.Context) error { // A warning is no error.
+			return step.Warn(fmt.Errorf("%s may still be running; run --down with the --cluster-name of each", firstFew(names)))
+		})
+	}
+}
+
+// howToDelete tells a person how to delete a cluster that this call has left alone.
+func howToDelete(p *plan.Plan, name string) string {
+	advice := "To delete that cluster anyway, run --down --cluster-name=" + name
+	if p.Key.Build != "" {
+		advice += " without BUILD_ID"
+	}
+	return advice
+}
+
+// similarNames returns the candidates that are a few edits from one of names, or differ from it only in the domain, the nearest first.
+func similarNames(names, candidates []string) []string {
+	const maxEdits = 3
+	distances := map[string]int{}
+	for _, candidate := range candidates {
+		for _, name := range names {
+			host, _, _ := strings.Cut(name, ".")
+			distance := levenshtein.ComputeDistance(name, candidate)
+			if !slices.Contains(names, candidate) && (distance <= maxEdits || strings.HasPrefix(candidate+".", host+".")) {
+				distances[candidate] = min(distance, cmp.Or(distances[candidate], distance))
+			}
+		}
+	}
+	near := slices.Compact(slices.Sorted(slices.Values(candidates)))
+	near = slices.DeleteFunc(near, func(candidate string) bool { return distances[candidate] == 0 })
+	slices.SortStableFunc(near, func(a, b string) int { return distances[a] - distances[b] })
+	return near
+}
+
+func firstFew(items []string) string {
+	const shown = 10
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	}
+	return strings.Join(items, ", ")
+}

@@ -1,0 +1,124 @@
+package kubeconfig
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/prow"
+)
+
+const exportLimit = 2 * time.Minute
+
+// prepare returns the path of a kubeconfig whose current context is the cluster.
+func prepare(ctx context.Context, s *run.State) (string, error) {
+	if err := checkStillOwn(s); err != nil {
+		return "", err
+	}
+	p := s.Plan
+	own, problem := read(ctx, p)
+	if problem != nil {
+		klog.Infof("exporting the kubeconfig of %s again, since %s cannot be used: %v", p.Name, p.Kubeconfig, problem)
+		var err error
+		if own, err = export(ctx, s); err != nil {
+			return "", fmt.Errorf("%s cannot be used (%w), and kops cannot export it again; %s: %w", p.Kubeconfig, problem, exportAdvice(s), err)
+		}
+		if err := kube.Merge(p.Kubeconfig, own); err != nil {
+			klog.Warningf("only this call has the new kubeconfig: %v", err)
+			return savePrivateCopy(s, own)
+		}
+	}
+	if isDedicated(p) {
+		return p.Kubeconfig, nil
+	}
+	return savePrivateCopy(s, own)
+}
+
+// read returns the cluster's part of the job's kubeconfig. It fails if that is missing, has
+// expired or is refused. It ignores an API server that does not answer, which the tests report.
+func read(ctx context.Context, p *plan.Plan) (*api.Config, error) {
+	file, err := kube.Load(p.Kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	own, err := kube.Extract(file, p.Name, time.Now())
+	if err != nil || p.Up {
+		return own, err
+	}
+	cluster, err := target.Open(p.Environ.With("KUBECONFIG="+p.Kubeconfig, "CLUSTER_NAME="+p.Name))
+	if err != nil {
+		return nil, err
+	}
+	_, err = cluster.ServerVersion(ctx)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || apierrors.IsUnauthorized(err) {
+		return nil, err
+	}
+	return own, nil
+}
+
+// export has kops write to a temporary file, because kops changes the current context.
+func export(ctx context.Context, s *run.State) (*api.Config, error) {
+	ctx, cancel := poll.Within(ctx, exportLimit)
+	defer cancel()
+	if err := s.Kops.FindAny(ctx); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "kubeconfig-")
+	if err != nil {
+		return nil, fmt.Errorf("making a directory for the kubeconfig: %w", err)
+	}
+	defer os.RemoveAll(dir)
+	client, path := s.Kops.Client(), filepath.Join(dir, "config")
+	client.Env = environ.Env(client.Env).With("KUBECONFIG=" + path)
+	if err := client.Run(ctx, client.ExportKubeconfig(s.Plan.AdminLifetime()), nil, nil); err != nil {
+		return nil, err
+	}
+	file, err := kube.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return kube.Extract(file, s.Plan.Name, time.Now())
+}
+
+func exportAdvice(s *run.State) string {
+	if s.ClusterRecord.Cluster != "" {
+		return "check that the cluster still exists in " + s.Record().StateStore
+	}
+	advice := "this machine has no record of it, so check --cluster-name and KOPS_STATE_STORE"
+	var names []string
+	for _, rec := range s.Records.All() {
+		names = append(names, rec.Cluster)
+	}
+	if len(names) > 0 {
+		advice += " (its clusters are " + strings.Join(names, ", ") + ")"
+	}
+	return advice
+}
+
+// isDedicated reports whether the job's kubeconfig is for this cluster alone. The commands then
+// get that file and no copy, since some scripts replace it and expect kubectl to follow.
+func isDedicated(p *plan.Plan) bool {
+	_, inProw := prow.ReadLimits(p.Environ)
+	file, err := kube.Load(p.Kubeconfig)
+	return (inProw || p.Environ.Get("KUBECONFIG") != "") && err == nil && len(file.Contexts) == 1 && file.CurrentContext == p.Name
+}
+
+func savePrivateCopy(s *run.State, own *api.Config) (string, error) {
+	path := s.File("kubeconfig")
+	return path, kube.Save(path, own)
+}

@@ -1,0 +1,143 @@
+// Package up creates the cluster, and waits until it is ready.
+package up
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
+)
+
+// Verb is Up.
+var Verb = verb.Verb{
+	Name:   step.UpVerb,
+	Wanted: func(p *plan.Plan) bool { return p.Up },
+	Run:    verb.Creating(func(ctx context.Context, s *run.State) error { return newUp(s).run(ctx) }),
+	Steps: func(s *run.State) []step.Step {
+		u := newUp(s)
+		return slices.Concat(u.checkSteps(), u.lockSteps(), u.specSteps(), u.launchSteps())
+	},
+}
+
+// An up runs four lists of steps in turn. It builds each list when its turn comes, since Omit may depend on earlier steps.
+type up struct {
+	s *run.State
+	p *plan.Plan
+	// hasSweeper is set if Up can see an earlier cluster in the account itself, and not only in the state store.
+	hasSweeper bool
+
+	preflight preflight
+	name      *nameClaim
+	cluster   creation
+}
+
+func newUp(s *run.State) *up {
+	return &up{
+		s: s, p: s.Plan, hasSweeper: s.Plan.HasSweeper,
+		preflight: preflight{s, s.Plan}, name: &nameClaim{s: s, p: s.Plan}, cluster: creation{s, s.Plan},
+	}
+}
+
+func (u *up) run(ctx context.Context) error {
+	u.name.recordAttempt(ctx, false)
+	err := u.s.LockName()
+	if err == nil {
+		err = step.Run(ctx, u.checkSteps()...)
+	}
+	if err == nil {
+		err = u.create(ctx)
+	}
+	switch {
+	case err != nil && u.s.Claimed:
+		return u.name.addConflict(ctx, err)
+	case owner.IsTaken(err):
+		u.name.recordAttempt(ctx, true)
+	}
+	return err
+}
+
+func (u *up) create(ctx context.Context) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer u.name.unlockStore()
+	if err := step.Run(ctx, u.lockSteps()...); err != nil {
+		return err
+	}
+	if check := u.s.Capabilities().CheckCredentials; check != nil {
+		go func() { stop(watchCredentials(ctx, check)) }()
+	}
+	if err := step.Run(ctx, u.specSteps()...); err != nil {
+		return err
+	}
+	u.name.unlockStore()
+	if u.hasSweeper {
+		go func() { stop(u.name.watchForConflict(ctx)) }()
+	}
+	return step.Run(ctx, u.launchSteps()...)
+}
+
+// checkSteps change nothing in the cloud, so a job that fails in one of them has cost nothing.
+func (u *up) checkSteps() []step.Step {
+	s, p, pre, can := u.s, u.p, u.preflight, u.s.Capabilities()
+	return []step.Step{
+		{Name: "check files", Do: pre.checkFiles},
+		{Name: "prepare SSH key", Do: pre.prepareKeys},
+		{Name: "resolve kops", Do: s.Kops.Resolve, Omit: p.KopsSpec == ""},
+		{Name: "get kops", Do: s.Kops.Install, After: []string{"resolve kops"}},
+		{Name: "resolve Kubernetes", Do: pre.resolveKubernetes, Omit: s.Resolved.KubernetesSpec == ""},
+		{Name: "check versions", Do: pre.checkVersions, After: []string{"get kops", "resolve Kubernetes"}},
+		{Name: "check node binaries", Do: pre.checkNodeBinaries, After: []string{"resolve kops", "resolve Kubernetes"}},
+		{Name: "check test package", Do: pre.findTests, After: []string{"resolve Kubernetes"}, Omit: !p.DownloadsTests},
+		{Name: "find own address", Do: pre.findAddress, Omit: p.GivenAdminAccess != ""},
+		{Name: "get Terraform", Do: pre.getTerraform, Omit: !p.UsesTerraform},
+		{Name: "check marker destination", Do: pre.checkMarkerDestination, Omit: p.PublishVersionMarker == ""},
+		{Name: "check credentials", Do: pre.checkCredentials, Omit: can.CheckCredentials == nil || p.Leases},
+		{Name: "check hosted zone", Do: pre.checkHostedZone, After: []string{"check credentials"}, Omit: can.CheckHostedZone == nil || !p.PublishesDNS},
+		// The job, or Build, may have chosen the zones.
+		{Name: "pick zones", Do: s.PickZones, After: []string{"check credentials"}, Omit: len(s.Resolved.Zones) > 0},
+		{Name: "look for earlier runs", Do: u.name.findEarlier, After: []string{"pick zones"}, Omit: !u.hasSweeper || u.searchesLate()},
+	}
+}
+
+// searchesLate reports whether Up can look for earlier runs only once it has a project, or holds the lock in a shared state store.
+func (u *up) searchesLate() bool { return u.p.Leases || !u.s.Resolved.Stores.State.Create }
+
+// lockSteps get the project and the name.
+func (u *up) lockSteps() []step.Step {
+	sharedStore := !u.s.Resolved.Stores.State.Create
+	return []step.Step{
+		{Name: "lease project", Do: u.name.leaseProject, Omit: !u.p.Leases},
+		{Name: "lock name", Do: u.name.lockStore, After: []string{"lease project"}, Omit: !sharedStore},
+		{Name: "look for earlier runs", Do: u.name.findEarlier, After: []string{"lock name"}, Omit: !u.hasSweeper || !u.searchesLate()},
+	}
+}
+
+// specSteps write the cluster's spec to the state store. They create no cloud resource but buckets.
+func (u *up) specSteps() []step.Step {
+	c, stores := u.cluster, &u.s.Resolved.Stores
+	return []step.Step{
+		{Name: "remove earlier run", Do: u.name.removeEarlier, Omit: u.hasSweeper && len(u.name.earlier.Owned) == 0 && !u.name.earlierIsElsewhere()},
+		{Name: "write record", Do: u.name.writeRecord, After: []string{"remove earlier run"}},
+		{Name: "create state store", Do: c.createStore(&stores.State), After: []string{"write record"}, Omit: !stores.State.Create},
+		{Name: "create discovery store", Do: c.createStore(&stores.Discovery), After: []string{"write record"}, Omit: !stores.Discovery.Create},
+		{Name: "create cluster", Do: c.writeSpec, Commands: c.specCommands, After: []string{"create state store", "create discovery store"}},
+		{Name: "override instance groups", Do: c.overrideGroups, Commands: c.overrideCommands, After: []string{"create cluster"}, Omit: len(c.overrideCommands()) == 0},
+		{Name: "check name", Do: u.name.checkBeforeLaunch, After: []string{"override instance groups"}, Omit: !u.hasSweeper},
+	}
+}
+
+// launchSteps create the cloud resources, and wait for the cluster.
+func (u *up) launchSteps() []step.Step {
+	c := u.cluster
+	return []step.Step{
+		{Name: "update cluster", Do: c.update, Commands: c.updateCommands},
+		{Name: "check name again", Do: u.name.checkNoConflict, After: []string{"update cluster"}, Omit: !u.hasSweeper},
+		{Name: "wait until ready", Do: c.waitUntilReady, Commands: c.validateCommands, After: []string{"update cluster"}},
+		{Name: "download tests", Do: u.preflight.downloadTests, After: []string{"update cluster"}, Omit: !u.p.DownloadsTests},
+		{Name: "find SSH user", Do: c.findSSHUser, After: []string{"update cluster"}, Omit: u.s.Record().SSHUser != ""},
+	}
+}

@@ -1,0 +1,62 @@
+// Package verb defines a verb: one top-level part of a run, such as Up. Each
+// verb has a package beneath this one, and the driver lists them in one table.
+package verb
+
+import (
+	"context"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+)
+
+// A Func is the work of a verb, or a part of it.
+type Func func(context.Context, *run.State) error
+
+// A Verb is one top-level part of a run.
+type Verb struct {
+	// Name is that of its span, and of its JUnit case.
+	Name  string
+	Phase Phase
+	// Wanted reports whether the command line asks for the verb.
+	Wanted func(*plan.Plan) bool
+	Run    Func
+	// Steps, if set, returns the steps that Run runs. --dry-run prints their commands.
+	Steps func(*run.State) []step.Step
+	// Remark, if set, follows the name in the output of --dry-run.
+	Remark func(*run.State) string
+}
+
+// A Phase decides when a verb runs, and which time limit applies to it.
+type Phase int
+
+// The phases, in order. A signal or the deadline stops the first four at once.
+const (
+	// Setup verbs run until one fails.
+	Setup Phase = iota
+	// Test runs if Setup passed.
+	Test
+	// AfterTest runs if Setup passed, whatever the result of Test.
+	AfterTest
+	// Publish runs if everything passed.
+	Publish
+	// Dump runs if anything failed. After a signal it gets the start of the grace period.
+	Dump
+	// Cleanup always runs, and may use the whole grace period.
+	Cleanup
+)
+
+// Creating wraps a verb that creates things, and may lease a project to create them in.
+func Creating(do Func) Func {
+	return func(ctx context.Context, s *run.State) error {
+		err := s.Lease.Guard(ctx, s.Lease.CheckGivenProject, func(ctx context.Context) error { return do(ctx, s) })
+		s.Failed = s.Failed || err != nil
+		return err
+	}
+}
+
+// OnCluster runs work that uses the existing cluster. It refuses, or stops the work, if the cluster's project is no longer leased.
+func OnCluster(ctx context.Context, s *run.State, do Func) error {
+	check := func(ctx context.Context) error { return s.Lease.CheckClusterProject(ctx, !s.Plan.Up || s.Claimed) }
+	return s.Lease.Guard(ctx, check, func(ctx context.Context) error { return do(ctx, s) })
+}

@@ -1,0 +1,135 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+// samples has a log line for each rule, as kops, AWS, kubectl, Prow or the deployer prints it.
+var samples = map[string][2]string{
+	"aborted":              {`{"msg":"Entrypoint received interrupt: terminated"}`, "interrupted (Entrypoint)"},
+	"deadline":             {`Process did not finish before 1h30m0s timeout`, "limit of 1h30m0s"},
+	"lease-lost":           {`Error: project e2e-7: the lease is no longer held: 401 Unauthorized`, "lease of the project e2e-7,"},
+	"disk":                 {`write /logs/x: no space left on device`, "no space left"},
+	"tester-release":       {`failed to get ginkgo test package from published releases: failed to get latest release name: EOF`, "for ginkgo test"},
+	"download":             {`Error: get kops: cannot get kops from any source:`, "Could not get kops."},
+	"name-taken":           {`the cluster name a.b is in use, and no e2e run made it (instance i-1).`, "a.b is in use, and no e2e run made it."},
+	"region-unsearched":    {`cannot tell whether a.b is still in use: iam-role nodes.a.b may belong to a cluster in one of 2 regions`, "its iam-role nodes.a.b"},
+	"listing-denied":       {`not allowed to list what a.b has in the account: listing vpc in eu-west-1: operation error EC2: DescribeVpcs, https response error StatusCode: 403, api error UnauthorizedOperation: no`, "(EC2: DescribeVpcs)"},
+	"listing-failed":       {`cannot tell what a.b has in the account: listing vpc in eu-west-1: operation error EC2: DescribeVpcs, i/o timeout`, "(vpc)"},
+	"deletion-refused":     {`  instance i-1 in eu-west-1: operation error EC2: TerminateInstances, https response error StatusCode: 400, api error OperationNotPermitted: no`, "instance i-1 (OperationNotPermitted)"},
+	"namesake":             {`kops would also delete arn:rule/a-b, which is not this cluster's; nothing was deleted, so run again`, "have deleted arn:rule/a-b."},
+	"cluster-not-selected": {`Error: cannot select the cluster a.b: this run's Up found the name in use`, "at the cluster a.b."},
+	"kubernetes-too-old":   {`Error: kubernetes upgrade is required`, "no longer supports its Kubernetes."},
+	"hosted-zone":          {`No matching hosted zones found for ".a.example"; please create one`, "for a.example."},
+	"launch-impossible":    {`group nodes has 0 of 4 and can never launch one: The type (c5.large) is wrong. Launching failed.`, "nodes: The type (c5.large) is wrong."},
+	"state-store-unreadable": {
+		`F1225 19:33:25.511717 466 vfs_secretstore.go:150] unable to load secret immediately after creation s3://state/a.k8s.local/secrets/kubelet: parsing secret from "s3://state/a.k8s.local/secrets/kubelet": unexpected end of JSON input`,
+		"kops could not read one of its secrets from s3://state,",
+	},
+	"kops-crashed":        {`Error: update cluster: kops update: signal: killed`, "kops update ended with a signal (killed)"},
+	"credentials":         {`api error RequestExpired: Request has expired.`, "(RequestExpired)"},
+	"quota":               {`api error VpcLimitExceeded: The maximum number of VPCs has been reached.`, "(VpcLimitExceeded)"},
+	"capacity":            {`We currently do not have sufficient c6g.large capacity in the Availability Zone`, "machines (c6g.large) in"},
+	"iam-propagation":     {`Value (nodes.a) is invalid. Invalid IAM Instance Profile name`, "instance profile"},
+	"dns-placeholder":     {`waiting for the DNS name api.a because dns-controller has not written it: in Route 53 there is no record`, "dns-controller has not written the API's DNS record."},
+	"dns-not-served":      {`the DNS name api.a because it is written but not served yet`, "record of api.a"},
+	"dns-stale-resolver":  {`the DNS name api.a because your resolver still holds the old answer`, "answer for api.a"},
+	"api-down":            {`unexpected error during validation: error listing nodes: Get "https://api.a/api/v1/nodes": dial tcp: i/o timeout`, "at https://api.a is"},
+	"node-not-joined":     {`Machine i-1 machine "i-1" has not yet joined cluster Machine i-2 machine "i-2" has not yet joined cluster`, "Machines i-1 and i-2 did"},
+	"kubelet-certificate": {`Get "https://[2001:db8::1]:10250/exec/x": remote error: tls: internal error`, "kubelet at 2001:db8::1 had"},
+	"kubelet-unreachable": {`the kubelet of node n1 does not answer (dial tcp 192.0.2.1:10250: i/o timeout)`, "kubelet of n1"},
+	"pod-image-pull":      {`kube-system   cilium-x2   0/1   Init:ImagePullBackOff   0   5m`, "Pod cilium-x2 cannot"},
+	"pod-crash-loop":      {`coredns-1   0/1   CrashLoopBackOff   7`, "Pod coredns-1 keeps"},
+	"node-condition":      {`node n1 has condition DiskPressure=True (KubeletHasDiskPressure)`, "n1 has an unexpected condition: DiskPressure=True"},
+	"webhook-unreachable": {`failed calling webhook "a.b": failed to call webhook: Post "https://s.ns.svc:443/x?timeout=10s": no endpoints available for service "s"`, "The API server cannot reach the service s.ns.svc, which is behind the webhook a.b."},
+	"apiservice-down":     {`unable to retrieve the complete list of server APIs: metrics.k8s.io/v1beta1: the server is currently unable to handle the request`, "API metrics.k8s.io/v1beta1 is"},
+	"pod-pending":         {`system-node-critical pod "ebs-1" is pending`, "Pod ebs-1 did"},
+	"tests-failed":        {`  [FAIL] [sig-node] Pods [It] should run`, "1 test failed: [sig-node] Pods [It] should run."},
+	"suite-timeout":       {`FAIL! - Suite Timeout Elapsed -- 1 Passed | 1 Failed | 0 Pending | 8 Skipped`, "Ginkgo's time limit"},
+	"permission-denied":   {`reading the project p: googleapi: Error 403: Required 'compute.projects.get' permission for 'projects/p', forbidden`, "the permission compute.projects.get."},
+	"rerun-incomplete":    {`Error: --rerun-failed did not run 1 of the 2 failed tests, such as "a"`, `skipped or lacks 1 of the 2 failed tests, such as "a".`},
+	"no-tests":            {`Error: no test ran: --focus-regex 'x' matches none of the 7 tests`, "No test ran: --focus-regex 'x' matches none of the 7 tests."},
+	"command-failed":      {`Error: the command e2e.sh exited with status 3 after "no luck" on standard output`, `e2e.sh exited with status 3 after "no luck"`},
+	"deletion-blocked":    {"vpc:vpc-1\tstill has dependencies, will retry", "depends on vpc:vpc-1"},
+	"throttling":          {`exceeded maximum number of attempts, 3, api error Throttling: Rate exceeded`, "(Throttling)"},
+	"not-ready-in-time":   {`Error: validation failed: wait time exceeded during validation`, "in time."},
+}
+
+// moreSamples have a rule and a line for each of the other patterns. The deployer's own lines keep
+// the wording of released versions, so that explain still recognises their logs.
+var moreSamples = [][2]string{
+	{"aborted", `Error: interrupted by SIGTERM`},
+	{"aborted", `Captured ^C, gracefully attempting to cleanup resources..`},
+	{"deadline", `Error: reached the --deadline of 1h30m0s`},
+	{"lease-lost", `Error: project e2e-7: the lease cannot be confirmed: connection refused`},
+	{"disk", `open /logs/x: read-only file system`},
+	{"download", `failed to get ginkgo test package from published releases: failed to download release tar`},
+	{"download", `failed to download kops binaries: EOF`},
+	{"download", `cannot determine hash for "https://dl.example/kubelet"`},
+	{"kubernetes-too-old", `Error: the Kubernetes v1.29.4 is too old for kops 1.36.2, which supports none before 1.31`},
+	{"hosted-zone", `no Route 53 hosted zone in this account holds a.example: set KOPS_DNS_DOMAIN`},
+	{"credentials", `api error InvalidClientTokenId: The security token included in the request is invalid.`},
+	{"credentials", `no working AWS credentials (set AWS_PROFILE, or sign in again): failed to refresh cached credentials`},
+	{"credentials", `NoCredentialProviders: no valid providers in chain.`},
+	{"credentials", `no working Google credentials (set GOOGLE_APPLICATION_CREDENTIALS): could not find default credentials`},
+	{"credentials", `googleapi: Error 401: Request had invalid authentication credentials., authError`},
+	{"quota", `You have requested more vCPU capacity than your current vCPU limit of 32 allows`},
+	{"quota", `Cannot exceed quota for RolesPerAccount: 1000`},
+	{"quota", `api error TooManyBuckets: You have attempted to create more buckets than allowed`},
+	{"quota", `Quota 'CPUS' exceeded.  Limit: 24.0 in region us-east1.`},
+	{"capacity", `api error InsufficientInstanceCapacity: try again`},
+	{"capacity", `The zone 'projects/p/zones/us-east1-b' does not have enough resources available to fulfill the request.`},
+	{"capacity", `ZONE_RESOURCE_POOL_EXHAUSTED`},
+	{"iam-propagation", `waiting for the IAM Instance Profile to be propagated`},
+	{"api-down", `the API server at https://api.a cannot be reached by the control plane's own address either: i/o timeout`},
+	{"api-down", `waiting for the API server at https://api.a because it does not answer: EOF`},
+	{"dns-placeholder", `The dns-controller Kubernetes deployment has not updated the Kubernetes cluster's API DNS entry to the correct IP address.`},
+	{"node-not-joined", `instance i-1 of group nodes has not joined`},
+	{"kubelet-certificate", `the kubelet of node n1 does not answer (remote error: tls: internal error)`},
+	{"kubelet-certificate", `certificate request csr-1 of n1 is pending (kubernetes.io/kubelet-serving)`},
+	{"pod-image-pull", `pod a/b is waiting: ErrImagePull: not found`},
+	{"pod-crash-loop", `pod a/b is waiting: CrashLoopBackOff: back-off 10s`},
+	{"node-condition", `node n1 is not ready (Ready=False, KubeletNotReady)`},
+	{"node-condition", `node "n1" of role "node" is not ready`},
+	{"node-condition", `Condition Ready of node n1 is false instead of true`},
+	{"webhook-unreachable", `webhook a.b cannot be reached by the API server (Post "https://s.ns.svc:443/x": dial tcp: i/o timeout)`},
+	{"webhook-unreachable", `webhook a.b has no ready endpoints behind service ns/s`},
+	{"apiservice-down", `APIService v1beta1.metrics.k8s.io is not available (MissingEndpoints: none)`},
+	{"pod-pending", `pod kube-system/coredns-1 is pending: no node fits`},
+	{"tests-failed", `[Fail] [sig-node] Pods should run`},
+	{"tests-failed", `  [TIMEDOUT] [sig-node] Pods [It] should run`},
+	{"deletion-refused", `  bucket b in eu-west-1: deleting a/config: api error AccessDenied: Access Denied`},
+	{"deletion-refused", `  network a-b: googleapi: Error 403: Required 'compute.networks.delete' permission for 'projects/p', forbidden`},
+	{"listing-denied", `not allowed to list what a.b has in the account: listing disk: googleapi: Error 403: Required 'compute.disks.list' permission for 'projects/p'`},
+	{"deletion-blocked", `2 resources of a.b remain:`},
+	{"deletion-blocked", `  vpc vpc-1 in eu-west-1: operation error EC2: DeleteVpc, api error DependencyViolation: it has dependencies`},
+	{"deletion-blocked", `Error: not making progress deleting resources; giving up`},
+	{"deletion-blocked", `Error: wait time exceeded during resources deletion`},
+	{"throttling", `api error RequestLimitExceeded: Request limit exceeded.`},
+	{"throttling", `api error SlowDown: Please reduce your request rate.`},
+	{"throttling", `googleapi: Error 403: Rate Limit Exceeded, rateLimitExceeded`},
+	{"not-ready-in-time", `Error: the cluster is not ready: gave up after 20m0s`},
+}
+
+func TestEachPattern(t *testing.T) {
+	all := slices.Clone(moreSamples)
+	for id, sample := range samples {
+		all = append(all, [2]string{id, sample[0]})
+	}
+	for _, sample := range all {
+		if got := diagnoseText(t, sample[1]).Findings; len(got) == 0 || got[0].Rule != sample[0] {
+			t.Errorf("%q gives %q, want %s", sample[1], summaries(got), sample[0])
+		}
+	}
+	for _, r := range rules {
+		for _, p := range r.patterns {
+			if !slices.ContainsFunc(all, func(s [2]string) bool {
+				return s[0] == r.id && strings.Contains(s[1], p.hint) && p.re.MatchString(s[1])
+			}) {
+				t.Errorf("no sample of %s matches %s", r.id, p.re)
+			}
+		}
+	}
+}

@@ -1,0 +1,57 @@
+// Package compat checks that this code keeps the exported API of the current release, and can read the
+// files that the release stored. The release's own code wrote the files in testdata.
+package compat
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
+)
+
+// expectWhole checks that value encodes to what the file holds.
+func expectWhole(t *testing.T, pattern string, value any) {
+	t.Helper()
+	paths, _ := filepath.Glob(pattern)
+	if len(paths) != 1 {
+		t.Fatalf("%s matches %q", pattern, paths)
+	}
+	stored, readErr := os.ReadFile(paths[0])
+	got, encodeErr := json.Marshal(value)
+	var want bytes.Buffer
+	if err := errors.Join(readErr, encodeErr, json.Compact(&want, stored)); err != nil {
+		t.Fatal(err)
+	}
+	if want.String() != string(got) {
+		t.Errorf("%s:\ngot  %s\nwant %s", paths[0], got, &want)
+	}
+}
+
+func TestTheReleasesRecordAndLease(t *testing.T) {
+	state, err := filepath.Abs("testdata/state")
+	if err != nil {
+		t.Fatal(err)
+	}
+	store, key := record.Open([]string{"XDG_STATE_HOME=" + state}), record.Key{Job: "job", Pull: "3", Build: "7"}
+	expectWhole(t, "testdata/state/*/clusters/*/record.json", store.Find(key))
+	expectWhole(t, "testdata/state/*/holdings/*.json", store.Reservations(key))
+}
+
+func TestTheReleasesSteps(t *testing.T) {
+	file, err := step.ReadFile("testdata/artifacts")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectWhole(t, "testdata/artifacts/steps.json", file)
+	// The file has no typed causes, so the diagnosis must come from its text.
+	d, err := diagnose.Artifacts(t.Context(), "testdata/artifacts")
+	if err != nil || len(d.Findings) == 0 || d.Findings[0].Summary != "Machine i-1 did not join the cluster." {
+		t.Errorf("got %+v, %v", d, err)
+	}
+}

@@ -1,0 +1,230 @@
+package test
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
+)
+
+// These scenarios are about what the credentials cannot see or do.
+
+const (
+	localName = "e2e-" + jobName + ".k8s.local"
+	noDNS     = "--create-args=--dns=none --node-count=1 --zones=" + region + "a"
+)
+
+func (w *world) recordPath(cluster string) string {
+	return w.home(".local", "state", "kubetest2-kops", "clusters", cluster, "record.json")
+}
+
+func (w *world) inventory() []emulated.Resource { return must(moto.Inventory(w.ctx))(w) }
+
+// expectIntact checks that every resource in before still exists. If kinds are given, it checks only those kinds.
+func (w *world) expectIntact(before []emulated.Resource, kinds ...string) {
+	w.Helper()
+	now := w.inventory()
+	for _, r := range before {
+		if (kinds == nil || slices.Contains(kinds, r.Kind)) && !slices.Contains(now, r) {
+			w.Errorf("%s is gone", r)
+		}
+	}
+}
+
+// staleTags returns the tags of a cluster whose run expired long ago.
+func staleTags(cluster, run string) map[string]string {
+	created := time.Now().Add(-48 * time.Hour)
+	tags := owner.RunInfo{Run: run, Job: "nightly", Created: created, Expires: created.Add(time.Hour)}.Tags()
+	maps.Copy(tags, sweep.OwnedTags(cluster))
+	return tags
+}
+
+func (m maker) in(region string) maker {
+	m.cfg = moto.Config(region)
+	m.ec2 = ec2.NewFromConfig(m.cfg)
+	return m
+}
+
+func TestDownFailsWhenMachinesMayNotBeListed(t *testing.T) {
+	scenario(t, withBucket("unused"), func(w *world) {
+		w.start(unbooted("--up")...).passes()
+		before := w.inventory()
+		allow := w.inject("deny:ec2:*", "deny:autoscaling:*")
+		w.start(append(bareDown, "--dump-timeout=2s")...).expectCause("Up !Down", "listing-denied").says(`the record and any remaining state stay`)
+		w.expectIntact(before, "bucket", "object", "iam-role", "instance-profile", "oidc-provider", "dns-record")
+		must(os.Stat(w.recordPath(clusterName)))(w)
+		w.matches("sweep.json", w.artifact("sweep.json"), `"unknown": \[`, `UnauthorizedOperation`)
+
+		w.forgetRecords()
+		w.start(bareDown...).fails().says(`not allowed to list what`)
+		w.start(unbooted("--up")...).expectCause("!Up", "listing-denied")
+		w.expectIntact(before, "bucket", "object", "iam-role", "instance-profile", "oidc-provider", "dns-record")
+		allow()
+		w.start(unbooted("--down")...).passes().says(`delete cluster: passed`)
+		w.expectClean()
+	})
+}
+
+func TestClusterInARegionThatMayNotBeRead(t *testing.T) {
+	scenario(t, withBucket("personal"), func(w *world) {
+		w.byHand(clusterName, "s3://personal", "eu-north-1a")
+		w.check(w.Baseline(w.ctx))
+		w.inject("deny:*:*,region=eu-north-1")
+		w.start(unbooted("--up", "--down")...).expectCause("!Up Down", "region-unsearched", `searching eu-north-1`)
+		w.start(unbooted("--down", "--cluster-name="+clusterName)...).fails().says(`cannot tell whether`)
+		w.expectClean()
+
+		// An e2e run's leftovers in a readable region do not show who owns the cluster in the unreadable one.
+		w.maker(clusterName, staleTags(clusterName, "1")).network()
+		w.check(w.Baseline(w.ctx))
+		w.start(unbooted("--up", "--down")...).expectCause("!Up Down", "region-unsearched")
+		w.janitor("--yes", "--account="+moto.Account, "--regions="+region).passes().says(`spared: a cluster that no e2e run made`)
+		w.expectClean()
+	})
+}
+
+func TestAccountWithOneRegion(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		w.inject("deny:*:*,region=!" + region)
+		w.setenv("AWS_REGION=" + region) // kops itself needs it in such an account.
+		up := func() *process {
+			return w.start(unbooted("--up", "--create-args=--node-count=1 "+externalDNS)...).passes()
+		}
+		w.start(bareDown...).passes()
+		up()
+		w.forgetRecords()
+		up().says(`remove earlier run: passed`)
+		w.forgetRecords()
+		w.start(unbooted("--down", "--create-args=")...).expectPassed("Up Down")
+
+		up()
+		before := w.inventory()
+		w.janitor("--older-than=0s", "--yes", "--account="+moto.Account).fails()
+		w.expectIntact(before)
+		w.janitor("--older-than=0s", "--yes", "--account="+moto.Account, "--regions="+region).passes()
+		w.expectClean()
+	})
+}
+
+func TestAccountWithOnlyWhatKopsNeeds(t *testing.T) {
+	scenario(t, withBucket("team"), func(w *world) {
+		w.setenv("KOPS_STATE_STORE=s3://team", "KOPS_DISCOVERY_STORE=")
+		// A second update makes the calls with which kops reads what exists.
+		w.start(unbooted("--up", "--down", noDNS, "--test=exec", "--", "kops", "update", "cluster", "--yes", localName)...).passes()
+		// HeadBucket needs the same permission as ListObjectsV2, and DeleteObject the same as DeleteObjects.
+		needed := map[string]bool{"s3:HeadBucket": true, "s3:DeleteObject": true}
+		for _, call := range w.AWS.Calls() {
+			needed[call.String()] = needed[call.String()] || call.App == ""
+		}
+		var denied atomic.Int32
+		w.AWS.Deny(func(call awsgate.Call) bool { return call.App != "" && !needed[call.String()] && denied.Add(1) > 0 })
+
+		w.start(bareDown...).passes()
+		w.start(unbooted("--up", noDNS)...).passes()
+		w.forgetRecords()
+		w.start(unbooted("--up", noDNS)...).passes().says(`remove earlier run: passed`)
+		w.start(bareDown...).expectPassed("Up Down")
+		if denied.Load() == 0 {
+			w.Error("no call was denied")
+		}
+	})
+}
+
+func TestDeniedListingPassesOnlyIfKopsDeletedTheKind(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		denyUs := func(operation string) {
+			w.AWS.Deny(func(call awsgate.Call) bool { return call.App == awsx.AppID && call.Operation == operation })
+		}
+		w.start(unbooted("--up", noDNS)...).passes()
+		denyUs("ListInstanceProfiles")
+		w.start(bareDown...).expectPassed("Up Down").says(`went on without listing instance-profile`)
+
+		denyUs("DescribeSnapshots")
+		w.start(unbooted("--up", noDNS)...).passes()
+		recipes["snapshot"](w.maker(localName, sweep.OwnedTags(localName)))
+		w.start(bareDown...).expectCause("Up !Down", "listing-denied", `DescribeSnapshots`)
+		w.expectCount("bucket", 2)
+		w.AWS.Deny(nil)
+		w.start(bareDown...).passes()
+		w.expectClean()
+	})
+}
+
+func TestOneUnreadableQueueHidesNoOther(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		w.addNameCollisions(localName)
+		w.start(unbooted("--up", noDNS)...).passes()
+		w.inject("deny:sqs:ListQueueTags,resource=k8s-localxn")
+		w.start(bareDown...).expectPassed("Up Down").says(`kops would also delete`, `k8s-localxn\d.*its tags may not be read`)
+	})
+}
+
+func TestKopsIsNotRunOverAnotherClustersKeyPair(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		m := w.maker("", sweep.OwnedTags(localName+"-2"))
+		must(m.ec2.CreateKeyPair(w.ctx, &ec2.CreateKeyPairInput{KeyName: new("kubernetes." + localName + "-2-ab:cd"), KeyType: "ed25519", TagSpecifications: m.on("key-pair")}))(w)
+		w.check(w.Baseline(w.ctx))
+		w.start(unbooted("--up", "--down", noDNS)...).expectPassed("Up Down")
+	})
+}
+
+// The time limit here is far longer than a scenario may take.
+func TestPermanentErrorEndsTheSweep(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		m := w.maker(localName, staleTags(localName, "1")).network()
+		recipes["iam-role"](m)
+		id := must(m.ec2.RunInstances(w.ctx, &ec2.RunInstancesInput{
+			ImageId: aws.String("ami-12345678"), MinCount: aws.Int32(1), MaxCount: aws.Int32(1), TagSpecifications: m.on("instance"), DisableApiTermination: aws.Bool(true),
+			NetworkInterfaces: []types.InstanceNetworkInterfaceSpecification{{DeviceIndex: aws.Int32(0), SubnetId: m.subnet, DeleteOnTermination: aws.Bool(true)}},
+		}))(w).Instances[0].InstanceId
+		down := append(bareDown, "--cluster-name="+localName, "--delete-timeout=10h")
+		w.start(down...).expectCause("!Down", "deletion-refused", `instance `+*id+`.*OperationNotPermitted`)
+		w.expectCount("iam-role", 1) // The machine still uses it.
+
+		must(m.ec2.ModifyInstanceAttribute(w.ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: id, DisableApiTermination: &types.AttributeBooleanValue{Value: aws.Bool(false)}}))(w)
+		m.bucket(owner.BucketPrefix + "state-1")
+		allow := w.inject("deny:s3:DeleteObjects")
+		w.start(append(down, "--artifacts=second")...).fails().says(`Cause: The cloud refused to delete bucket .*AccessDenied`)
+		allow()
+		w.start(down...).passes()
+		w.expectClean()
+	})
+}
+
+func TestJanitorAfterAFailedSearch(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		const far, near, both = "far.k8s.local", "near.k8s.local", "both.k8s.local"
+		recipes["iam-role"](w.maker(far, staleTags(far, "1")))
+		w.maker(far, staleTags(far, "1")).in("us-west-2").address()
+		w.maker(far, staleTags(far, "1")).bucket(owner.BucketPrefix + "state-1")
+		w.maker(both, staleTags(both, "2")).address()
+		w.maker(both, staleTags(both, "2")).in("us-east-2").address()
+		w.maker(near, staleTags(near, "3")).address()
+		before := w.inventory()
+		deleting := func(more ...string) *process { return w.janitor(append(more, "--yes", "--account="+moto.Account)...) }
+
+		for _, effect := range []string{"deny", "fail"} {
+			restore := w.inject(effect + ":ec2:*,region=us-west-2")
+			deleting().fails().says(`near.k8s.local .*spared: the search was not complete`, `nothing was deleted`, `searching us-west-2`)
+			w.expectIntact(before)
+			restore()
+		}
+		deleting("--regions="+region).passes().says(`near.* deleted`, `both.* spared: it has parts in us-east-2`, `far.* spared: it has parts in us-west-2`)
+		w.expectCount("elastic-ip", 3)
+		deleting().passes()
+		w.expectClean()
+	})
+}
