@@ -166,6 +166,9 @@ func (s *Sandbox) serve(ctx context.Context, name string, server proc.Command) e
 // Events returns the stages that clusters have reached so far.
 func (s *Sandbox) Events() []machines.Event { return s.fleet.Events() }
 
+// Etcd returns the client URL of the newest cluster's etcd, which needs no credentials. It is "" until that cluster has an API server.
+func (s *Sandbox) Etcd() string { return s.fleet.Etcd() }
+
 // Close stops everything that the sandbox started.
 func (s *Sandbox) Close() {
 	s.stop(nil)

@@ -26,8 +26,8 @@ type cluster struct {
 	name     string
 	launched time.Time
 	stop     func()
-	// endpoint is the API server's own address once it is ready. The fleet's lock guards it.
-	endpoint string
+	// endpoint is the API server's own address once it is ready, and etcd is etcd's URL. The fleet's lock guards them.
+	endpoint, etcd string
 
 	// Only the goroutine that executes run uses the fields below.
 	client     kubernetes.Interface
@@ -86,19 +86,19 @@ func (c *cluster) run(ctx context.Context) error {
 		}
 		c.client = plane.Client
 		group.Go(func() error { return plane.runControllers(ctx) })
-		return c.simulate(ctx, plane.Endpoint)
+		return c.simulate(ctx, plane)
 	})
 	return group.Wait()
 }
 
 // simulate reconciles until ctx ends. Conflicts with real controllers are common, so it reports only persistent errors.
-func (c *cluster) simulate(ctx context.Context, endpoint string) error {
+func (c *cluster) simulate(ctx context.Context, plane *ControlPlane) error {
 	c.installed = map[string]bool{}
 	if err := poll.For(ctx, time.Minute, tick, c.syncAddOns); err != nil {
 		return err
 	}
 	c.fleet.mu.Lock()
-	c.endpoint = endpoint
+	c.endpoint, c.etcd = plane.Endpoint, plane.Etcd
 	c.fleet.mu.Unlock()
 	c.reach(APIReady)
 	for ctx.Err() == nil {

@@ -28,6 +28,8 @@ import (
 // A ControlPlane is a running etcd and API server.
 type ControlPlane struct {
 	Endpoint string
+	// Etcd is the URL of etcd's client API, which needs no credentials.
+	Etcd string
 	// Config and Client have administrator rights.
 	Config *rest.Config
 	Client kubernetes.Interface
@@ -71,6 +73,7 @@ func StartControlPlane(ctx context.Context, group *errgroup.Group, toolCache too
 	}
 
 	etcd := "http://127.0.0.1:" + nextPort()
+	p.Etcd = etcd
 	group.Go(func() error {
 		return p.serve(ctx, toolCache.Etcd(), "--data-dir="+p.file("etcd-data"), "--unsafe-no-fsync", "--log-level=warn",
 			"--heartbeat-interval=10", "--election-timeout=50",

@@ -179,6 +179,16 @@ func (f *Fleet) APIServer(address string) string {
 	return ""
 }
 
+// Etcd returns the client URL of the etcd of the cluster that was launched last, or "" if none runs.
+func (f *Fleet) Etcd() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.clusters) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(slices.Collect(maps.Values(f.clusters)), func(a, b *cluster) int { return a.launched.Compare(b.launched) }).etcd
+}
+
 // Events returns the stages reached so far.
 func (f *Fleet) Events() []Event {
 	f.mu.Lock()
