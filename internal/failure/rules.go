@@ -40,4 +40,7 @@ const (
 	PodPending         Rule = "pod-pending"
 	WebhookUnreachable Rule = "webhook-unreachable"
 	APIServiceDown     Rule = "apiservice-down"
+	MigrationWebhook   Rule = "migration-webhook"
+	MigrationRefused   Rule = "migration-refused"
+	MigrationFailed    Rule = "migration-failed"
 )

@@ -3,7 +3,7 @@ package diagnose
 import "slices"
 
 // rules are in order of priority: a cause comes before its effects.
-var rules = slices.Concat(harnessRules, cloudRules, clusterRules, laterRules)
+var rules = slices.Concat(harnessRules, cloudRules, migrationRules, clusterRules, laterRules)
 
 var harnessRules = []rule{
 	{
