@@ -37,7 +37,7 @@ const (
 type request struct {
 	action action
 	path   string
-	// resource is empty for discovery.
+	// For discovery, resource has at most a group and a version.
 	resource resource
 	// limit and token select a page of a list.
 	limit int
@@ -136,8 +136,8 @@ func (c *client) giveUp(ctx context.Context, p *problem) {
 		return
 	}
 	if probe := c.send(ctx, request{action: "connection", path: "/version"}, &struct{}{}); probe != nil && probe.who == noAnswer && ctx.Err() == nil {
-		rest := group{reason: probe.reason, subjects: []subject{{plural: "the remaining objects"}}, message: probe.message}
-		c.stop(rest.err())
+		remaining := group{reason: probe.reason, subjects: []subject{{plural: "the remaining objects"}}, message: probe.message}
+		c.stop(remaining.err())
 	}
 }
 

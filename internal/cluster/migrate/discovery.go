@@ -20,7 +20,8 @@ func (m *migration) discover(ctx context.Context) []resource {
 	aggregated, definitions, seen := m.aggregated(ctx), m.definitions(ctx), map[string]bool{}
 	for _, version := range m.versions(ctx) {
 		var list metav1.APIResourceList
-		m.tally.addUncounted(version.String(), m.client.do(ctx, request{action: discovering, path: root(version)}, &list))
+		ask := request{action: discovering, path: root(version), resource: resource{GroupVersionResource: version.WithResource("")}}
+		m.tally.addUncounted(version.String(), m.client.do(ctx, ask, &list))
 		for _, api := range list.APIResources {
 			r := resource{GroupVersionResource: version.WithResource(api.Name), kind: api.Kind, extension: aggregated[version]}
 			if !migratable(version.Group, api) || seen[r.plural()] {

@@ -118,14 +118,14 @@ func byCode(r request, answer *apierrors.StatusError) *problem {
 		details = *status.Details
 	}
 	// Admission reads and writes other objects too, and passes their errors on.
-	aboutObject := r.action == writing && details.Name == r.object.Name && (details.Kind == "namespaces") == (r.resource.Resource == "namespaces")
+	aboutObject := r.action == writing && details.Name == r.object.Name && details.Kind == r.resource.Resource
 	p := &problem{reason: reason{kind: failed, action: r.action, who: strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code)))}, message: r.shown(status.Message)}
 	switch {
 	case aboutObject && (code == http.StatusNotFound || code == http.StatusConflict):
 		return &problem{reason: reason{kind: superseded}}
 	case code == http.StatusNotFound && details.Kind == "namespaces", apierrors.HasStatusCause(answer, corev1.NamespaceTerminatingCause):
 		return skip("the namespace is being deleted, or is gone")
-	case code == http.StatusNotFound && r.resource.extension:
+	case code == http.StatusNotFound && (r.resource.extension || r.action == discovering && r.resource.Group != ""):
 		return skip("the API was removed during the migration")
 	case code == http.StatusMethodNotAllowed && r.resource.extension:
 		return skip("the API does not allow the request")
@@ -135,10 +135,10 @@ func byCode(r request, answer *apierrors.StatusError) *problem {
 		// The admission plugins of an API server that has just started answer 403 until their caches are full.
 		strings.HasSuffix(status.Message, "not yet ready to handle request"):
 		p.transient = true
-	case code == http.StatusUnauthorized, code == http.StatusForbidden && (r.action != writing || notAuthorized.MatchString(status.Message)):
-		p.reason = reason{kind: refused, who: "authorization"}
-	case code == http.StatusForbidden:
+	case code == http.StatusForbidden && aboutObject && !notAuthorized.MatchString(status.Message):
 		return refusal(r, "admission", p.message, r.resource.oldVersions)
+	case code == http.StatusForbidden, code == http.StatusUnauthorized:
+		p.reason = reason{kind: refused, who: "authorization"}
 	case r.action == writing && (code == http.StatusUnprocessableEntity || code == http.StatusBadRequest):
 		// Kubernetes promises that its own stored objects stay valid. A CRD's rule may reject any unchanged write.
 		return refusal(r, "validation", invalidFields(details.Causes, p.message), r.resource.oldVersions || !r.resource.extension)
