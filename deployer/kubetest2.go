@@ -23,6 +23,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/kubeconfig"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/publish"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/up"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/upgrade"
 )
 
 var (
@@ -54,10 +55,15 @@ func runsCommands(o types.Options) bool {
 // later to skip the tester, and does not call Down after a failed Init. So if the tester must not run, Init
 // runs Down itself, if --down was given, and then fails.
 func (d *deployer) Init() error {
-	if err := d.call(run.Init); err != nil || !runsCommands(d.common) || d.common.ShouldUp() {
+	if err := d.call(run.Init); err != nil || d.common.ShouldUp() {
 		return err
 	}
-	err := d.call(selectCluster)
+	err := d.call(func(ctx context.Context, s *run.State) error {
+		if s.Plan.Upgrade.Wanted && s.Plan.Build {
+			return errors.New("this program upgrades to a --build only together with --up")
+		}
+		return d.prepareCluster(ctx, s)
+	})
 	if err != nil && d.common.ShouldDown() {
 		return errors.Join(err, d.Down())
 	}
@@ -66,12 +72,25 @@ func (d *deployer) Init() error {
 
 func (d *deployer) Build() error { return d.call(build.Verb.Run) }
 
-// Up also selects the cluster, because kubetest2 runs the commands that follow without calling the deployer first.
+// Up also upgrades the cluster, if the flags ask for that.
 func (d *deployer) Up() error {
-	if err := d.call(up.Verb.Run); err != nil || !runsCommands(d.common) {
+	if err := d.call(up.Verb.Run); err != nil {
 		return err
 	}
-	return d.call(selectCluster)
+	return d.call(d.prepareCluster)
+}
+
+// prepareCluster does what kubetest2 makes no call for, between Up and the commands that use the cluster.
+func (d *deployer) prepareCluster(ctx context.Context, s *run.State) error {
+	if upgrade.Verb.Wanted(s.Plan) {
+		if err := step.Do(ctx, upgrade.Verb.Name, func(ctx context.Context) error { return upgrade.Verb.Run(ctx, s) }); err != nil {
+			return err
+		}
+	}
+	if !runsCommands(d.common) {
+		return nil
+	}
+	return selectCluster(ctx, s)
 }
 
 // IsUp checks each readiness gate once. An error means that the state of the cluster is unknown.

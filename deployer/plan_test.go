@@ -16,6 +16,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/build"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/down"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/up"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/upgrade"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -36,15 +37,18 @@ func TestGoldenPlans(t *testing.T) {
 			`--create-args "--master-size t3.large --override=spec.x=y --discovery-store=s3://shared/discovery" -- --test-package-bucket=k8s-release-dev --test-package-dir=ci`,
 		"aws-own-choices": "KOPS_DISCOVERY_STORE= " + periodic + upOnAWS + `--admin-access=192.0.2.0/24 --control-plane-size=3 --node-instance-group-overrides=spec.a=b,c ` +
 			`--create-args="--zones eu-west-1a --master-volume-size=9 --node-count=2 --dns none --cloud-labels=team=a,group=b"`,
-		"aws-template":     periodic + upOnAWS + "--template-path=/t.tmpl --control-plane-instance-group-overrides=spec.a=b",
-		"aws-terraform":    periodic + upOnAWS + "--terraform-version=1.5.5 --publish-version-marker=gs://kops-ci/bin/latest-ci-green.txt",
-		"aws-presubmit":    pull + "--cloud-provider=aws --kubernetes-version=1.34 --kops-binary-path=/go/src/k8s.io/kops/.build/dist/linux/amd64/kops --create-args=--channel=stable",
-		"gce-periodic":     periodic + "--cloud-provider=gce" + versions + "--create-args=--image=ubuntu-arm64",
-		"gce-own-project":  periodic + "--cloud-provider=gce --gcp-project=mine --ssh-private-key=~/key" + versions + "--create-args=--networking=cilium",
-		"gce-kubernetes":   pull + "--cloud-provider=gce --build-kubernetes=true --target-build-arch=linux/arm64 --kops-version-marker=https://example/latest.txt -- --use-built-binaries",
-		"azure":            "KUBE_SSH_USER=ubuntu " + periodic + "--cloud-provider=azure --env KOPS_FEATURE_FLAGS=Azure,B" + versions,
-		"digitalocean":     periodic + "--cloud-provider=aws --cloud-provider=digitalocean --cluster-name=do.k8s.local --template-path= --validation-wait=" + versions,
-		"laptop-down-only": "--down --cluster-name= --max-nodes-to-dump=3",
+		"aws-template":          periodic + upOnAWS + "--template-path=/t.tmpl --control-plane-instance-group-overrides=spec.a=b",
+		"aws-terraform":         periodic + upOnAWS + "--terraform-version=1.5.5 --publish-version-marker=gs://kops-ci/bin/latest-ci-green.txt",
+		"aws-presubmit":         pull + "--cloud-provider=aws --kubernetes-version=1.34 --kops-binary-path=/go/src/k8s.io/kops/.build/dist/linux/amd64/kops --create-args=--channel=stable",
+		"gce-periodic":          periodic + "--cloud-provider=gce" + versions + "--create-args=--image=ubuntu-arm64",
+		"gce-own-project":       periodic + "--cloud-provider=gce --gcp-project=mine --ssh-private-key=~/key" + versions + "--create-args=--networking=cilium",
+		"gce-kubernetes":        pull + "--cloud-provider=gce --build-kubernetes=true --target-build-arch=linux/arm64 --kops-version-marker=https://example/latest.txt -- --use-built-binaries",
+		"azure":                 "KUBE_SSH_USER=ubuntu " + periodic + "--cloud-provider=azure --env KOPS_FEATURE_FLAGS=Azure,B" + versions,
+		"digitalocean":          periodic + "--cloud-provider=aws --cloud-provider=digitalocean --cluster-name=do.k8s.local --template-path= --validation-wait=" + versions,
+		"aws-upgrade":           pull + "--cloud-provider=aws --kops-version=v1.35.2 --kubernetes-version=v1.34.10 --upgrade-kubernetes-version=v1.36.3",
+		"upgrade-only-tuned":    "--cluster-name=a.k8s.local --upgrade-kubernetes-version=https://dl.k8s.io/release/stable.txt --rolling-update-args='--node-interval 1s'",
+		"upgrade-only-old-kops": "--cluster-name=a.k8s.local --kops-version=1.31.0 --upgrade-kops-version=1.30.4",
+		"laptop-down-only":      "--down --cluster-name= --max-nodes-to-dump=3",
 	} {
 		in, parseErr := plantest.Parse(line)
 		s, err := run.Preview(in)
@@ -53,7 +57,7 @@ func TestGoldenPlans(t *testing.T) {
 			continue
 		}
 		var got strings.Builder
-		verb.Describe(&got, s, []verb.Verb{build.Verb, up.Verb, down.Verb(down.NoDumpLimit)})
+		verb.Describe(&got, s, []verb.Verb{build.Verb, up.Verb, upgrade.Verb, down.Verb(down.NoDumpLimit)})
 		path := filepath.Join("testdata", name+".plan")
 		if *update {
 			_ = os.WriteFile(path, []byte(got.String()), 0o644)

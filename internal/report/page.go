@@ -102,7 +102,10 @@ func (r *Report) writePage(spans []step.Span, metadata map[string]string, findin
 		p.Calls = append(p.Calls, call)
 	}
 	p.Bars, p.Took = timeline(spans)
-	for _, v := range [][2]string{{"kops", "kops"}, {"Kubernetes", "kubernetes"}, {"Test package", "test-package"}, {"Deployer", "deployer"}} {
+	for _, v := range [][2]string{
+		{"kops", "kops"}, {"Kubernetes", "kubernetes"}, {"New kops", "upgrade-kops"}, {"New Kubernetes", "upgrade-kubernetes"},
+		{"Test package", "test-package"}, {"Deployer", "deployer"},
+	} {
 		if key := v[1] + "-version"; metadata[key] != "" {
 			p.Versions = append(p.Versions, version{v[0], metadata[key], metadata[key+"-source"], metadata[key+"-warning"]})
 		}

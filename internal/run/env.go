@@ -1,6 +1,7 @@
 package run
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -15,10 +16,12 @@ import (
 // them to a tester, and it makes the deployer's own cloud calls use the same identity as kops.
 func (s *State) Export() error {
 	// If this is set, kops treats it as the account of an old form of state store.
-	if err := os.Unsetenv("AZURE_STORAGE_ACCOUNT"); err != nil {
-		return err
+	err := os.Unsetenv("AZURE_STORAGE_ACCOUNT")
+	env := environ.Env(s.Kops.Client().Env)
+	if env.Get("KOPS_BASE_URL") == "" { // The kops before an upgrade may have had one.
+		err = errors.Join(err, os.Unsetenv("KOPS_BASE_URL"))
 	}
-	return Setenv(s.Kops.Client().Env)
+	return errors.Join(err, Setenv(env))
 }
 
 // Setenv sets variables in this process.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"k8s.io/klog/v2"
 
@@ -51,10 +52,18 @@ func (k *Kops) Use(ctx context.Context, tools toolset.Toolset) error {
 		rec.KopsPath, rec.Kops, k.version, k.installed = tools.Path, cmp.Or(tools.Build, rec.Kops), tools.Version, true
 	})
 	if s.Record().Kops.Version == "" {
-		step.SetMetadata(ctx, "kops-version", tools.Version.String())
-		step.SetMetadata(ctx, "kops-version-source", tools.Path)
+		step.SetMetadata(ctx, k.metadataKey()+"-version", tools.Version.String())
+		step.SetMetadata(ctx, k.metadataKey()+"-version-source", tools.Path)
 	}
 	return s.Export()
+}
+
+// metadataKey starts the keys that describe the kops in use. Those of "kops" describe the one that made the cluster.
+func (k *Kops) metadataKey() string {
+	if len(k.state.Record().FormerKops) > 0 {
+		return "upgrade-kops"
+	}
+	return "kops"
 }
 
 // PinnedVersions returns the record whose resolved versions still apply. A new Up reads its markers again,
@@ -96,7 +105,7 @@ func (k *Kops) Install(ctx context.Context) error {
 
 func (k *Kops) download(ctx context.Context) error {
 	s := k.state
-	tools, err := toolset.Install(ctx, s.Releases, s.Record().Kops, s.Plan.RunDir, k.Client().Env)
+	tools, err := toolset.Install(ctx, k.metadataKey(), s.Releases, s.Record().Kops, s.Plan.RunDir, k.Client().Env)
 	if err != nil {
 		return err
 	}
@@ -111,8 +120,15 @@ func (k *Kops) usePath(ctx context.Context, path string) error {
 	return k.Use(ctx, tools)
 }
 
-// named is the kops that the flags name, or "".
-func (k *Kops) named() string { return cmp.Or(k.state.Plan.KopsBinaryPath, k.state.Plan.KopsSpec) }
+// named is the kops that the flags name, or "". Scripts pass one set of flags to every call, so it is also ""
+// for a kops that an upgrade has replaced.
+func (k *Kops) named() string {
+	named := cmp.Or(k.state.Plan.KopsBinaryPath, k.state.Plan.KopsSpec)
+	if k.state.Record().HasReplaced(named) {
+		return ""
+	}
+	return named
+}
 
 // Require gets a kops for testing or validating the cluster. If the flags name one, it accepts no other.
 func (k *Kops) Require(ctx context.Context) error {
@@ -152,15 +168,20 @@ func (k *Kops) installNamed(ctx context.Context) error {
 }
 
 // findUnnamed uses the record's binary, $KOPS or the kops on PATH, or else downloads the record's version.
+// For an upgrade and after one, the download comes second, since the other two may well be the old kops.
 func (k *Kops) findUnnamed(ctx context.Context) error {
-	s := k.state
-	for _, path := range []string{s.ClusterRecord.KopsPath, s.Plan.Environ.Get("KOPS"), s.Plan.Environ.LookPath("kops")} {
-		if _, err := os.Stat(path); err == nil && k.usePath(ctx, path) == nil {
-			return nil
-		}
+	s, rec := k.state, k.state.ClusterRecord
+	works := func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil && k.usePath(ctx, path) == nil
 	}
-	if s.ClusterRecord.Kops.Version != "" {
-		return k.download(ctx)
+	download := sync.OnceValue(func() error { return k.download(ctx) })
+	downloadsFirst := rec.Kops.Version != "" && (s.Plan.Upgrade.Wanted || rec.Upgrade.Begun())
+	if works(rec.KopsPath) || downloadsFirst && download() == nil || works(s.Plan.Environ.Get("KOPS")) || works(s.Plan.Environ.LookPath("kops")) {
+		return nil
+	}
+	if rec.Kops.Version != "" {
+		return download()
 	}
 	return errors.New("no kops was given with --kops-version or --kops-binary-path, and none is on PATH")
 }

@@ -21,6 +21,10 @@ func Preview(in plan.Invocation) (*State, error) {
 	if release.IsVersion(p.KubernetesVersion) && !p.BuildsKubernetes {
 		r.Kubernetes = strings.TrimPrefix(p.KubernetesVersion, "v")
 	}
+	s.Target.Kops.Version, s.Target.KubernetesForKops = p.LikelyNewKops(), "<new Kubernetes build>"
+	if release.IsVersion(p.UpgradeKubernetesVersion) {
+		s.Target.KubernetesForKops = strings.TrimPrefix(p.UpgradeKubernetesVersion, "v")
+	}
 	if len(r.Zones) == 0 {
 		r.Zones = []string{"<zones>"}
 	}

@@ -27,6 +27,8 @@ type State struct {
 	Records  record.Store
 	Lease    *lease.Manager
 	Kops     *Kops
+	// Target is what Upgrade will take the cluster to.
+	Target Target
 	// Keys are those of the job's SSH keys that this machine has.
 	Keys plan.KeyPair
 

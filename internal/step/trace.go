@@ -82,15 +82,20 @@ func Confirm(ctx context.Context, question string) (yes bool, err error) {
 
 // SetMetadata records a fact for metadata.json. An empty value is ignored.
 func SetMetadata(ctx context.Context, key, value string) {
+	if value != "" {
+		ReplaceMetadata(ctx, key, value)
+	}
+}
+
+// ReplaceMetadata is SetMetadata for a fact that an earlier call may have recorded. An empty value removes it.
+func ReplaceMetadata(ctx context.Context, key, value string) {
 	t := scopeOf(ctx).trace
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.metadata == nil {
 		t.metadata = map[string]string{}
 	}
-	if value != "" {
-		t.metadata[key] = value
-	}
+	t.metadata[key] = value
 }
 
 // SetTests records test results in the span that is running.
@@ -120,6 +125,23 @@ func Begin(ctx context.Context, name string) (context.Context, Handle) {
 	s.trace.mu.Unlock()
 	h.notify(span)
 	return context.WithValue(ctx, scopeKey{}, s), h
+}
+
+// Record adds a span that has ended already, beneath the one that is running. span.Path is relative to that.
+func Record(ctx context.Context, span Span) {
+	s := scopeOf(ctx)
+	span.Path = slices.Concat(s.path, span.Path)
+	s.trace.mu.Lock()
+	s.trace.spans = append(s.trace.spans, span)
+	s.trace.mu.Unlock()
+	Handle{trace: s.trace}.notify(span)
+}
+
+// Progress says how far the span that is running has come.
+func Progress(ctx context.Context, detail string) {
+	if s := scopeOf(ctx); len(s.path) > 0 {
+		Handle{s.trace, s.index}.Waiting(detail)
+	}
 }
 
 // Waiting says what the span waits for. It reopens a span that had ended.

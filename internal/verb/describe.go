@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
@@ -56,6 +57,8 @@ func describeSummary(w io.Writer, s *run.State) {
 	if !p.BuildsKubernetes {
 		row("kubernetes", release.Current(p.KubernetesVersion))
 	}
+	row("new kops", release.Current(cmp.Or(p.Upgrade.KopsSpec, p.Upgrade.KopsPath)))
+	row("new kubernetes", release.Current(p.UpgradeKubernetesVersion))
 	if p.DownloadsTests {
 		request := p.Tests.Request()
 		if request.FollowCluster {
@@ -67,7 +70,7 @@ func describeSummary(w io.Writer, s *run.State) {
 		row("project", "a "+p.BoskosResourceType+" leased from "+p.BoskosLocation)
 	}
 	row("publish to", p.MarkerDestination)
-	for _, warning := range p.Warnings {
+	for _, warning := range slices.Concat(p.Warnings, p.UpgradeSkew()) {
 		row("warning", warning)
 	}
 }

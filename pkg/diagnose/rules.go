@@ -3,7 +3,7 @@ package diagnose
 import "slices"
 
 // rules are in order of priority: a cause comes before its effects.
-var rules = slices.Concat(harnessRules, cloudRules, migrationRules, clusterRules, laterRules)
+var rules = slices.Concat(harnessRules, cloudRules, upgradeRules, clusterRules, laterRules)
 
 var harnessRules = []rule{
 	{
@@ -76,7 +76,7 @@ var harnessRules = []rule{
 			on("kubernetes upgrade is required", `kubernetes upgrade is required`),
 		},
 		summary: "The job's kops no longer supports its Kubernetes[: {items}].",
-		next:    "Raise --kubernetes-version, or take an older kops.",
+		next:    "Raise --kubernetes-version or --upgrade-kubernetes-version, or take an older kops.",
 	},
 	{
 		id: "namesake", blame: Harness,
@@ -246,6 +246,12 @@ var laterRules = []rule{
 		patterns: []pattern{on("parsing secret from", `parsing secret from "(?P<key>\w+://[^/"]+)[^"]*": unexpected end of JSON input`)},
 		summary:  "kops could not read one of its secrets from {key}, and does not say why.",
 		next:     "Run again: the store was most likely throttled or out of reach. If it repeats, check that the credentials may read the store.",
+	},
+	{
+		id: "upgrade-timeout", blame: Unknown,
+		patterns: []pattern{on("the --upgrade-timeout of", `reached the --upgrade-timeout of (?P<key>[\dhms.]+)`)},
+		summary:  "The upgrade ran into its time limit of {key}.",
+		next:     "The error says how far it had come. If it was still making progress, raise --upgrade-timeout.",
 	},
 	{
 		id: "not-ready-in-time", blame: Cluster, clears: booting,

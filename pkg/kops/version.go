@@ -44,6 +44,8 @@ const (
 	quotesInSet        feature = "1.29.0-alpha.3"
 	dumpMaxNodes       feature = "1.29.0-alpha.3"
 	deleteWait         feature = "1.29.0-beta.1"
+	prune              feature = "1.29.0"
+	reconcile          feature = "1.31.0"
 	dumpNodeTimeout    feature = "1.36.0-beta.1"
 	nodeBinariesOverGS feature = "1.37.0-alpha.1"
 	// It is older, but this is the first version that was seen to leave the machines out.
@@ -68,15 +70,27 @@ func (v Version) FeatureFlags() []string {
 // ReadsGS reports whether this version's machines can fetch their binaries from a gs:// URL.
 func (v Version) ReadsGS() bool { return v.has(nodeBinariesOverGS) }
 
+// oldestKubernetes has the oldest minor version that kops accepts. kops raises the limit irregularly, so this holds
+// only the limits that were observed, and each applies until the next.
+var oldestKubernetes = []struct {
+	since feature
+	minor uint64
+}{{"1.37.0", 32}, {"1.36.2", 31}, {"1.34.0", 29}}
+
 // CheckKubernetes returns an error if this version is known to refuse a version of Kubernetes as too old.
-// kops raises the limit irregularly, so this knows only the limit that was observed, and applies it to later versions too.
 func (v Version) CheckKubernetes(kubernetes string) error {
-	const since, oldestMinor = feature("1.36.2"), 31
+	return v.CheckKubernetesFlag("--kubernetes-version", kubernetes)
+}
+
+// CheckKubernetesFlag is CheckKubernetes for a version that another flag sets.
+func (v Version) CheckKubernetesFlag(flag, kubernetes string) error {
 	parsed, err := semver.ParseTolerant(kubernetes)
-	if v.parsed != nil && v.has(since) && err == nil && parsed.Major == 1 && parsed.Minor < oldestMinor {
-		tooOld := fmt.Sprintf("%s is too old for kops %s", kubernetes, v)
-		return failure.Cause{Rule: failure.KubernetesTooOld, Subject: tooOld}.Errorf(
-			"the Kubernetes %s, which supports none before 1.%d: raise --kubernetes-version, or take an older kops", tooOld, oldestMinor)
+	for _, oldest := range oldestKubernetes {
+		if v.parsed != nil && v.has(oldest.since) && err == nil && parsed.Major == 1 && parsed.Minor < oldest.minor {
+			tooOld := fmt.Sprintf("%s is too old for kops %s", kubernetes, v)
+			return failure.Cause{Rule: failure.KubernetesTooOld, Subject: tooOld}.Errorf(
+				"the Kubernetes %s, which supports none before 1.%d: raise %s, or take an older kops", tooOld, oldest.minor, flag)
+		}
 	}
 	return nil
 }

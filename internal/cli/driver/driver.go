@@ -143,7 +143,15 @@ func (j *job) check(ctx context.Context) error {
 	}
 	var planErr error
 	j.preview, planErr = j.deployer.Preview()
+	if planErr == nil && !j.hasResults() && !j.Down && len(j.preTest)+len(j.postTest) == 0 {
+		problems.Addf("there is nothing to do: give --build, --up, --test or --down, or a version to upgrade to")
+	}
 	return errors.Join(problems.Err(), planErr)
+}
+
+// hasResults reports whether the call does something whose results must reach the artifacts.
+func (j *job) hasResults() bool {
+	return j.Build || j.Up || j.preview.Plan.Upgrade.Wanted || j.Test != ""
 }
 
 func (j *job) checkTester(ctx context.Context) error {

@@ -21,7 +21,7 @@ func (e *execution) finish(err error) error {
 	e.console.Stop()
 	conclusion, reportErr := e.lastReport()
 	// The report on disk still says that a verb did not finish, so the exit code must be a failure too.
-	if err == nil && (e.Build || e.Up || e.Test != "") && isRefusedWrite(reportErr) {
+	if err == nil && e.hasResults() && isRefusedWrite(reportErr) {
 		err = fmt.Errorf("the results could not be written: %w", reportErr)
 	} else {
 		warnIfStale(reportErr)

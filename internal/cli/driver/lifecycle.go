@@ -71,7 +71,7 @@ func (e *execution) lifeCycle() error {
 	step.SetMetadata(e.shutdown.work, "kubetest-version", e.env.Get("KUBETEST2_VERSION"))
 	step.SetMetadata(e.shutdown.work, "deployer-version", e.deployer.Version())
 	// A job that cannot write its report should not start, but Down on its own must still run.
-	if e.Build || e.Up || e.Test != "" {
+	if e.hasResults() {
 		if err := e.checkArtifacts(); err != nil {
 			return err
 		}

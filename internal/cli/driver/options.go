@@ -85,9 +85,6 @@ func (o *options) complete(flags *pflag.FlagSet, problems *flagx.Problems) {
 	if o.Deadline > 0 && o.Down && o.Deadline <= o.GracePeriod {
 		problems.Addf("--deadline=%s leaves no time besides --grace-period=%s: lengthen the one or shorten the other", o.Deadline, o.GracePeriod)
 	}
-	if !o.Build && !o.Up && !o.Down && o.Test == "" && len(o.preTest)+len(o.postTest) == 0 {
-		problems.Addf("there is nothing to do: give --build, --up, --test or --down")
-	}
 }
 
 func (o *options) HelpRequested() bool       { return o.Help }

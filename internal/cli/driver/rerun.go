@@ -40,9 +40,14 @@ func (j *job) rerunHint(tests testresults.Summary) string {
 		intro, done = "To run only these again, bring the cluster up, and then:", append(done, "--down")
 	}
 	words := []string{shim.BinaryName, j.name}
-	for _, arg := range j.args {
-		if name, _, _ := strings.Cut(arg, "="); !slices.Contains(done, name) {
-			words = append(words, arg)
+	for i := 0; i < len(j.args); i++ {
+		switch name, _, hasValue := strings.Cut(j.args[i], "="); {
+		case !j.Down && strings.HasPrefix(name, "--upgrade-"): // The cluster stays, and has been upgraded.
+			if !hasValue {
+				i++
+			}
+		case !slices.Contains(done, name):
+			words = append(words, j.args[i])
 		}
 	}
 	// The binaries that were built are in this run's directory.

@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/dumplogs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/publish"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/up"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/upgrade"
 )
 
 // verbs is the table of all verbs, in the order in which they run. To add a verb, add a line here.
@@ -19,6 +20,7 @@ func (e *execution) verbs() []verb.Verb {
 	return []verb.Verb{
 		build.Verb,
 		up.Verb,
+		upgrade.Verb,
 		e.commandVerb("PreTestCmd", verb.Setup, e.preTest),
 		e.testVerb(),
 		e.commandVerb("PostTestCmd", verb.AfterTest, e.postTest),

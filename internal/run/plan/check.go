@@ -26,7 +26,7 @@ func checkOptions(o *Options, problems *flagx.Problems) {
 			problems.Addf("--admin-access: %q is not a CIDR, such as 192.0.2.7/32", cidr)
 		}
 	}
-	checkVersions(o, problems)
+	checkVersions("--", o.KopsVersionMarker, o.KopsVersion, o.KopsBinaryPath, o.KubernetesVersion, problems)
 	checkNumbers(o, problems)
 	checkBuilds(o, problems)
 	for _, gate := range slices.Concat(o.SkipGates.Items(), o.WarnGates.Items()) {
@@ -44,18 +44,19 @@ func checkOptions(o *Options, problems *flagx.Problems) {
 	}
 }
 
-func checkVersions(o *Options, problems *flagx.Problems) {
-	if given := slices.DeleteFunc([]string{o.KopsVersionMarker, o.KopsVersion, o.KopsBinaryPath}, func(s string) bool { return s == "" }); len(given) > 1 {
-		problems.Addf("give only one of --kops-version-marker, --kops-version and --kops-binary-path")
+// checkVersions checks the four version flags whose names start with prefix.
+func checkVersions(prefix, kopsMarker, kopsVersion, kopsPath, kubernetes string, problems *flagx.Problems) {
+	if given := slices.DeleteFunc([]string{kopsMarker, kopsVersion, kopsPath}, func(s string) bool { return s == "" }); len(given) > 1 {
+		problems.Addf("give only one of %[1]skops-version-marker, %[1]skops-version and %[1]skops-binary-path", prefix)
 	}
-	if o.KopsVersionMarker != "" {
-		problems.Check("--kops-version-marker", release.CheckURL(o.KopsVersionMarker))
+	if kopsMarker != "" {
+		problems.Check(prefix+"kops-version-marker", release.CheckURL(kopsMarker))
 	}
-	if o.KopsVersion != "" {
-		problems.Check("--kops-version", release.CheckSpec(o.KopsVersion))
+	if kopsVersion != "" {
+		problems.Check(prefix+"kops-version", release.CheckSpec(kopsVersion))
 	}
-	if o.KubernetesVersion != "" {
-		problems.Check("--kubernetes-version", release.CheckSpec(o.KubernetesVersion))
+	if kubernetes != "" {
+		problems.Check(prefix+"kubernetes-version", release.CheckSpec(kubernetes))
 	}
 }
 
@@ -92,7 +93,7 @@ func checkNumbers(o *Options, problems *flagx.Problems) {
 		name  string
 		value time.Duration
 	}{
-		{"cluster-ttl", o.ClusterTTL}, {"validation-wait", o.ValidationWait}, {"dump-timeout", o.DumpTimeout}, {"delete-timeout", o.DeleteTimeout},
+		{"cluster-ttl", o.ClusterTTL}, {"upgrade-timeout", o.UpgradeTimeout}, {"validation-wait", o.ValidationWait}, {"dump-timeout", o.DumpTimeout}, {"delete-timeout", o.DeleteTimeout},
 		{"boskos-acquire-timeout", o.BoskosAcquireTimeout}, {"boskos-heartbeat-interval", o.BoskosHeartbeatInterval},
 	} {
 		if f.value <= 0 {
@@ -122,7 +123,7 @@ func checkUp(p *Plan, problems *flagx.Problems) {
 	if p.KopsVersionMarker+p.KopsVersion+p.KopsBinaryPath == "" {
 		problems.Addf("--up needs a kops: give --kops-version-marker, --kops-version or --kops-binary-path")
 	}
-	if p.PublishVersionMarker != "" && p.KopsSpec == "" && !p.BuildsKops {
+	if p.PublishVersionMarker != "" && p.KopsSpec == "" && !p.BuildsKops && !p.Upgrade.ChangesKops {
 		problems.Addf("--publish-version-marker needs a kops that has a URL: give --kops-version-marker, --kops-version or --build")
 	}
 	if p.KubernetesVersion == "" && !p.BuildsKubernetes {
@@ -154,10 +155,14 @@ func checkUp(p *Plan, problems *flagx.Problems) {
 	}
 }
 
-// CheckKubernetesAge fails if this version of kops rejects that version of Kubernetes. It skips the check if
-// the job's spec may name a different version from its flag.
+// specMayDiffer reports whether the job's spec may name another version of Kubernetes than its flag.
+func (p *Plan) specMayDiffer() bool {
+	return p.TemplatePath != "" || p.Create.Field("kubernetesVersion") != ""
+}
+
+// CheckKubernetesAge fails if this version of kops rejects the Kubernetes that the cluster starts with.
 func (p *Plan) CheckKubernetesAge(version kops.Version, kubernetes string) error {
-	if p.TemplatePath != "" || p.Create.Field("kubernetesVersion") != "" {
+	if p.specMayDiffer() {
 		return nil
 	}
 	return version.CheckKubernetes(kubernetes)

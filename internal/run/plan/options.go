@@ -36,6 +36,15 @@ type Options struct {
 	AllowVersionFallback   bool       `desc:"Use another kops or Kubernetes build when its marker cannot be read, or names a build that is gone. Such a run publishes no marker."`
 	Mirror                 flagx.List `desc:"FROM=TO: downloads beneath the URL FROM are also tried beneath TO. Repeatable."`
 
+	UpgradeKopsVersionMarker string        `desc:"Upgrade the cluster with the kops build that this marker names."`
+	UpgradeKopsVersion       string        `desc:"Upgrade the cluster with this released version of kops."`
+	UpgradeKopsBinaryPath    string        `desc:"Upgrade the cluster with this kops binary."`
+	UpgradeKubernetesVersion string        `desc:"Upgrade the cluster to this version of Kubernetes, or to the URL of a marker or of a build."`
+	UpgradeTimeout           time.Duration `desc:"Time limit for the whole upgrade."`
+	RollingUpdateArgs        string        `desc:"Flags for kops rolling-update, split as a shell would. With any, Upgrade runs kops update and rolling-update in place of reconcile."`
+	SkipStorageMigration     bool          `desc:"Do not rewrite the cluster's stored objects after the upgrade."`
+	MaxUpgradeDisruption     string        `desc:"Fail if the upgrade's outages last longer than this in total, such as 0s or 5m. If not given, they are only reported."`
+
 	PublishVersionMarker string `desc:"After the tests pass, write the tested kops build's URL to this gs:// object."`
 	TerraformVersion     string `desc:"Create the cloud resources with this release of Terraform."`
 	TerraformBinaryPath  string `desc:"Create the cloud resources with this Terraform program: a path, or a name such as tofu."`
@@ -80,7 +89,7 @@ const (
 func DefaultOptions() Options {
 	return Options{
 		ValidationWait: 20 * time.Minute, ValidationSettle: 15 * time.Second,
-		DeleteTimeout: time.Hour, Sweep: SweepDelete,
+		UpgradeTimeout: 2 * time.Hour, DeleteTimeout: time.Hour, Sweep: SweepDelete,
 		BoskosLocation: "http://boskos.test-pods.svc.cluster.local.", BoskosResourceType: "gce-project",
 		BoskosAcquireTimeout: 5 * time.Minute, BoskosHeartbeatInterval: 5 * time.Minute,
 	}

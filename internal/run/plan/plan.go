@@ -62,6 +62,7 @@ type Plan struct {
 	// MarkerDestination is --publish-version-marker, with a retired bucket replaced by its successor.
 	MarkerDestination string
 	Readiness         ready.Options
+	Upgrade           Upgrade
 
 	// These are empty unless the job gives them.
 	GivenProject, GivenAdminAccess, GivenSSHUser string
@@ -97,12 +98,16 @@ func New(in Invocation, earlier record.Record) (*Plan, error) {
 	if p.IsArtifact(p.Kubeconfig) {
 		problems.Addf("KUBECONFIG: %s is among the artifacts, which are published; name a file outside %s", p.Kubeconfig, p.Artifacts)
 	}
+	readUpgrade(p, &problems)
 	chooseKops(p, &problems)
 	if p.Build {
 		checkStagingBucket(p, &problems)
 	}
 	if p.Up {
 		checkUp(p, &problems)
+	}
+	if p.Upgrade.Wanted {
+		checkUpgrade(p, &problems)
 	}
 	return p, problems.Err()
 }
@@ -135,11 +140,17 @@ func chooseKops(p *Plan, problems *flagx.Problems) {
 	if !p.BuildsKops {
 		return
 	}
-	if p.KopsSpec != "" {
-		problems.Addf("--build builds kops, so --kops-version and --kops-version-marker go with it only under --build-kubernetes")
-	}
 	p.KopsCheckout = cmp.Or(p.KopsRoot, p.InGOPATH("kops"))
-	p.KopsBinaryPath = cmp.Or(p.KopsBinaryPath, filepath.Join(p.KopsCheckout, ".build", "dist", runtime.GOOS, runtime.GOARCH, "kops"))
+	built := filepath.Join(p.KopsCheckout, ".build", "dist", runtime.GOOS, runtime.GOARCH, "kops")
+	if u := &p.Upgrade; p.upgradesToBuild() {
+		u.UsesBuild, u.ChangesKops, u.KopsPath = true, true, cmp.Or(u.KopsPath, built)
+		return
+	}
+	if p.KopsSpec != "" {
+		problems.Addf("--build builds kops, so --kops-version and --kops-version-marker go with it only under --build-kubernetes, "+
+			"or for an upgrade to the build, as with --upgrade-kops-binary-path=%s", built)
+	}
+	p.KopsBinaryPath = cmp.Or(p.KopsBinaryPath, built)
 }
 
 // InGOPATH is the usual place of a checkout of k8s.io/REPOSITORY.
@@ -151,9 +162,10 @@ func (p *Plan) InGOPATH(repository string) string {
 var releaseBranch = regexp.MustCompile(`/release-(1\.\d+)/`)
 
 // LikelyKops is the version that the flags point to, or the newest if they do not say.
-func (p *Plan) LikelyKops() kops.Version {
-	text := p.KopsVersion
-	if m := releaseBranch.FindStringSubmatch(p.KopsVersionMarker); m != nil {
+func (p *Plan) LikelyKops() kops.Version { return likelyKops(p.KopsVersion, p.KopsVersionMarker) }
+
+func likelyKops(text, marker string) kops.Version {
+	if m := releaseBranch.FindStringSubmatch(marker); m != nil {
 		text = m[1]
 	}
 	version, _ := kops.ParseVersion(text + ".0") // The zero version is the newest.

@@ -82,6 +82,11 @@ type Record struct {
 	Kops       release.Release `json:"kops,omitzero"`
 	Kubernetes release.Release `json:"kubernetes,omitzero"`
 	Tests      release.Release `json:"tests,omitzero"`
+
+	// Upgrade is zero until one begins. Kops, KopsPath and Kubernetes then hold its new versions.
+	Upgrade Upgrade `json:"upgrade,omitzero"`
+	// FormerKops are those that upgrades have replaced.
+	FormerKops []FormerKops `json:"formerKops,omitempty"`
 }
 
 // A Store keeps one directory for each cluster: its record, and its keys and other state.

@@ -4,12 +4,10 @@ package target
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -20,7 +18,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
@@ -85,15 +82,7 @@ func (c *Cluster) Kops() (kops.Client, error) {
 
 // ServerVersion returns the version that the API server reports.
 func (c *Cluster) ServerVersion(ctx context.Context) (string, error) {
-	ctx, cancel := poll.Within(ctx, 10*time.Second)
-	defer cancel()
-	body, err := kube.Get(ctx, c.Client.Discovery().RESTClient(), "/version")
-	if err != nil {
-		return "", fmt.Errorf("asking the API server for its version: %w", err)
-	}
-	var info struct{ GitVersion string }
-	err = json.Unmarshal(body, &info)
-	return info.GitVersion, err
+	return kube.ServerVersion(ctx, c.Client)
 }
 
 // NoteVersion logs and records the API server's version. It warns if that differs from asked, unless asked is "".

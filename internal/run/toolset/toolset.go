@@ -24,13 +24,13 @@ func Open(ctx context.Context, path string, env environ.Env) (Toolset, error) {
 	return Toolset{Path: path, Version: version}, err
 }
 
-// Install downloads a build into dir, and opens it. Each version needs its own dir.
-func Install(ctx context.Context, releases *release.Client, build release.Release, dir string, env environ.Env) (Toolset, error) {
+// Install downloads a build into dir, and opens it. Each version needs its own dir. key names it in the metadata.
+func Install(ctx context.Context, key string, releases *release.Client, build release.Release, dir string, env environ.Env) (Toolset, error) {
 	file, err := releases.FetchKops(ctx, build, dir)
 	if err != nil {
 		return Toolset{}, err
 	}
-	downloads.AnnounceFile(ctx, "kops", file)
+	downloads.AnnounceFile(ctx, key, file)
 	tools, err := Open(ctx, file.Path, env)
 	tools.Build = build
 	return tools, err

@@ -124,6 +124,11 @@ func (b *build) useBuiltKops(ctx context.Context) error {
 	if err := b.checkStaged(ctx, built); err != nil {
 		return err
 	}
+	if b.p.Upgrade.UsesBuild {
+		downloads.Announce(ctx, "upgrade-kops", built)
+		b.s.Target.Kops.Build = built
+		return nil
+	}
 	downloads.Announce(ctx, "kops", built)
 	b.s.Update(func(rec *record.Record) { rec.Kops = built })
 	if !b.p.Up {

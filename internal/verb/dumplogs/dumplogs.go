@@ -24,7 +24,7 @@ import (
 // Verb is DumpClusterLogs. It runs after a failure in a call without --down, since Down dumps by itself.
 var Verb = verb.Verb{
 	Name: "DumpClusterLogs", Phase: verb.Dump,
-	Wanted: func(p *plan.Plan) bool { return !p.Down && (p.Up || p.Test) },
+	Wanted: func(p *plan.Plan) bool { return !p.Down && (p.Up || p.Upgrade.Wanted || p.Test) },
 	Run: func(ctx context.Context, s *run.State) error {
 		return lease.IgnoreReleased(verb.OnCluster(ctx, s, dumpIfOwn))
 	},

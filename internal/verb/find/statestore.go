@@ -27,14 +27,14 @@ func withKops(ctx context.Context, s *run.State, status Status) (Status, error) 
 	if err != nil {
 		return status, err
 	}
-	if status.NotOursReason = whyForeign(s, store, spec); status.NotOursReason == "" {
+	if status.NotOursReason = WhyForeign(s, store, spec); status.NotOursReason == "" {
 		status.KopsMayDelete, status.Exists = true, true
 	}
 	return status, nil
 }
 
-// whyForeign says why the call may not delete the cluster whose spec is in store, or returns "".
-func whyForeign(s *run.State, store string, spec kops.Cluster) string {
+// WhyForeign says why the call may not delete or change the cluster whose spec is in store, or returns "".
+func WhyForeign(s *run.State, store string, spec kops.Cluster) string {
 	labels, created := s.Plan.LabelsOf(spec), spec.Metadata.CreationTimestamp
 	if s.OwnRun() == "" {
 		switch _, isE2E := owner.Read(labels); {

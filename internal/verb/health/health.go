@@ -30,7 +30,7 @@ const (
 )
 
 // Wait returns once the cluster is ready.
-func Wait(ctx context.Context, s *run.State) error {
+func Wait(ctx context.Context, s *run.State, options ready.Options) error {
 	var cluster ready.Cluster
 	// The cluster exists, so a failure to read its spec is transient.
 	if err := poll.For(ctx, time.Minute, 2*time.Second, func(ctx context.Context) (err error) {
@@ -39,7 +39,18 @@ func Wait(ctx context.Context, s *run.State) error {
 	}); err != nil {
 		return err
 	}
-	return ready.Wait(ctx, cluster, s.Plan.Readiness)
+	return ready.Wait(ctx, cluster, options)
+}
+
+// Check makes one pass over the gates. Its error is that of ready.Check.
+func Check(ctx context.Context, s *run.State) error {
+	ctx, cancel := poll.Within(ctx, checkLimit)
+	defer cancel()
+	cluster, err := readCluster(ctx, s)
+	if err != nil {
+		return err
+	}
+	return ready.Check(ctx, cluster, s.Plan.Readiness)
 }
 
 // IsUp makes one pass over the gates. An error means that it cannot tell.
@@ -50,10 +61,7 @@ func IsUp(ctx context.Context, s *run.State) (up bool, err error) {
 		}
 		ctx, cancel := poll.Within(ctx, checkLimit)
 		defer cancel()
-		cluster, err := readCluster(ctx, s)
-		if err == nil {
-			err = ready.Check(ctx, cluster, s.Plan.Readiness)
-		}
+		err := Check(ctx, s)
 		if up = err == nil; isWaiting(err) || s.Kops.IsAbsent(ctx, s.Record().StateStore, err) {
 			return nil
 		}

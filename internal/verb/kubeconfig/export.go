@@ -2,15 +2,12 @@ package kubeconfig
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/klog/v2"
 
@@ -64,8 +61,7 @@ func read(ctx context.Context, p *plan.Plan) (*api.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = cluster.ServerVersion(ctx)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || apierrors.IsUnauthorized(err) {
+	if _, err := cluster.ServerVersion(ctx); kube.IsRefused(err) {
 		return nil, err
 	}
 	return own, nil

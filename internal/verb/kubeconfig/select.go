@@ -44,21 +44,23 @@ func RecordServerVersion(ctx context.Context, s *run.State) {
 		return
 	}
 	asked := cluster.Record.Kubernetes.Version
-	if !s.Plan.Up && release.IsVersion(s.Resolved.KubernetesSpec) {
+	if s.Record().Upgrade.Begun() {
+		asked = s.Record().Kubernetes.Version
+	} else if !s.Plan.Up && release.IsVersion(s.Resolved.KubernetesSpec) {
 		asked = s.Resolved.KubernetesSpec
 	}
 	cluster.NoteVersion(ctx, asked)
 }
 
-// knowsCluster reports whether the flags or a record say which cluster the call means.
-func knowsCluster(s *run.State) bool {
+// KnowsCluster reports whether the flags or a record say which cluster the call means.
+func KnowsCluster(s *run.State) bool {
 	return s.Plan.Up || s.Plan.Named || s.ClusterRecord.Cluster != "" || s.RunRecord.Cluster != ""
 }
 
 func selectCluster(ctx context.Context, s *run.State) error {
 	switch {
 	case s.Selected != nil:
-	case knowsCluster(s):
+	case KnowsCluster(s):
 		path, err := prepare(ctx, s)
 		if err != nil {
 			return target.NotSelected(s.Plan.Name, err)
@@ -107,7 +109,7 @@ func checkStillOwn(s *run.State) error {
 // checkNotSwitched fails if another run's Up has changed the current context of the file that a command was using.
 func checkNotSwitched(s *run.State) error {
 	p := s.Plan
-	if !knowsCluster(s) || s.Selected.Get("KUBECONFIG") != p.Kubeconfig {
+	if !KnowsCluster(s) || s.Selected.Get("KUBECONFIG") != p.Kubeconfig {
 		return nil
 	}
 	file, err := kube.Load(p.Kubeconfig)

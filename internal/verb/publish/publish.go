@@ -37,8 +37,11 @@ func CheckDestination(ctx context.Context, p *plan.Plan) error {
 // publish takes the build from the record. It never reads the source marker again, which may have changed.
 func publish(ctx context.Context, s *run.State) error {
 	tested, destination := s.ClusterRecord, s.Plan.MarkerDestination
-	if s.Claimed {
+	if s.Claimed || s.Plan.Upgrade.Wanted && tested.Cluster != "" {
 		tested = s.Record()
+	}
+	if tested.Upgrade.Unfinished() {
+		return errors.New("--publish-version-marker: the cluster's upgrade did not finish, so its kops cannot be called good")
 	}
 	if tested.Kops.BaseURL == "" {
 		return errors.New("--publish-version-marker: no record says which kops build made this cluster, so none can be called good")

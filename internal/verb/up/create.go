@@ -123,7 +123,9 @@ func (c creation) validateCommands() []string {
 	return verb.CommandLines("kops", c.s.Kops.Client().Validate())
 }
 
-func (c creation) waitUntilReady(ctx context.Context) error { return health.Wait(ctx, c.s) }
+func (c creation) waitUntilReady(ctx context.Context) error {
+	return health.Wait(ctx, c.s, c.p.Readiness)
+}
 
 // findSSHUser asks kops, which can tell once there is an instance. Only the dump and a few tests need it, so it only warns.
 func (c creation) findSSHUser(ctx context.Context) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/upgrade"
 )
 
 // Verb is Up.
@@ -83,7 +84,7 @@ func (u *up) create(ctx context.Context) error {
 // checkSteps change nothing in the cloud, so a job that fails in one of them has cost nothing.
 func (u *up) checkSteps() []step.Step {
 	s, p, pre, can := u.s, u.p, u.preflight, u.s.Capabilities()
-	return []step.Step{
+	return slices.Concat([]step.Step{
 		{Name: "check files", Do: pre.checkFiles},
 		{Name: "prepare SSH key", Do: pre.prepareKeys},
 		{Name: "resolve kops", Do: s.Kops.Resolve, Omit: p.KopsSpec == ""},
@@ -91,7 +92,8 @@ func (u *up) checkSteps() []step.Step {
 		{Name: "resolve Kubernetes", Do: pre.resolveKubernetes, Omit: s.Resolved.KubernetesSpec == ""},
 		{Name: "check versions", Do: pre.checkVersions, After: []string{"get kops", "resolve Kubernetes"}},
 		{Name: "check node binaries", Do: pre.checkNodeBinaries, After: []string{"resolve kops", "resolve Kubernetes"}},
-		{Name: "check test package", Do: pre.findTests, After: []string{"resolve Kubernetes"}, Omit: !p.DownloadsTests},
+	}, upgrade.ResolveSteps(s, "check versions"), []step.Step{
+		{Name: "check test package", Do: pre.findTests, After: []string{"resolve Kubernetes", upgrade.ResolveKubernetesStep}, Omit: !p.DownloadsTests},
 		{Name: "find own address", Do: pre.findAddress, Omit: p.GivenAdminAccess != ""},
 		{Name: "get Terraform", Do: pre.getTerraform, Omit: !p.UsesTerraform},
 		{Name: "check marker destination", Do: pre.checkMarkerDestination, Omit: p.PublishVersionMarker == ""},
@@ -100,7 +102,7 @@ func (u *up) checkSteps() []step.Step {
 		// The job, or Build, may have chosen the zones.
 		{Name: "pick zones", Do: s.PickZones, After: []string{"check credentials"}, Omit: len(s.Resolved.Zones) > 0},
 		{Name: "look for earlier runs", Do: u.name.findEarlier, After: []string{"pick zones"}, Omit: !u.hasSweeper || u.searchesLate()},
-	}
+	})
 }
 
 // searchesLate reports whether Up can look for earlier runs only once it has a project, or holds the lock in a shared state store.

@@ -1,13 +1,14 @@
 package up
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/nodebinaries"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
@@ -29,38 +30,25 @@ func (f preflight) checkVersions(context.Context) error {
 }
 
 // checkNodeBinaries checks that the machines will find what they download, and chooses the URLs that kops gives them.
-func (f preflight) checkNodeBinaries(ctx context.Context) error {
+func (f preflight) checkNodeBinaries(ctx context.Context) (err error) {
 	s, rec := f.s, f.s.Record()
-	base, err := s.Releases.FindKubelet(ctx, rec.Kubernetes, f.p.Arch)
-	if err != nil {
+	if s.Resolved.Kubernetes, err = nodebinaries.Kubernetes(ctx, s, s.Resolved.KubernetesSpec, rec.Kubernetes, f.p.Arch); err != nil {
 		return err
 	}
-	// kops gets a plain version as it is, unless it would look for that in the wrong place.
-	if s.Resolved.Kubernetes = base; release.IsVersion(s.Resolved.KubernetesSpec) && strings.HasPrefix(base, "https://dl.k8s.io/release/") {
-		s.Resolved.Kubernetes = strings.TrimPrefix(rec.Kubernetes.Version, "v")
-	}
-	build := rec.Kops
-	if build.BaseURL == "" {
-		build = release.Release{Version: "KOPS_BASE_URL", BaseURL: strings.TrimRight(f.p.Environ.Get("KOPS_BASE_URL"), "/")}
-	}
-	// Without a URL, kops uses that of its own release. A gs:// URL may be readable only by the nodes, so it is not checked.
-	if build.BaseURL == "" || strings.HasPrefix(build.BaseURL, "gs://") {
-		return nil
-	}
-	// Machines that use their own credentials can read a bucket that is not public.
-	if base, err = s.Releases.FindNodeup(ctx, build, f.p.Arch); err != nil && strings.HasPrefix(f.p.NodeupURL(rec), "gs://") {
-		return step.Warn(err)
-	}
-	if err == nil && base != build.BaseURL {
-		s.Update(func(rec *record.Record) { rec.NodeupURL = base })
-	}
+	mirror, err := nodebinaries.Kops(ctx, s, rec.Kops, f.p.Arch)
+	s.Update(func(rec *record.Record) { rec.NodeupURL = mirror })
 	return err
+}
+
+// testedKubernetes is the version that the cluster has when the tests run.
+func (f preflight) testedKubernetes() release.Release {
+	return cmp.Or(f.s.Target.Kubernetes, f.s.Record().Kubernetes)
 }
 
 func (f preflight) testRequest() release.TestRequest {
 	rec, request := f.s.Record(), f.p.Tests.Request()
-	request.Pinned = []release.Release{rec.Tests, rec.Kubernetes}
-	request.Cluster = func(context.Context) (string, error) { return rec.Kubernetes.BaseURL, nil }
+	request.Pinned = []release.Release{rec.Tests, f.testedKubernetes(), rec.Kubernetes}
+	request.Cluster = func(context.Context) (string, error) { return f.testedKubernetes().BaseURL, nil }
 	return request
 }
 
@@ -70,7 +58,7 @@ func (f preflight) findTests(ctx context.Context) error {
 		return err
 	}
 	f.s.Update(func(rec *record.Record) { rec.Tests = tests })
-	if warning := release.SkewWarning(tests.Version, f.s.Record().Kubernetes.Version); warning != "" {
+	if warning := release.SkewWarning(tests.Version, f.testedKubernetes().Version); warning != "" {
 		return step.Warn(errors.New(warning))
 	}
 	return nil

@@ -1,0 +1,110 @@
+// Package disruption measures the outages of a cluster's API server and of its system Deployments.
+package disruption
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+)
+
+// APIServer is the Subject of an outage of the API server.
+const APIServer = "the API server"
+
+const (
+	interval   = time.Second
+	probeLimit = 5 * time.Second
+)
+
+// An Outage is a time in which the API server did not answer, or a Deployment had no ready replica.
+type Outage struct {
+	// Subject is APIServer, or a text such as "deployment kube-system/coredns".
+	Subject    string
+	Start, End time.Time
+	// Ongoing is set if End is only when the probes stopped.
+	Ongoing bool
+}
+
+// Measure probes the cluster each second until ctx ends. It returns the outages in the order in which they began.
+func Measure(ctx context.Context, client kubernetes.Interface) []Outage {
+	var t tracker
+	for ctx.Err() == nil {
+		start := time.Now()
+		// One request probes both. It goes through to etcd, as /readyz does, and still works while a server shuts down.
+		limited, cancel := poll.Within(ctx, probeLimit)
+		list := &appsv1.DeploymentList{}
+		err := client.AppsV1().RESTClient().Get().Namespace(metav1.NamespaceSystem).Resource("deployments").MaxRetries(0).Do(limited).Into(list)
+		cancel()
+		if ctx.Err() == nil {
+			t.observe(start, list.Items, err == nil)
+		}
+		_ = poll.Sleep(ctx, interval-time.Since(start)) // The loop checks ctx.
+	}
+	return t.finish(time.Now())
+}
+
+// A tracker turns probes into outages.
+type tracker struct {
+	outages []Outage
+	// open has the index in outages of each subject that is down.
+	open map[string]int
+	// wasReady has the Deployments that have had a ready replica. One that is starting for the first time is no outage.
+	wasReady map[string]bool
+}
+
+// observe takes one probe. While the API server does not answer, each Deployment keeps its last known state.
+func (t *tracker) observe(at time.Time, deployments []appsv1.Deployment, answered bool) {
+	if t.open == nil {
+		t.open, t.wasReady = map[string]int{}, map[string]bool{}
+	}
+	if !answered {
+		t.begin(APIServer, at)
+		return
+	}
+	down := map[string]bool{}
+	for _, d := range deployments {
+		subject := "deployment " + d.Namespace + "/" + d.Name
+		if d.Status.ReadyReplicas > 0 {
+			t.wasReady[subject] = true
+		} else if t.wasReady[subject] && ptr.Deref(d.Spec.Replicas, 1) > 0 {
+			down[subject] = true
+			t.begin(subject, at)
+		}
+	}
+	maps.DeleteFunc(t.open, func(subject string, i int) bool {
+		t.outages[i].End = at
+		return !down[subject]
+	})
+}
+
+func (t *tracker) begin(subject string, at time.Time) {
+	if _, isOpen := t.open[subject]; !isOpen {
+		t.open[subject], t.outages = len(t.outages), append(t.outages, Outage{Subject: subject, Start: at})
+	}
+}
+
+func (t *tracker) finish(at time.Time) []Outage {
+	for _, i := range t.open {
+		t.outages[i].End, t.outages[i].Ongoing = at, true
+	}
+	return t.outages
+}
+
+// Total is the time in which at least one of the outages lasted. They must be in the order in which they began.
+func Total(outages []Outage) (total time.Duration) {
+	var counted time.Time
+	for _, o := range outages {
+		if o.End.After(counted) {
+			total += o.End.Sub(slices.MaxFunc([]time.Time{o.Start, counted}, time.Time.Compare))
+			counted = o.End
+		}
+	}
+	return total
+}

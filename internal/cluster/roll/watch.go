@@ -1,0 +1,223 @@
+// Package roll follows kops' rolling update through the Kubernetes API, and checks its result.
+package roll
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+const (
+	groupLabel = "kops.k8s.io/instancegroup"
+	// kops puts updateTaint on the old nodes of a group when it starts to roll that group.
+	updateTaint = "kops.k8s.io/scheduled-for-update"
+
+	requestLimit = 30 * time.Second
+)
+
+// A Watcher knows how far a rolling update has come, and what it is waiting for.
+type Watcher struct {
+	client kubernetes.Interface
+	// version is what the new kubelets report.
+	version string
+	// old are the nodes that the roll should replace. It is nil until the API server has answered.
+	old           map[types.UID]bool
+	controlPlanes int
+
+	mu    sync.Mutex
+	state state
+	// advanced is when the roll last replaced a machine, or turned to another group.
+	advanced time.Time
+}
+
+// A state is what one look at the cluster shows.
+type state struct {
+	group            string
+	remaining, total int
+	// controlPlaneShort is set while fewer control-plane nodes are ready than the cluster had.
+	controlPlaneShort bool
+	// workersOnly is set once no control-plane node is left to replace.
+	workersOnly bool
+	apiDown     bool
+	blocked     []blockedPod
+}
+
+// NewWatcher returns a watcher of a roll to a version of Kubernetes, which may be the cluster's present one.
+func NewWatcher(client kubernetes.Interface, version string) *Watcher {
+	return &Watcher{client: client, version: version, advanced: time.Now()}
+}
+
+// Run reports the roll's progress to the step that is running, until ctx ends.
+func (w *Watcher) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		start := time.Now()
+		w.look(ctx)
+		step.Progress(ctx, w.String())
+		pause := time.Second
+		if !w.current().apiDown { // Listing thousands of nodes should take little of the server's time.
+			pause = max(pause, 10*time.Since(start))
+		}
+		_ = poll.Sleep(ctx, min(pause, requestLimit)) // The loop checks ctx.
+	}
+}
+
+func (w *Watcher) current() state {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.state
+}
+
+func (w *Watcher) look(ctx context.Context) {
+	limited, cancel := poll.Within(ctx, requestLimit)
+	defer cancel()
+	before := w.current()
+	next := before
+	nodes, err := listNodes(limited, w.client)
+	if err == nil {
+		next = w.count(nodes, before.group)
+		if next.blocked, err = findBlocked(limited, w.client, nodes); err != nil {
+			next.blocked = before.blocked
+		}
+	} else {
+		next.apiDown, next.blocked = true, nil
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.state = next; next.remaining != before.remaining || next.group != before.group {
+		w.advanced = time.Now()
+	}
+}
+
+// listNodes reads from the API server's cache.
+func listNodes(ctx context.Context, client kubernetes.Interface) ([]corev1.Node, error) {
+	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return nil, fmt.Errorf("listing the nodes: %w", err)
+	}
+	return list.Items, nil
+}
+
+// count keeps the last group while no node is marked, which is so while kops waits for that group's last machine.
+func (w *Watcher) count(nodes []corev1.Node, lastGroup string) state {
+	if w.old == nil {
+		w.remember(nodes)
+	}
+	s := state{group: lastGroup, total: len(w.old), workersOnly: true}
+	var marked []string
+	var readyControlPlanes int
+	for _, node := range nodes {
+		if w.old[node.UID] {
+			s.remaining++
+			s.workersOnly = s.workersOnly && !isControlPlane(node)
+		}
+		if isMarked(node) {
+			marked = append(marked, cmp.Or(node.Labels[groupLabel], "a group"))
+		}
+		if isControlPlane(node) && isReady(node) {
+			readyControlPlanes++
+		}
+	}
+	if len(marked) > 0 && !slices.Contains(marked, lastGroup) {
+		s.group = slices.Min(marked)
+	}
+	s.controlPlaneShort = readyControlPlanes < w.controlPlanes
+	return s
+}
+
+// remember takes the nodes of another version as old. If there is none, only kops changes, and any node may be.
+func (w *Watcher) remember(nodes []corev1.Node) {
+	isNew := func(node corev1.Node) bool {
+		return release.SameVersion(node.Status.NodeInfo.KubeletVersion, w.version)
+	}
+	allAreNew := !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return !isNew(node) })
+	w.old = map[types.UID]bool{}
+	for _, node := range nodes {
+		if allAreNew || !isNew(node) {
+			w.old[node.UID] = true
+		}
+		if isControlPlane(node) {
+			w.controlPlanes++
+		}
+	}
+}
+
+func isControlPlane(node corev1.Node) bool {
+	_, has := node.Labels["node-role.kubernetes.io/control-plane"]
+	return has
+}
+
+func isMarked(node corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == updateTaint })
+}
+
+func isReady(node corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// String says which group is rolling, how many machines remain, and what holds the roll up.
+func (w *Watcher) String() string {
+	s := w.current()
+	parts := []string{"no group is rolling yet"}
+	if s.group != "" {
+		parts[0] = "rolling " + s.group
+	}
+	if s.total > 0 {
+		parts = append(parts, fmt.Sprintf("old machines left: %d of %d", s.remaining, s.total))
+	}
+	if s.apiDown {
+		parts = append(parts, "the API server does not answer")
+	}
+	for _, pod := range s.blocked {
+		parts = append(parts, pod.String())
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Stalled is how long ago the roll last replaced a machine or turned to another group.
+func (w *Watcher) Stalled() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.advanced)
+}
+
+// BlockedDrain returns an error that names each pod that a drain is waiting for, or nil.
+func (w *Watcher) BlockedDrain() error {
+	var errs []error
+	for _, pod := range w.current().blocked {
+		errs = append(errs, failure.Wrap(errors.New(pod.String()), pod.cause()))
+	}
+	return errors.Join(errs...)
+}
+
+// MissingControlPlane returns an error if a control-plane machine has gone and its replacement is not serving, or nil.
+func (w *Watcher) MissingControlPlane() error {
+	s := w.current()
+	cause := failure.Cause{Rule: failure.NewControlPlaneDown, Key: w.version}
+	switch {
+	case s.apiDown && s.total > 0 && (!s.workersOnly || s.controlPlaneShort):
+		return cause.Errorf("the new control plane of %s has not started: the API server does not answer", w.version)
+	case s.controlPlaneShort:
+		return cause.Errorf("the new control plane of %s has not started: fewer of its nodes are ready than before the upgrade", w.version)
+	}
+	return nil
+}

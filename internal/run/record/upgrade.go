@@ -1,0 +1,34 @@
+package record
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// An Upgrade is the cluster's latest.
+type Upgrade struct {
+	FromKops       string `json:"fromKops"`
+	FromKubernetes string `json:"fromKubernetes"`
+	Finished       bool   `json:"finished,omitempty"`
+}
+
+// Begun reports whether the cluster has had an upgrade, or a part of one.
+func (u Upgrade) Begun() bool { return u != Upgrade{} }
+
+// Unfinished reports whether the upgrade failed, was interrupted, or is still running.
+func (u Upgrade) Unfinished() bool { return u.Begun() && !u.Finished }
+
+// A FormerKops is one that the cluster had before an upgrade. Build is zero for a kops that was given by its path.
+type FormerKops struct {
+	Path  string          `json:"path"`
+	Build release.Release `json:"build,omitzero"`
+}
+
+// HasReplaced reports whether an upgrade has replaced the kops that a path, a version or a URL names.
+func (r Record) HasReplaced(kops string) bool {
+	return kops != "" && slices.ContainsFunc(r.FormerKops, func(f FormerKops) bool {
+		return kops == f.Path || f.Build.From(kops) || release.SameVersion(kops, f.Build.Version) || strings.TrimRight(kops, "/") == f.Build.BaseURL
+	})
+}

@@ -1,0 +1,43 @@
+// Package nodebinaries checks, for Up and Upgrade, that a cluster's machines will find what they download.
+package nodebinaries
+
+import (
+	"context"
+	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// Kubernetes checks the kubelet of the build that spec resolved to. It returns the version or the URL to give kops.
+func Kubernetes(ctx context.Context, s *run.State, spec string, build release.Release, arch string) (string, error) {
+	base, err := s.Releases.FindKubelet(ctx, build, arch)
+	// kops gets a plain version as it is, unless it would look for that in the wrong place.
+	if err == nil && release.IsVersion(spec) && strings.HasPrefix(base, "https://dl.k8s.io/release/") {
+		return strings.TrimPrefix(build.Version, "v"), nil
+	}
+	return base, err
+}
+
+// Kops checks nodeup of a build, or of KOPS_BASE_URL if build is zero. It returns the base URL of a mirror if only
+// that has the file, and otherwise "". The error may be a step.Warn.
+func Kops(ctx context.Context, s *run.State, build release.Release, arch string) (mirror string, err error) {
+	if build.BaseURL == "" {
+		build = release.Release{Version: "KOPS_BASE_URL", BaseURL: strings.TrimRight(s.Plan.Environ.Get("KOPS_BASE_URL"), "/")}
+	}
+	// Without a URL, kops uses that of its own release. A gs:// URL may be readable only by the nodes, so it is not checked.
+	if build.BaseURL == "" || strings.HasPrefix(build.BaseURL, "gs://") {
+		return "", nil
+	}
+	base, err := s.Releases.FindNodeup(ctx, build, arch)
+	// Machines that use their own credentials can read a bucket that is not public.
+	if err != nil && strings.HasPrefix(s.Plan.NodeupURL(record.Record{Kops: build}), "gs://") {
+		return "", step.Warn(err)
+	}
+	if err != nil || base == build.BaseURL {
+		return "", err
+	}
+	return base, nil
+}

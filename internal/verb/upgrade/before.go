@@ -1,0 +1,89 @@
+package upgrade
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/roll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/health"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/terraform"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// readCluster checks that the call may change the cluster, and reads its Kubernetes and its architecture.
+func (u *upgrade) readCluster(ctx context.Context) error {
+	s := u.s
+	if terraform.HasState(s) {
+		return errors.New("the cluster is managed by Terraform, which kops reconcile does not support: upgrade it with Terraform and kops rolling-update")
+	}
+	if err := s.Kops.Require(ctx); err != nil {
+		return err
+	}
+	var spec kops.Cluster
+	var groups []kops.Group
+	client := s.Kops.Client()
+	if err := poll.For(ctx, time.Minute, 2*time.Second, func(ctx context.Context) (err error) {
+		if spec, err = client.ReadCluster(ctx); errors.Is(err, kops.ErrNoCluster) {
+			return poll.Permanent(target.NotSelected(u.p.Name, err))
+		}
+		if err == nil && !u.p.Up {
+			groups, err = client.ReadGroups(ctx)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	if reason := find.WhyForeign(s, s.Record().StateStore, spec); reason != "" {
+		return target.NotSelected(u.p.Name, fmt.Errorf("this run may not replace its machines: %s", reason))
+	}
+	if s.Record().RunInfo.Run == "" && u.p.Upgrade.ChangesKops {
+		klog.Warningf("this machine has no record of %s, so later calls must name the new kops themselves", u.p.Name)
+	}
+	if !u.p.Up {
+		var names []string
+		for _, group := range groups {
+			names = append(names, group.Spec.Image, group.Spec.MachineType)
+		}
+		u.arch = kops.ArchOf(names...)
+	}
+	var err error
+	if u.inSpec, err = s.Releases.Kubernetes(ctx, release.Request{Spec: spec.Spec.KubernetesVersion}); err != nil {
+		return fmt.Errorf("reading the spec's kubernetesVersion: %w", err)
+	}
+	return nil
+}
+
+// checkReadyBefore keeps the upgrade from being blamed for a cluster that was broken already. It needs no settle
+// time. An unfinished upgrade may have left the cluster unready, and resuming it is the way to mend that.
+func (u *upgrade) checkReadyBefore(ctx context.Context) error {
+	if rec := u.s.Record(); rec.Upgrade.Unfinished() {
+		klog.Infof("resuming the upgrade from kops %s and Kubernetes %s", rec.Upgrade.FromKops, rec.Upgrade.FromKubernetes)
+		return step.Warn(health.Check(ctx, u.s))
+	}
+	options := u.p.Readiness
+	options.Settle, options.Count = 0, 0
+	if err := health.Wait(ctx, u.s, options); err != nil {
+		return fmt.Errorf("before the upgrade, %w", err)
+	}
+	return nil
+}
+
+func (u *upgrade) checkBudgets(ctx context.Context) error {
+	ctx, cancel := poll.Within(ctx, 30*time.Second)
+	defer cancel()
+	budgets, err := roll.ExhaustedBudgets(ctx, u.client)
+	if len(budgets) > 0 {
+		err = fmt.Errorf("these PodDisruptionBudgets allow no disruption, and may block a drain: %s", strings.Join(budgets, ", "))
+	}
+	return step.Warn(err)
+}

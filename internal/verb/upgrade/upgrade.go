@@ -1,0 +1,151 @@
+// Package upgrade takes a running cluster to another kops, another Kubernetes, or both.
+package upgrade
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/disruption"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/kubeconfig"
+)
+
+// Verb is Upgrade.
+var Verb = verb.Verb{
+	Name:   "Upgrade",
+	Wanted: func(p *plan.Plan) bool { return p.Upgrade.Wanted },
+	Run:    func(ctx context.Context, s *run.State) error { return newUpgrade(s).run(ctx) },
+	Steps:  func(s *run.State) []step.Step { return newUpgrade(s).changeSteps() },
+}
+
+type upgrade struct {
+	s *run.State
+	p *plan.Plan
+	*versions
+	// config and client come from the kubeconfig as it was before the upgrade.
+	config *rest.Config
+	client kubernetes.Interface
+}
+
+func newUpgrade(s *run.State) *upgrade { return &upgrade{s: s, p: s.Plan, versions: newVersions(s)} }
+
+func (u *upgrade) run(ctx context.Context) error {
+	if !kubeconfig.KnowsCluster(u.s) {
+		return errors.New("there is no cluster to upgrade: add --up, or name one with --cluster-name")
+	}
+	if err := u.s.LockName(); err != nil {
+		return err
+	}
+	return kubeconfig.WithCluster(ctx, u.s, func(ctx context.Context) error { return u.askGates(ctx, u.runSteps(ctx)) })
+}
+
+func (u *upgrade) runSteps(ctx context.Context) (err error) {
+	limit := u.p.UpgradeTimeout
+	timedOut := failure.Cause{Rule: failure.UpgradeTimeout, Key: limit.String()}.Errorf("reached the --upgrade-timeout of %s", limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, timedOut)
+	defer cancel()
+	if u.config, err = kube.Config(u.s.Selected.Get("KUBECONFIG"), u.p.Name); err != nil {
+		return err
+	}
+	if u.client, err = kube.Reconnecting(u.config); err != nil {
+		return err
+	}
+	if err := step.Run(ctx, u.checkSteps()...); err != nil {
+		return err
+	}
+	return u.change(ctx)
+}
+
+// checkSteps change nothing. In a call with --up, Up has resolved the versions.
+func (u *upgrade) checkSteps() []step.Step {
+	steps := []step.Step{{Name: "read cluster", Do: u.readCluster}}
+	if !u.p.Up {
+		steps = append(steps, u.resolveSteps("read cluster")...)
+	}
+	return append(steps,
+		step.Step{Name: "check cluster", Do: u.checkReadyBefore, After: []string{"read cluster"}},
+		step.Step{Name: "check budgets", Do: u.checkBudgets, After: []string{"check cluster"}},
+	)
+}
+
+// change runs the steps that change the cluster, and reports their outages even if one fails.
+func (u *upgrade) change(ctx context.Context) error {
+	probing, stop := context.WithCancel(ctx)
+	outages := make(chan []disruption.Outage, 1)
+	go func() { outages <- disruption.Measure(probing, u.client) }()
+	err := step.Run(ctx, u.changeSteps()...)
+	stop()
+	if err == nil {
+		u.s.Update(func(rec *record.Record) { rec.Upgrade.Finished = true })
+		err = u.save(ctx)
+	}
+	limit := u.p.Upgrade.MaxDisruption
+	if err != nil {
+		limit = nil // The outages are an effect of the failure.
+	}
+	return errors.Join(err, step.RunAll(ctx, step.Step{
+		Name: "check disruption", Do: func(ctx context.Context) error { return reportOutages(ctx, <-outages, limit) },
+	}))
+}
+
+func (u *upgrade) changeSteps() []step.Step {
+	return []step.Step{
+		{Name: "switch versions", Do: u.switchVersions},
+		u.editStep("switch versions"),
+		{Name: "preview", Do: u.preview, Commands: u.previewCommands, After: []string{"edit spec"}},
+		{Name: "roll cluster", Do: u.roll, Commands: u.rollCommands, After: []string{"preview"}},
+		{Name: "check kubeconfig", Do: u.checkKubeconfig, After: []string{"roll cluster"}},
+		{Name: "wait until ready", Do: u.waitUntilReady, Commands: u.validateCommands, After: []string{"check kubeconfig"}},
+		{Name: "check for changes", Do: u.checkForChanges, Commands: u.previewCommands, After: []string{"check kubeconfig"}},
+		{Name: "check versions", Do: u.checkVersions, After: []string{"wait until ready"}},
+		{Name: "migrate storage", Do: u.migrateStorage, After: []string{"check versions"}, Omit: u.p.SkipStorageMigration},
+	}
+}
+
+// switchVersions records the new versions before the cluster gets them. However the upgrade ends, Down then
+// has the kops that knows the cluster's newest resources.
+func (u *upgrade) switchVersions(ctx context.Context) error {
+	s, from, kubernetes := u.s, u.start(), u.kubernetes()
+	s.Update(func(rec *record.Record) {
+		rec.Upgrade, rec.Kubernetes = from, kubernetes
+		if rec.Kubernetes.From(rec.Tests.Marker) && rec.Tests.Version != rec.Kubernetes.Version {
+			rec.Tests = rec.Kubernetes // The marker has moved since an earlier call's tests.
+		}
+	})
+	if u.p.Upgrade.ChangesKops {
+		if err := s.Kops.Switch(ctx); err != nil {
+			return err
+		}
+	}
+	return u.save(ctx)
+}
+
+// save writes no record for a cluster that has none, since a record tells Down what the run has made.
+func (u *upgrade) save(ctx context.Context) error {
+	if u.s.Record().RunInfo.Run == "" {
+		return nil
+	}
+	if err := u.s.Save(ctx); err != nil {
+		return fmt.Errorf("recording the upgrade: %w", err)
+	}
+	return nil
+}
+
+// firstFew keeps a list short enough for a message.
+func firstFew(items []string, most int) []string {
+	if len(items) <= most {
+		return items
+	}
+	return append(slices.Clone(items[:most]), fmt.Sprintf("and %d more", len(items)-most))
+}

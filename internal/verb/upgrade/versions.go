@@ -1,0 +1,163 @@
+package upgrade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/nodebinaries"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
+)
+
+// ResolveKubernetesStep is the step of ResolveSteps that sets the Kubernetes of the run's Target.
+const ResolveKubernetesStep = "resolve new Kubernetes"
+
+// ResolveSteps fill in the run's Target, so that Up can refuse a bad one before it creates anything. after names
+// the step that resolves the old versions.
+func ResolveSteps(s *run.State, after string) []step.Step { return newVersions(s).resolveSteps(after) }
+
+// versions has the steps that resolve and check the new versions.
+type versions struct {
+	s *run.State
+	p *plan.Plan
+	// arch is that of the cluster's machines.
+	arch string
+	// inSpec is the Kubernetes that the cluster's spec names, or zero while there is no cluster.
+	inSpec release.Release
+}
+
+func newVersions(s *run.State) *versions { return &versions{s: s, p: s.Plan, arch: s.Plan.Arch} }
+
+func (v *versions) resolveSteps(after string) []step.Step {
+	u := v.p.Upgrade
+	return []step.Step{
+		{Name: "resolve new kops", Do: v.resolveKops, After: []string{after}, Omit: u.KopsSpec == ""},
+		{Name: "get new kops", Do: v.getKops, After: []string{"resolve new kops"}, Omit: !u.ChangesKops},
+		{Name: "check new nodeup", Do: v.checkNodeup, After: []string{"get new kops"}, Omit: !u.ChangesKops},
+		{Name: ResolveKubernetesStep, Do: v.resolveKubernetes, After: []string{after}, Omit: v.p.UpgradeKubernetesVersion == ""},
+		{Name: "compare versions", Do: v.compare, After: []string{"get new kops", ResolveKubernetesStep}, Omit: !u.Wanted},
+	}
+}
+
+// pinned returns the record of an upgrade whose markers are not read again: one that is being resumed, or one
+// of the same build.
+func (v *versions) pinned() record.Record {
+	rec := v.s.Record()
+	if sameBuild := rec.Key == v.p.Key && rec.Key.Build != ""; rec.Upgrade.Unfinished() || rec.Upgrade.Begun() && sameBuild {
+		return rec
+	}
+	return record.Record{}
+}
+
+func (v *versions) request(spec string, pinned release.Release) release.Request {
+	return release.Request{Spec: spec, Pinned: pinned, AllowFallback: v.p.AllowVersionFallback, NodeArch: v.arch}
+}
+
+func (v *versions) resolveKops(ctx context.Context) error {
+	build, err := v.s.Releases.Kops(ctx, v.request(v.p.Upgrade.KopsSpec, v.pinned().Kops))
+	if err != nil {
+		return err
+	}
+	downloads.Announce(ctx, "upgrade-kops", build)
+	v.s.Target.Kops.Build = build
+	return nil
+}
+
+func (v *versions) getKops(ctx context.Context) (err error) {
+	s, target, path := v.s, &v.s.Target, v.p.Upgrade.KopsPath
+	build, env := target.Kops.Build, s.Kops.Client().Env
+	if path == "" {
+		target.Kops, err = toolset.Install(ctx, "upgrade-kops", s.Releases, build, filepath.Join(v.p.RunDir, "kops-"+build.Version), env)
+		return err
+	}
+	if target.Kops, err = toolset.Open(ctx, path, env); err != nil {
+		return fmt.Errorf("--upgrade-kops-binary-path: %w", err)
+	}
+	target.Kops.Build = build
+	return nil
+}
+
+func (v *versions) checkNodeup(ctx context.Context) (err error) {
+	s, old := v.s, v.s.Record()
+	// A script that has sourced --env-file passes on the old kops' URL.
+	given := v.p.Environ.Get("KOPS_BASE_URL")
+	if s.Target.Kops.Build.BaseURL == "" && old.Kops.BaseURL != "" && given == v.p.NodeupURL(old) && s.Target.Kops.Version.String() != s.Kops.Client().Version.String() {
+		return fmt.Errorf("KOPS_BASE_URL is %s, so the machines would keep the old kops: set it to the URL of the new build, or unset it for a release", given)
+	}
+	s.Target.NodeupURL, err = nodebinaries.Kops(ctx, s, s.Target.Kops.Build, v.arch)
+	return err
+}
+
+func (v *versions) resolveKubernetes(ctx context.Context) (err error) {
+	s, spec := v.s, v.p.UpgradeKubernetesVersion
+	if s.Target.Kubernetes, err = s.Releases.Kubernetes(ctx, v.request(spec, v.pinned().Kubernetes)); err != nil {
+		return err
+	}
+	downloads.Announce(ctx, "upgrade-kubernetes", s.Target.Kubernetes)
+	s.Target.KubernetesForKops, err = nodebinaries.Kubernetes(ctx, s, spec, s.Target.Kubernetes, v.arch)
+	return err
+}
+
+// present is the cluster's Kubernetes. The spec decides, since a template or a script may have set another than the record has.
+func (v *versions) present() release.Release {
+	if recorded := v.s.Record().Kubernetes; v.inSpec.Version == "" || v.inSpec.Version == recorded.Version {
+		return recorded
+	}
+	return v.inSpec
+}
+
+// kubernetes is what the cluster runs after the upgrade.
+func (v *versions) kubernetes() release.Release { return cmp.Or(v.s.Target.Kubernetes, v.present()) }
+
+// start returns the versions that the upgrade starts from. One that is resumed keeps its own.
+func (v *versions) start() record.Upgrade {
+	rec := v.s.Record()
+	if rec.Upgrade.Unfinished() {
+		return rec.Upgrade
+	}
+	return record.Upgrade{FromKops: cmp.Or(rec.Kops.Version, v.s.Kops.Client().Version.String()), FromKubernetes: v.present().Version}
+}
+
+// compare refuses versions that kops would refuse, and warns of an upgrade that is unusual or changes nothing.
+func (v *versions) compare(ctx context.Context) error {
+	target, from, kops := v.s.Target, v.start(), v.s.Kops.Client().Version
+	if v.p.Upgrade.ChangesKops {
+		kops = target.Kops.Version
+	}
+	if err := v.p.CheckUpgradeAge(kops, v.present().Version, target.Kubernetes.Version); err != nil {
+		return err
+	}
+	var all []string
+	warn := func(key, product, from, to, skew string, build release.Release) {
+		if release.SameVersion(from, to) {
+			skew = fmt.Sprintf("the old and the new %s are the same version, %s", product, to)
+		}
+		all = append(all, skew)
+		step.ReplaceMetadata(ctx, key+"-version-warning", joinWarnings(build.Warning(), skew))
+	}
+	if v.p.Upgrade.ChangesKops {
+		to := cmp.Or(target.Kops.Build.Version, kops.String())
+		warn("upgrade-kops", "kops", from.FromKops, to, plan.KopsSkew(from.FromKops, to), target.Kops.Build)
+	}
+	if to := target.Kubernetes.Version; to != "" {
+		warn("upgrade-kubernetes", "Kubernetes", from.FromKubernetes, to, plan.KubernetesSkew(from.FromKubernetes, to), target.Kubernetes)
+	}
+	if text := joinWarnings(all...); text != "" {
+		return step.Warn(errors.New(text))
+	}
+	return nil
+}
+
+func joinWarnings(warnings ...string) string {
+	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), "; ")
+}

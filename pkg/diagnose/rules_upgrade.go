@@ -1,0 +1,54 @@
+package diagnose
+
+// upgradeRules come before clusterRules. A roll explains the unready cluster that it leaves, and the later checks
+// start only after the gates have passed.
+var upgradeRules = []rule{
+	{
+		id: "drain-blocked", blame: Cluster,
+		patterns: []pattern{on("cannot evict pod", `the drain of node (?P<name>\S+) cannot evict pod (?P<item>\S+), because PodDisruptionBudget (?P<key>\S+) allows`)},
+		summary:  "The PodDisruptionBudget {key} blocked the upgrade: the drain of {#node|nodes} {names} cannot evict {pod|pods} {items}.",
+		next:     "Give the budget's pods more ready replicas, or loosen the budget. Then run the same upgrade again, which resumes it.",
+	},
+	{
+		id: "new-control-plane-down", blame: Cluster,
+		patterns: []pattern{on("the new control plane of", `the new control plane of (?P<key>\S+) has not started`)},
+		summary:  "The upgrade replaced a control-plane machine, and the new one, with Kubernetes {key}, did not start.",
+		next:     "Read kops-configuration.log, kube-apiserver.log and etcd.log of the new machine, or its console output in diagnostics/console.",
+	},
+	{
+		id: "left-behind", blame: Cluster,
+		patterns: []pattern{on("was left behind", `(?P<item>(?:the API server|node \S+) \([^()]*\)) was left behind`)},
+		summary:  "The upgrade did not reach {items}.",
+		next:     "Look in kops.log for why kops did not replace the machine, and in its kops-configuration.log for the version that it installed.",
+	},
+	{
+		id: "kubeconfig-broken", blame: Cluster,
+		patterns: []pattern{on("before the upgrade no longer", `the kubeconfig from before the upgrade no longer works for (?P<key>\S+):`)},
+		summary:  "The kubeconfig from before the upgrade no longer works for {key}, so every user would have to export a new one.",
+		next:     "Look in kops' preview, in kops.log, for a change to the API's address or to the certificate authority.",
+	},
+	{
+		id: "disruption-exceeded", blame: Cluster,
+		patterns: []pattern{on("--max-upgrade-disruption of", `the outages took (?P<key>\S+), over the --max-upgrade-disruption of (?P<item>[^\s:]+)`)},
+		summary:  "The upgrade's outages took {key} in total, over the limit of {items}.",
+		next:     "The report's timeline shows each outage. A cluster with one control-plane machine always loses its API server for a while.",
+	},
+	{
+		id: "migration-webhook", blame: Cluster,
+		patterns: []pattern{on("cannot migrate ", `cannot migrate (?P<item>[^:]+?), because the webhook (?P<key>[^:]+?) cannot be called`)},
+		summary:  "The storage migration failed[ for {items}], because the API server cannot call the webhook {key}.",
+		next:     "Check that the webhook's service has ready pods since the upgrade, and that the new control plane has a route to them.",
+	},
+	{
+		id: "migration-refused", blame: Cluster,
+		patterns: []pattern{on("cannot migrate ", `cannot migrate (?P<item>[^:]+?), because (?P<key>[^:]+?) refused the request`)},
+		summary:  "The storage migration failed[ for {items}], because {key} refused the request.",
+		next:     "Correct or delete the objects, or allow an unchanged write of them. --skip-storage-migration leaves the migration out.",
+	},
+	{
+		id: "migration-failed", blame: Cluster,
+		patterns: []pattern{on("cannot migrate ", `cannot migrate (?P<item>[^:]+?), because (?P<key>the \w+ failed \([^()]*\))`)},
+		summary:  "The storage migration failed[ for {items}], because {key}.",
+		next:     "Read kube-apiserver.log and etcd.log of the control plane. For an aggregated API, check the pods behind its service.",
+	},
+}
