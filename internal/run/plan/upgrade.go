@@ -39,7 +39,7 @@ func readUpgrade(p *Plan, problems *flagx.Problems) {
 	var err error
 	u.RollingUpdateFlags, err = kops.ParseFlags(p.RollingUpdateArgs)
 	problems.Check("--rolling-update-args", err)
-	for _, name := range []string{"name", "state", "yes", "y", "interactive", "i", "instance-group", "instance-group-roles"} {
+	for _, name := range []string{"name", "state", "yes", "y", "interactive", "i", "instance-group", "instance-groups", "ig", "instance-group-roles", "instance-group-role", "roles", "role"} {
 		if u.RollingUpdateFlags.Has(name) {
 			problems.Addf("--rolling-update-args: leave out --%s; Upgrade rolls every group of the cluster, without asking", name)
 		}

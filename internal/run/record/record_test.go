@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
 func open(t *testing.T) Store { return Open([]string{"XDG_STATE_HOME=" + t.TempDir()}) }
@@ -105,4 +106,17 @@ func TestOneHolderOfAName(t *testing.T) {
 	unlock, err = s.LockName("c")
 	check(t, err)
 	unlock()
+}
+
+func TestHasReplacedKnowsEachNameOfAFormerKops(t *testing.T) {
+	build := release.Release{Version: "1.35.2", BaseURL: "https://example/kops/1.35.2", Marker: "https://example/latest.txt"}
+	r := Record{FormerKops: []FormerKops{{Path: "/bin/old"}, {Path: "/run/kops", Build: build}}}
+	for name, want := range map[string]bool{
+		"/bin/old": true, "v1.35.2": true, build.Marker: true, build.BaseURL + "/": true,
+		"": false, "/": false, "/bin/other": false, "1.35.3": false, "https://example/other.txt": false,
+	} {
+		if got := r.HasReplaced(name); got != want {
+			t.Errorf("%q: got %t", name, got)
+		}
+	}
 }

@@ -29,6 +29,7 @@ type FormerKops struct {
 // HasReplaced reports whether an upgrade has replaced the kops that a path, a version or a URL names.
 func (r Record) HasReplaced(kops string) bool {
 	return kops != "" && slices.ContainsFunc(r.FormerKops, func(f FormerKops) bool {
-		return kops == f.Path || f.Build.From(kops) || release.SameVersion(kops, f.Build.Version) || strings.TrimRight(kops, "/") == f.Build.BaseURL
+		return kops == f.Path || f.Build.From(kops) || release.SameVersion(kops, f.Build.Version) ||
+			f.Build.BaseURL != "" && strings.TrimRight(kops, "/") == f.Build.BaseURL
 	})
 }
