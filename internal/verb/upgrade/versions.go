@@ -89,10 +89,11 @@ func (v *versions) getKops(ctx context.Context) (err error) {
 
 func (v *versions) checkNodeup(ctx context.Context) (err error) {
 	s, old := v.s, v.s.Record()
-	// A script that has sourced --env-file passes on the old kops' URL.
-	given := v.p.Environ.Get("KOPS_BASE_URL")
-	if s.Target.Kops.Build.BaseURL == "" && old.Kops.BaseURL != "" && given == v.p.NodeupURL(old) && s.Target.Kops.Version.String() != s.Kops.Client().Version.String() {
-		return fmt.Errorf("KOPS_BASE_URL is %s, so the machines would keep the old kops: set it to the URL of the new build, or unset it for a release", given)
+	// A script that has sourced --env-file passes on the old kops' URL. Under --up, an old kops without a build gets the variable too.
+	url := v.p.NodeupURL(record.Record{})
+	shared := s.Target.Kops.Build.BaseURL == "" && url != "" && url == v.p.NodeupURL(old) && (old.Kops.BaseURL != "" || v.p.Up)
+	if shared && s.Target.Kops.Version.String() != s.Kops.Client().Version.String() {
+		return fmt.Errorf("KOPS_BASE_URL is %s for both the old and the new kops: unset it if the new kops is a release, or upgrade in a call that has the new build's URL", url)
 	}
 	s.Target.NodeupURL, err = nodebinaries.Kops(ctx, s, s.Target.Kops.Build, v.arch)
 	return err
