@@ -86,6 +86,9 @@ var soakFaults = []soakFault{
 	{fault: "SIGKILL", trigger: signalling(syscall.SIGKILL), rules: []string{"killed"}, survivable: true, leaks: true},
 }
 
+// upgradeFaults have an effect only in a roll, and the soak's job has none.
+var upgradeFaults = []fault.Name{fault.WebhookDiesInUpgrade, fault.KubeletStaysOld, fault.DrainBlocked, fault.NewControlPlaneDown}
+
 // draw picks one or two faults. It picks signals more often than the rest, since a signal can arrive at many points.
 func draw(random *rand.Rand, faults []soakFault) []soakFault {
 	drawn := []soakFault{faults[random.IntN(len(faults))]}
@@ -101,7 +104,7 @@ func draw(random *rand.Rand, faults []soakFault) []soakFault {
 
 func TestSoakDrawsFromEveryFault(t *testing.T) {
 	for _, entry := range fault.Catalogue {
-		if !slices.ContainsFunc(soakFaults, func(m soakFault) bool { return m.fault == entry.Name }) {
+		if !slices.Contains(upgradeFaults, entry.Name) && !slices.ContainsFunc(soakFaults, func(m soakFault) bool { return m.fault == entry.Name }) {
 			t.Errorf("%s is never drawn", entry.Name)
 		}
 	}

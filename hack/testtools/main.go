@@ -11,7 +11,7 @@ import (
 
 func main() {
 	toolCache := tools.Default(os.Environ())
-	toolCache.Terraform, toolCache.Development = true, true
+	toolCache.Terraform, toolCache.OlderKubernetes, toolCache.Development = true, true, true
 	// A tools.Cache installs either the small suite or Kubernetes' e2e.test, and the scenarios need both.
 	for _, toolCache.Conformance = range []bool{false, true} {
 		if err := toolCache.Install(context.Background(), os.Stderr); err != nil {

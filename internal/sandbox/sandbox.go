@@ -40,6 +40,11 @@ type Config struct {
 	Zones, Buckets []string
 	// Google is nil for a sandbox without Google's APIs and Boskos.
 	Google *GoogleConfig
+	// OlderKubernetes sets Tools.OlderKubernetes: a job that names that version or an earlier one gets it.
+	OlderKubernetes bool
+	// Kops maps a version, without a "v", to a kops binary or a script. The release hosts serve it as that
+	// release and at releases.KopsBaseURL, which releases.KopsMarker names.
+	Kops map[string]string
 
 	machines.Timeline
 	// Terminate is how long an instance takes to terminate.
@@ -82,11 +87,17 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	if !isolate.Inside() {
 		return nil, errors.New("the sandbox must start inside its own namespaces")
 	}
+	for version, file := range config.Kops {
+		if err := releases.CheckKops(version, file); err != nil {
+			return nil, fmt.Errorf("serving kops %s: %w", version, err)
+		}
+	}
+	config.Tools.OlderKubernetes = config.Tools.OlderKubernetes || config.OlderKubernetes
 	s := &Sandbox{Dir: config.Dir, Faults: cmp.Or(config.Faults, &fault.Set{}), config: config}
 	s.fleet = &machines.Fleet{Tools: config.Tools, Dir: config.Dir, Timeline: config.Timeline, Faults: s.Faults, NodeLog: config.NodeLog, Say: s.say}
 	launched := func() bool { return len(s.fleet.Events()) > 0 }
 	s.AWS = &awsgate.Gate{Faults: s.Faults, Launched: launched, Say: s.say}
-	s.Releases = &releases.Server{Tools: config.Tools, Faults: s.Faults, Launched: launched, Say: s.say}
+	s.Releases = &releases.Server{Tools: config.Tools, Kops: config.Kops, Faults: s.Faults, Launched: launched, Say: s.say}
 	s.dns = &dnsd.Server{Faults: s.Faults, Balancer: s.fleet.Balancer}
 	if config.Google != nil {
 		var err error

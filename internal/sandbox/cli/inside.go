@@ -40,8 +40,12 @@ func runInside(ctx context.Context, o *options, stderr io.Writer) (int, error) {
 	if interrupted.Err() != nil {
 		return 0, context.Cause(interrupted)
 	}
+	kubernetes := tools.KubernetesVersion
+	if o.config.Tools.OlderKubernetes {
+		kubernetes = tools.OlderKubernetesVersion + " or " + kubernetes
+	}
 	fmt.Fprintf(stderr, "sandbox: the clouds, machines and DNS are simulated; kops %s and Kubernetes %s serve any version, and any image exists\n",
-		tools.KopsVersion, tools.KubernetesVersion)
+		tools.KopsVersion, kubernetes)
 
 	code, err := runCommand(sb, o.command)
 	if err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,13 +17,14 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
 )
 
 type options struct {
 	config                       sandbox.Config
-	command                      []string
+	command, kops                []string
 	strict, keep, google         bool
 	install, listFaults, version bool
 }
@@ -34,7 +36,7 @@ func Flags() *pflag.FlagSet {
 }
 
 func newOptions() (*options, *pflag.FlagSet) {
-	o := &options{config: sandbox.Config{Tools: tools.Default(os.Environ()), Faults: &fault.Set{}}}
+	o := &options{config: sandbox.Config{Tools: tools.Default(os.Environ()), Faults: &fault.Set{}, Kops: map[string]string{}}}
 	c := &o.config
 	flags := pflag.NewFlagSet("kops-sandbox", pflag.ContinueOnError)
 	flags.SetInterspersed(false)
@@ -51,6 +53,8 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags.BoolVar(&c.Tools.Conformance, "conformance", false, "Serve Kubernetes' real e2e.test in place of the small suite.")
 	flags.BoolVar(&c.Tools.Terraform, "terraform", false, "Serve Terraform and its AWS provider, a large download. A command with --terraform-version implies it.")
 	flags.BoolVar(&o.google, "google", false, "Emulate Google's APIs and run Boskos too. A command that names gce, a gs:// URL or --build implies it.")
+	flags.BoolVar(&c.Tools.OlderKubernetes, "older-kubernetes", false, "Run Kubernetes "+tools.OlderKubernetesVersion+" for a cluster of that version or an earlier one. A command that names 1.33 or has an --upgrade- flag implies it.")
+	flags.StringArrayVar(&o.kops, "kops", nil, "Serve a kops binary or a script under a version, written as VERSION=PATH. Repeatable.")
 	flags.BoolVar(&o.strict, "strict", false, "Exit 124 if the command succeeds but leaves resources behind or deletes existing ones.")
 	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox's directory, including the home directory and the server logs.")
 	flags.BoolVar(&o.install, "install", false, "Install the tools and exit.")
@@ -58,7 +62,10 @@ func newOptions() (*options, *pflag.FlagSet) {
 	return o, flags
 }
 
-var bucketURL = regexp.MustCompile(`s3://([a-z0-9][a-z0-9.-]{2,62})`)
+var (
+	bucketURL           = regexp.MustCompile(`s3://([a-z0-9][a-z0-9.-]{2,62})`)
+	usesOlderKubernetes = regexp.MustCompile(`(?:^|[^\d.])1\.33\b|--upgrade-`)
+)
 
 func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	if err := flags.Parse(args); err != nil {
@@ -67,6 +74,12 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	c, env := &o.config, environ.Env(os.Environ())
 	o.command = flags.Args()
 	c.Tools.Terraform = c.Tools.Terraform || strings.Contains(strings.Join(o.command, " "), "--terraform-version")
+	c.Tools.OlderKubernetes = c.Tools.OlderKubernetes || usesOlderKubernetes.MatchString(strings.Join(o.command, " "))
+	for _, entry := range o.kops {
+		if err := o.addKops(entry); err != nil {
+			return fmt.Errorf("--kops %s: %w", entry, err)
+		}
+	}
 	if !flags.Changed("dns-time") {
 		c.DNS = c.Healthy / 3
 	}
@@ -93,6 +106,20 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	}
 	c.Path = []string{filepath.Dir(self)}
 	return nil
+}
+
+// addKops adds one value of --kops to the configuration.
+func (o *options) addKops(entry string) error {
+	version, file, _ := strings.Cut(entry, "=")
+	version = strings.TrimPrefix(strings.TrimSpace(version), "v")
+	switch {
+	case version == "" || file == "":
+		return errors.New("write VERSION=PATH, such as 1.37.0=./kops")
+	case o.config.Kops[version] != "":
+		return fmt.Errorf("an earlier --kops has the version %s: give each program its own", version)
+	}
+	o.config.Kops[version] = file
+	return releases.CheckKops(version, file)
 }
 
 var (

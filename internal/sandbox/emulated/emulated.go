@@ -37,6 +37,12 @@ type Instance struct {
 	Cluster, Group, Role string
 	// ConfigBase is the cluster's path in the state store. It is set for control-plane machines.
 	ConfigBase string
+	// ConfigHash is the NodeupConfigHash in its user data: the hash of its group's configuration in the state store.
+	ConfigHash string
+	// Template names the launch template's version, or the instance template, that it began with.
+	Template string
+	// BootID differs between an instance and a replacement that has the same ID.
+	BootID string
 }
 
 // RoleOf returns an Instance's Role from its tags. prefix starts the key of each role's tag.

@@ -29,6 +29,10 @@ const (
 	WebhookNoEndpoints     Name = "webhook-no-endpoints"
 	WebhookUnreachable     Name = "webhook-unreachable"
 	APIServiceDown         Name = "apiservice-down"
+	WebhookDiesInUpgrade   Name = "webhook-dies-in-upgrade"
+	KubeletStaysOld        Name = "kubelet-stays-old"
+	DrainBlocked           Name = "drain-blocked"
+	NewControlPlaneDown    Name = "new-control-plane-down"
 )
 
 // An Entry describes a fault.
@@ -66,4 +70,8 @@ var Catalogue = []Entry{
 	{WebhookNoEndpoints, "A webhook with failurePolicy Fail has no endpoints."},
 	{WebhookUnreachable, "A webhook with failurePolicy Fail has an endpoint that the API server cannot reach."},
 	{APIServiceDown, "An APIService has no endpoints."},
+	{WebhookDiesInUpgrade, "A webhook for updates of ConfigMaps refuses connections once a machine is replaced. Its endpoint stays ready."},
+	{KubeletStaysOld, "The first worker that a roll replaces comes back with the old kubelet."},
+	{DrainBlocked, "A pod on a worker has a PodDisruptionBudget that allows no disruption."},
+	{NewControlPlaneDown, "A control-plane machine that a roll launches does not start its API server."},
 }

@@ -52,6 +52,7 @@ func (s *Server) routeCompute() {
 		{"GET", zonal, "instances", "serialPort", "getSerialPortOutput", serialPort},
 		{"POST", zonal, "instanceGroupManagers", "listManagedInstances", "listManagedInstances", c.listManagedInstances},
 		{"GET", zonal, "instanceGroupManagers", "listErrors", "listErrors", c.listErrors},
+		{"POST", zonal, "instanceGroupManagers", "recreateInstances", "recreateInstances", c.recreateInstances},
 		{"POST", zonal, "instanceGroupManagers", "setInstanceTemplate", "setInstanceTemplate", c.patch},
 		{"POST", zonal, "instanceGroupManagers", "setTargetPools", "setTargetPools", c.patch},
 	} {

@@ -205,6 +205,8 @@ func (c Call) Permission() string {
 		verb = "create"
 	case "wait", "listErrors":
 		verb = "get"
+	case "recreateInstances", "setInstanceTemplate":
+		verb = "update"
 	case "listManagedInstances":
 		verb = "list"
 	}

@@ -3,6 +3,7 @@ package google
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -109,8 +110,10 @@ func (c *computeAPI) managedInstances(r *resource) (list []*compute.ManagedInsta
 			instance := as[compute.Instance](found)
 			managed.InstanceStatus = instance.Status
 			managed.Version = &compute.ManagedInstanceVersion{InstanceTemplate: linkPrefix + metadataOf(instance, "instance-template")}
-			if found.deleting {
+			if r.deleting {
 				managed.CurrentAction = "DELETING"
+			} else if found.deleting {
+				managed.CurrentAction = "RECREATING"
 			}
 		} else if managed.CurrentAction = "CREATING"; c.launchErrorOf(r) != nil {
 			failed := *c.launchErrorOf(r)
@@ -125,6 +128,36 @@ func (c *computeAPI) managedInstances(r *resource) (list []*compute.ManagedInsta
 func (c *computeAPI) listManagedInstances(r *resource, req request) (any, error) {
 	list, next := page(c.server, req, c.managedInstances(r), func(m *compute.ManagedInstance) string { return m.Instance })
 	return &compute.InstanceGroupManagersListManagedInstancesResponse{ManagedInstances: list, NextPageToken: next}, nil
+}
+
+// recreateInstances deletes members, which the group then launches from its present template. As in Compute, the
+// operation is done as soon as that is scheduled.
+func (c *computeAPI) recreateInstances(r *resource, req request) (any, error) {
+	var wanted compute.InstanceGroupManagersRecreateInstancesRequest
+	if err := req.decode(&wanted); err != nil {
+		return nil, err
+	}
+	if r.creating || r.deleting {
+		return nil, notReady(r.path)
+	}
+	var members []*resource
+	for _, instance := range wanted.Instances {
+		// A link may be partial, from "zones" on.
+		i := slices.IndexFunc(memberPaths(r), func(member string) bool { return strings.HasSuffix(linkPrefix+member, instance) })
+		if i < 0 || !strings.Contains(instance, "zones/") {
+			return nil, invalid("Invalid value for field 'instances': '%s' is not a member of %s", instance, r.path)
+		}
+		members = append(members, c.resources[memberPaths(r)[i]])
+	}
+	for _, member := range members {
+		if member == nil || member.deleting {
+			continue // The group is replacing it already.
+		}
+		if _, err := c.delete(member, req); err != nil {
+			return nil, err
+		}
+	}
+	return c.changed(r, "compute.instanceGroupManagers.recreateInstances", nil)
 }
 
 func (c *computeAPI) listErrors(r *resource, _ request) (any, error) {

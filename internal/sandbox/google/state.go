@@ -3,6 +3,7 @@ package google
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 var (
 	configBase = regexp.MustCompile(`ConfigBase: (gs://\S+)`)
+	configHash = regexp.MustCompile(`NodeupConfigHash: (\S+)`)
 	armMachine = regexp.MustCompile(`^(t2a|c4a|n4a)-`)
 )
 
@@ -53,13 +55,18 @@ func machineOf(r *resource) emulated.Instance {
 		ID: instance.Name, Region: r.region(), Zone: zone, State: strings.ToLower(instance.Status), SSHKey: strings.TrimSpace(key),
 		ProviderID: "gce://" + r.project() + "/" + zone + "/" + instance.Name,
 		Cluster:    metadataOf(instance, "cluster-name"), Group: instance.Labels["k8s-io-instance-group"],
-		Role: emulated.RoleOf(instance.Labels, "k8s-io-role-"),
+		Role:     emulated.RoleOf(instance.Labels, "k8s-io-role-"),
+		Template: metadataOf(instance, "instance-template"), BootID: fmt.Sprint(instance.Name, "-", instance.Id),
 	}
 	if armMachine.MatchString(path.Base(instance.MachineType)) {
 		m.Arch = "arm64"
 	}
-	if found := configBase.FindStringSubmatch(metadataOf(instance, "user-data") + metadataOf(instance, "startup-script")); found != nil {
+	script := metadataOf(instance, "user-data") + metadataOf(instance, "startup-script")
+	if found := configBase.FindStringSubmatch(script); found != nil {
 		m.ConfigBase = found[1]
+	}
+	if found := configHash.FindStringSubmatch(script); found != nil {
+		m.ConfigHash = found[1]
 	}
 	for _, nic := range instance.NetworkInterfaces {
 		m.PrivateIP = nic.NetworkIP

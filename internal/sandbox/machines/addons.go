@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
@@ -57,16 +58,10 @@ func (c *cluster) deployments() []string { return []string{"coredns", c.dnsAddOn
 
 // syncAddOns installs fakes of kops' add-ons, and the broken add-ons that faults need.
 func (c *cluster) syncAddOns(ctx context.Context) error {
-	faults := c.fleet.Faults
-	unreachable := faults.Trigger(fault.WebhookUnreachable)
 	return errors.Join(
 		c.keep("add-ons", true, func() error { return c.addWorkloads(ctx) }, nil),
-		c.keep("webhook", unreachable || faults.Trigger(fault.WebhookNoEndpoints),
-			func() error { return c.addWebhook(ctx, unreachable) },
-			func() error {
-				return c.client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(ctx, "policy", metav1.DeleteOptions{})
-			}),
-		c.keep("APIService", faults.Trigger(fault.APIServiceDown),
+		c.syncWebhooks(ctx),
+		c.keep("APIService", c.fleet.Faults.Trigger(fault.APIServiceDown),
 			func() error {
 				return errors.Join(c.addService(ctx, "metrics-server"),
 					c.client.Discovery().RESTClient().Post().AbsPath(apiServices).SetHeader("Content-Type", "application/json").Body([]byte(metricsAPI)).Do(ctx).Error())
@@ -84,24 +79,30 @@ const (
 )
 
 func (c *cluster) addWorkloads(ctx context.Context) error {
-	apps := c.client.AppsV1()
 	cni := podTemplate("cni", "system-node-critical")
 	errs := []error{
-		// The API server rejects pods until this service account exists, and their controllers then back off.
-		create(ctx, c.client.CoreV1().ServiceAccounts(metav1.NamespaceSystem), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}),
-		create(ctx, apps.DaemonSets(metav1.NamespaceSystem), &appsv1.DaemonSet{
+		c.addServiceAccount(ctx, metav1.NamespaceSystem),
+		create(ctx, c.client.AppsV1().DaemonSets(metav1.NamespaceSystem), &appsv1.DaemonSet{
 			ObjectMeta: metav1.ObjectMeta{Name: "cni"},
 			Spec:       appsv1.DaemonSetSpec{Selector: metav1.SetAsLabelSelector(cni.Labels), Template: cni},
 		}),
 	}
 	for _, app := range c.deployments() {
-		pod := podTemplate(app, "system-cluster-critical")
-		errs = append(errs, create(ctx, apps.Deployments(metav1.NamespaceSystem), &appsv1.Deployment{
-			ObjectMeta: metav1.ObjectMeta{Name: app},
-			Spec:       appsv1.DeploymentSpec{Selector: metav1.SetAsLabelSelector(pod.Labels), Template: pod},
-		}))
+		errs = append(errs, c.addDeployment(ctx, metav1.NamespaceSystem, podTemplate(app, "system-cluster-critical")))
 	}
 	return errors.Join(errs...)
+}
+
+// addServiceAccount adds the default one. The API server rejects pods until it exists, and their controllers then back off.
+func (c *cluster) addServiceAccount(ctx context.Context, namespace string) error {
+	return create(ctx, c.client.CoreV1().ServiceAccounts(namespace), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}})
+}
+
+func (c *cluster) addDeployment(ctx context.Context, namespace string, pod corev1.PodTemplateSpec) error {
+	return create(ctx, c.client.AppsV1().Deployments(namespace), &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Labels["k8s-app"]},
+		Spec:       appsv1.DeploymentSpec{Selector: metav1.SetAsLabelSelector(pod.Labels), Template: pod},
+	})
 }
 
 func (c *cluster) addService(ctx context.Context, name string) error {
@@ -111,28 +112,21 @@ func (c *cluster) addService(ctx context.Context, name string) error {
 	})
 }
 
-// addWebhook adds an admission webhook for PodTemplates, which nothing else in the sandbox creates.
-func (c *cluster) addWebhook(ctx context.Context, withEndpoint bool) error {
-	const service = "policy-webhook"
-	errs := []error{c.addService(ctx, service)}
-	if withEndpoint {
-		errs = append(errs, create(ctx, c.client.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem), &discoveryv1.EndpointSlice{
-			ObjectMeta:  metav1.ObjectMeta{Name: service, Labels: map[string]string{discoveryv1.LabelServiceName: service}},
-			AddressType: discoveryv1.AddressTypeIPv4,
-			Ports:       []discoveryv1.EndpointPort{{Name: new("https"), Port: new(int32(443))}},
-			// The sandbox has no route to this address.
-			Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"203.0.113.9"}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}},
-		}))
+// syncBudget keeps a pod on a worker under a budget that allows no disruption, for as long as that fault lasts.
+func (c *cluster) syncBudget(ctx context.Context, nodes []node) error {
+	const app, namespace = "guarded", metav1.NamespaceDefault
+	// The fault's duration starts with the drain of a worker.
+	holds := c.fleet.Faults.Has
+	if slices.ContainsFunc(nodes, func(n node) bool { return n.Role == "node" && n.spec.Unschedulable }) {
+		holds = c.fleet.Faults.Trigger
 	}
-	return errors.Join(append(errs, create(ctx, c.client.AdmissionregistrationV1().ValidatingWebhookConfigurations(), &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: "policy"},
-		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name: "policy.sandbox.example", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
-			ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: metav1.NamespaceSystem, Name: service}},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"podtemplates"}},
-			}},
-		}},
-	}))...)
+	budgets := c.client.PolicyV1().PodDisruptionBudgets(namespace)
+	return c.keep(app, holds(fault.DrainBlocked), func() error {
+		pod := podTemplate(app, "")
+		pod.Spec.Tolerations = nil
+		return errors.Join(c.addServiceAccount(ctx, namespace), c.addDeployment(ctx, namespace, pod), create(ctx, budgets, &policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Name: app},
+			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: metav1.SetAsLabelSelector(pod.Labels), MinAvailable: new(intstr.FromInt32(1))},
+		}))
+	}, func() error { return budgets.Delete(ctx, app, metav1.DeleteOptions{}) })
 }

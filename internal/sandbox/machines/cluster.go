@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,26 +27,58 @@ type cluster struct {
 	name     string
 	launched time.Time
 	stop     func()
-	// endpoint is the API server's own address once it is ready, and etcd is etcd's URL. The fleet's lock guards them.
-	endpoint, etcd string
 
-	// Only the goroutine that executes run uses the fields below.
-	client     kubernetes.Interface
+	// The fleet's lock guards the next three fields.
+	// endpoints has the address of each ready API server, by its machine's BootID.
+	endpoints map[string]string
+	// shared has the addresses that have been in a DNS record with those of other control-plane machines.
+	shared []string
+	etcd   string
+
+	// Only the goroutine that executes simulate uses the fields below.
+	programs *errgroup.Group
+	storage  *storage
+	servers  []*server
+	leader   *server
+	client   kubernetes.Interface
+
+	// originals has each group's first machine, and replacements when each machine with a later template appeared.
+	originals    map[string]machine
+	replacements map[string]time.Time
+	// versions has the version of Kubernetes for each ConfigHash.
+	versions map[string]string
+	// registered has the BootID of each machine that has had a Node, and lastNode is the newest Node's resource version.
+	registered map[string]bool
+	lastNode   string
+
 	dnsAddOn   string
 	dnsWritten bool
-	healthyAt  time.Time
-	installed  map[string]bool
+	// inDNS are the machines whose addresses the DNS records hold.
+	inDNS     []machine
+	healthyAt time.Time
+	installed map[string]bool
+
+	// staleKubelet is the BootID of the machine that the kubelet-stays-old fault has chosen.
+	staleKubelet string
+	webhook      *http.Server
+	webhookPort  int32
 }
 
-func (c *cluster) owns(m machine) bool {
-	return m.State == "running" && m.Cluster == c.name && m.Region == c.first.Region
+func newCluster(fleet *Fleet, first machine, stop func()) *cluster {
+	return &cluster{
+		fleet: fleet, first: first, name: first.Cluster, launched: time.Now(), stop: stop, lastNode: "0", webhookPort: nextPort(),
+		originals: map[string]machine{}, replacements: map[string]time.Time{}, versions: map[string]string{},
+		registered: map[string]bool{}, installed: map[string]bool{},
+	}
 }
+
+func (c *cluster) owns(m machine) bool { return m.Cluster == c.name && m.Region == c.first.Region }
 
 // members returns the machines that should become nodes, the control plane first.
 func (c *cluster) members() []machine {
 	c.fleet.mu.Lock()
 	defer c.fleet.mu.Unlock()
-	members := slices.DeleteFunc(slices.Clone(c.fleet.machines), func(m machine) bool { return !c.owns(m) || m.Role == "" })
+	members := slices.DeleteFunc(slices.Clone(c.fleet.machines), func(m machine) bool { return !c.owns(m) || !m.isRunning() || m.Role == "" })
 	slices.SortFunc(members, func(a, b machine) int { return strings.Compare(a.Role+a.ID, b.Role+b.ID) })
 	return members
 }
@@ -78,31 +111,22 @@ func (c *cluster) run(ctx context.Context) error {
 	}
 	c.fleet.mu.Unlock()
 
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		plane, err := StartControlPlane(ctx, group, c.fleet.Tools, filepath.Join(c.fleet.Dir, c.first.ID), authority, hosts...)
+	c.programs, ctx = errgroup.WithContext(ctx)
+	c.programs.Go(func() (err error) {
+		c.storage, err = startStorage(ctx, c.programs, c.fleet.Tools, filepath.Join(c.fleet.Dir, c.first.BootID), authority, hosts)
 		if err != nil {
 			return err
 		}
-		c.client = plane.Client
-		group.Go(func() error { return plane.runControllers(ctx) })
-		return c.simulate(ctx, plane)
+		return c.simulate(ctx)
 	})
-	return group.Wait()
+	return c.programs.Wait()
 }
 
 // simulate reconciles until ctx ends. Conflicts with real controllers are common, so it reports only persistent errors.
-func (c *cluster) simulate(ctx context.Context, plane *ControlPlane) error {
-	c.installed = map[string]bool{}
-	if err := poll.For(ctx, time.Minute, tick, c.syncAddOns); err != nil {
-		return err
-	}
-	c.fleet.mu.Lock()
-	c.endpoint, c.etcd = plane.Endpoint, plane.Etcd
-	c.fleet.mu.Unlock()
-	c.reach(APIReady)
+func (c *cluster) simulate(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if err := poll.For(ctx, time.Minute, tick, c.reconcile); err != nil {
+		// What reconcile starts must outlast one round, so it does not get the round's context.
+		if err := poll.For(ctx, time.Minute, tick, func(context.Context) error { return c.reconcile(ctx) }); err != nil {
 			return err
 		}
 		_ = poll.Sleep(ctx, tick)
@@ -112,18 +136,24 @@ func (c *cluster) simulate(ctx context.Context, plane *ControlPlane) error {
 
 func (c *cluster) reconcile(ctx context.Context) error {
 	members := c.members()
-	if len(members) == 0 {
-		return nil
+	c.noteMachines(ctx, members)
+	c.stopServers(members)
+	if err := c.startServers(ctx, members); err != nil || !c.electLeader() {
+		return err
 	}
-	joined, err := c.syncNodes(ctx, members)
+	if err := c.syncAddOns(ctx); err != nil {
+		return err
+	}
+	c.publishServers()
+	nodes, err := c.syncNodes(ctx, members)
 	if err != nil {
 		return err
 	}
-	running, err := c.syncPods(ctx, joined)
-	if err := errors.Join(err, c.syncAddOns(ctx), c.syncCertificateRequest(ctx, members), c.syncDNS(ctx, members)); err != nil {
+	running, err := c.syncPods(ctx, nodes)
+	if err := errors.Join(err, c.syncBudget(ctx, nodes), c.syncCertificateRequest(ctx, members), c.syncDNS(ctx, members)); err != nil {
 		return err
 	}
-	if c.healthyAt.IsZero() && c.dnsWritten && len(joined) == len(members) && running {
+	if c.healthyAt.IsZero() && c.dnsWritten && len(nodes) == len(members) && running {
 		c.healthyAt = time.Now()
 		c.reach(Healthy)
 	}
@@ -158,9 +188,17 @@ func (c *cluster) readStateStore(ctx context.Context) (pki.Pair, error) {
 }
 
 func (c *cluster) read(ctx context.Context, file string, into any) error {
-	data, err := c.fleet.Cloud.ReadFile(ctx, c.first.Region, c.first.ConfigBase+"/"+file)
+	data, err := c.readFile(ctx, file)
 	if err != nil {
-		return fmt.Errorf("reading %s from the state store: %w", file, err)
+		return err
 	}
 	return yaml.Unmarshal(data, into)
+}
+
+func (c *cluster) readFile(ctx context.Context, file string) ([]byte, error) {
+	data, err := c.fleet.Cloud.ReadFile(ctx, c.first.Region, c.first.ConfigBase+"/"+file)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s from the state store: %w", file, err)
+	}
+	return data, nil
 }

@@ -5,10 +5,9 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
-	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -34,85 +33,125 @@ type ControlPlane struct {
 	Config *rest.Config
 	Client kubernetes.Interface
 
-	tools tools.Cache
-	dir   string
+	storage *storage
+	version string
+}
+
+// A storage is what outlasts a cluster's control-plane machines: etcd and the keys.
+type storage struct {
+	tools     tools.Cache
+	dir, etcd string
+	// identity is the one key pair for serving, for signing tokens and for every internal client.
+	authority, identity pki.Pair
 }
 
 // ports counts the allocated ports. The sandbox has its own network, so no other program uses them.
 var ports atomic.Int32
 
-func nextPort() string { return strconv.Itoa(int(20000 + ports.Add(1))) }
+func nextPort() int32 { return 20000 + ports.Add(1) }
+
+func nextEndpoint() string { return fmt.Sprint("127.0.0.1:", nextPort()) }
 
 // StartControlPlane runs etcd and the API server in group, with certificates from authority, and waits until they are ready.
 func StartControlPlane(ctx context.Context, group *errgroup.Group, toolCache tools.Cache, dir string, authority pki.Pair, hosts ...string) (*ControlPlane, error) {
-	// The control plane uses one key pair for serving, for signing tokens and as every internal client's identity.
+	s, err := startStorage(ctx, group, toolCache, dir, authority, hosts)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.newControlPlane(tools.KubernetesVersion)
+	if err != nil {
+		return nil, err
+	}
+	group.Go(func() error { return p.runAPIServer(ctx) })
+	return p, p.await(ctx)
+}
+
+// startStorage writes the keys for API servers with these host names, and runs etcd in group.
+func startStorage(ctx context.Context, group *errgroup.Group, toolCache tools.Cache, dir string, authority pki.Pair, hosts []string) (*storage, error) {
 	identity, err := authority.Issue(pkix.Name{CommonName: "control-plane", Organization: []string{"system:masters"}}, append(hosts, "127.0.0.1")...)
 	if err != nil {
 		return nil, err
 	}
-	port := nextPort()
-	p := &ControlPlane{Endpoint: net.JoinHostPort("127.0.0.1", port), tools: toolCache, dir: dir}
-	ca, cert, key := p.file("ca.crt"), p.file("identity.crt"), p.file("identity.key")
-	err = errors.Join(
-		safefile.Write(ca, authority.Cert, 0o600), safefile.Write(cert, identity.Cert, 0o600), safefile.Write(key, identity.Key, 0o600),
-		clientcmd.WriteToFile(clientcmdapi.Config{
-			CurrentContext: "local",
-			Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: "local"}},
-			Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: "https://" + p.Endpoint, CertificateAuthority: ca}},
-			AuthInfos:      map[string]*clientcmdapi.AuthInfo{"local": {ClientCertificate: cert, ClientKey: key}},
-		}, p.file("kubeconfig")))
+	s := &storage{tools: toolCache, dir: dir, etcd: "http://" + nextEndpoint(), authority: authority, identity: identity}
+	err = errors.Join(safefile.Write(s.file("ca.crt"), authority.Cert, 0o600),
+		safefile.Write(s.file("identity.crt"), identity.Cert, 0o600), safefile.Write(s.file("identity.key"), identity.Key, 0o600))
 	if err != nil {
 		return nil, err
 	}
+	group.Go(func() error {
+		return s.serve(ctx, toolCache.Etcd(), "--data-dir="+s.file("etcd-data"), "--unsafe-no-fsync", "--log-level=warn",
+			"--heartbeat-interval=10", "--election-timeout=50",
+			"--listen-client-urls="+s.etcd, "--advertise-client-urls="+s.etcd, "--listen-peer-urls=http://"+nextEndpoint())
+	})
+	return s, nil
+}
+
+// newControlPlane prepares an API server of a version that the tool cache has, and starts nothing.
+func (s *storage) newControlPlane(version string) (*ControlPlane, error) {
+	p := &ControlPlane{Endpoint: nextEndpoint(), Etcd: s.etcd, storage: s, version: version}
 	p.Config = &rest.Config{
 		Host: "https://" + p.Endpoint, QPS: -1, WarningHandler: rest.NoWarnings{},
-		TLSClientConfig: rest.TLSClientConfig{CAData: authority.Cert, CertData: identity.Cert, KeyData: identity.Key},
+		TLSClientConfig: rest.TLSClientConfig{CAData: s.authority.Cert, CertData: s.identity.Cert, KeyData: s.identity.Key},
 	}
+	var err error
 	if p.Client, err = kubernetes.NewForConfig(p.Config); err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
-	}
-
-	etcd := "http://127.0.0.1:" + nextPort()
-	p.Etcd = etcd
-	group.Go(func() error {
-		return p.serve(ctx, toolCache.Etcd(), "--data-dir="+p.file("etcd-data"), "--unsafe-no-fsync", "--log-level=warn",
-			"--heartbeat-interval=10", "--election-timeout=50",
-			"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls=http://127.0.0.1:"+nextPort())
-	})
-	group.Go(func() error {
-		return p.serve(ctx, toolCache.Conda("kube-apiserver"), "--etcd-servers="+etcd,
-			"--bind-address=127.0.0.1", "--secure-port="+port, "--advertise-address=192.0.2.3",
-			"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--client-ca-file="+ca,
-			"--service-account-key-file="+cert, "--service-account-signing-key-file="+key, "--service-account-issuer=https://kubernetes.default",
-			"--service-cluster-ip-range=100.64.0.0/13", "--kubelet-preferred-address-types=InternalIP",
-			// There is no kube-proxy, so services are reached by their endpoints.
-			"--enable-aggregator-routing", "--allow-privileged", "--enable-priority-and-fairness=false",
-			// The node lifecycle controller does not run, so nothing would remove the not-ready taint.
-			"--disable-admission-plugins=TaintNodesByCondition")
-	})
-	err = poll.For(ctx, 3*time.Minute, 100*time.Millisecond, func(ctx context.Context) error {
-		return p.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-	})
-	if err != nil {
-		return nil, fmt.Errorf("waiting for the API server: %w", err)
 	}
 	return p, nil
 }
 
+// runAPIServer runs the API server until ctx ends.
+func (p *ControlPlane) runAPIServer(ctx context.Context) error {
+	s := p.storage
+	host, port, _ := strings.Cut(p.Endpoint, ":")
+	cert, key := s.file("identity.crt"), s.file("identity.key")
+	return s.serve(ctx, s.tools.Kubernetes(p.version, "kube-apiserver"), "--etcd-servers="+s.etcd,
+		"--bind-address="+host, "--secure-port="+port, "--advertise-address=192.0.2.3",
+		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--client-ca-file="+s.file("ca.crt"),
+		"--service-account-key-file="+cert, "--service-account-signing-key-file="+key, "--service-account-issuer=https://kubernetes.default",
+		"--service-cluster-ip-range=100.64.0.0/13", "--kubelet-preferred-address-types=InternalIP",
+		// There is no kube-proxy, so services are reached by their endpoints.
+		"--enable-aggregator-routing", "--allow-privileged", "--enable-priority-and-fairness=false",
+		// The node lifecycle controller does not run, so nothing would remove the not-ready taint.
+		"--disable-admission-plugins=TaintNodesByCondition")
+}
+
+// await returns once the API server is ready.
+func (p *ControlPlane) await(ctx context.Context) error {
+	err := poll.For(ctx, 3*time.Minute, 100*time.Millisecond, func(ctx context.Context) error {
+		return p.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for the API server: %w", err)
+	}
+	return nil
+}
+
 // runControllers runs the controllers that work without real machines, until ctx ends.
 func (p *ControlPlane) runControllers(ctx context.Context) error {
-	return p.serve(ctx, p.tools.Conda("kube-controller-manager"), "--kubeconfig="+p.file("kubeconfig"),
+	s := p.storage
+	err := clientcmd.WriteToFile(clientcmdapi.Config{
+		CurrentContext: "local",
+		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: "local"}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: p.Config.Host, CertificateAuthority: s.file("ca.crt")}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"local": {ClientCertificate: s.file("identity.crt"), ClientKey: s.file("identity.key")}},
+	}, s.file("kubeconfig"))
+	if err != nil {
+		return fmt.Errorf("writing the controllers' kubeconfig: %w", err)
+	}
+	return s.serve(ctx, s.tools.Kubernetes(p.version, "kube-controller-manager"), "--kubeconfig="+s.file("kubeconfig"),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=200",
-		"--root-ca-file="+p.file("ca.crt"), "--service-account-private-key-file="+p.file("identity.key"),
-		"--controllers=deployment,replicaset,daemonset,job,namespace,garbagecollector,resourcequota,"+
+		"--root-ca-file="+s.file("ca.crt"), "--service-account-private-key-file="+s.file("identity.key"),
+		"--controllers=deployment,replicaset,daemonset,job,namespace,garbagecollector,resourcequota,disruption,"+
 			"serviceaccount,serviceaccount-token,root-ca-cert-publisher,endpoint,endpointslice")
 }
 
-func (p *ControlPlane) file(name string) string { return filepath.Join(p.dir, name) }
+func (s *storage) file(name string) string { return filepath.Join(s.dir, name) }
 
-func (p *ControlPlane) serve(ctx context.Context, program string, args ...string) error {
+// serve runs a program until ctx ends. Programs of one name share a log.
+func (s *storage) serve(ctx context.Context, program string, args ...string) error {
 	name := filepath.Base(program)
-	log, err := os.Create(p.file(name + ".log"))
+	log, err := os.OpenFile(s.file(name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
 	}

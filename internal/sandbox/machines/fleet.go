@@ -21,7 +21,7 @@ import (
 type Timeline struct {
 	// DNS is when the placeholder records are replaced.
 	DNS time.Duration
-	// Joined is when the last node joins. The others join one by one before it.
+	// Joined is when the last node joins. The others join one by one before it. A replacement joins this long after its own launch.
 	Joined time.Duration
 	// Healthy is when the critical pods run.
 	Healthy time.Duration
@@ -36,6 +36,8 @@ const (
 	APIReady   Stage = "has an API server"
 	DNSWritten Stage = "has its DNS records"
 	Healthy    Stage = "is healthy"
+	// Replacing is reached each time that a group launches a machine from a changed template.
+	Replacing  Stage = "is replacing a machine"
 	Terminated Stage = "has no instances left"
 )
 
@@ -75,6 +77,10 @@ type machine struct {
 
 func (m machine) isControlPlane() bool { return m.Role == "control-plane" }
 
+func (m machine) isRunning() bool { return m.State == "running" }
+
+func (m machine) is(other machine) bool { return m.BootID == other.BootID }
+
 // Sync starts and stops clusters to match the account. They also stop when ctx ends.
 func (f *Fleet) Sync(ctx context.Context, state emulated.State) {
 	f.mu.Lock()
@@ -85,7 +91,7 @@ func (f *Fleet) Sync(ctx context.Context, state emulated.State) {
 	before := f.machines
 	f.machines, f.balancers = nil, state.Balancers
 	for _, instance := range state.Instances {
-		f.machines = append(f.machines, machine{instance, f.addressOf(instance.ID)})
+		f.machines = append(f.machines, machine{instance, f.addressOf(instance.BootID)})
 	}
 	for _, m := range before {
 		if name := m.Cluster; name != "" && !slices.ContainsFunc(f.machines, func(o machine) bool { return o.Cluster == name }) {
@@ -93,14 +99,15 @@ func (f *Fleet) Sync(ctx context.Context, state emulated.State) {
 		}
 	}
 	maps.DeleteFunc(f.clusters, func(_ string, c *cluster) bool {
-		alive := slices.ContainsFunc(f.machines, func(m machine) bool { return c.owns(m) && m.isControlPlane() })
+		// etcd's volumes outlast the control-plane machines, so its data stays until the whole cluster goes.
+		alive := slices.ContainsFunc(f.machines, func(m machine) bool { return c.owns(m) && m.Role != "" })
 		if !alive {
 			c.stop()
 		}
 		return !alive
 	})
 	for _, m := range f.machines {
-		if m.State == "running" && m.isControlPlane() && m.ConfigBase != "" && f.clusterOf(m) == nil {
+		if m.isRunning() && m.isControlPlane() && m.ConfigBase != "" && f.clusterOf(m) == nil {
 			f.boot(ctx, m)
 		}
 	}
@@ -108,8 +115,8 @@ func (f *Fleet) Sync(ctx context.Context, state emulated.State) {
 
 func (f *Fleet) boot(ctx context.Context, first machine) {
 	ctx, stop := context.WithCancel(ctx)
-	c := &cluster{fleet: f, first: first, name: first.Cluster, launched: time.Now(), stop: stop}
-	f.clusters[first.ID] = c
+	c := newCluster(f, first, stop)
+	f.clusters[first.BootID] = c
 	f.reachLocked(c.name, Launched)
 	f.running.Go(func() {
 		defer stop()
@@ -155,26 +162,39 @@ func (f *Fleet) Balancer(name string) string {
 	return ""
 }
 
-// at returns the running machine at address. For a load balancer's address, it returns a control-plane machine.
+// behind returns the running machine at address or, for a load balancer's address, the control-plane machines.
+func (f *Fleet) behind(address string) []machine {
+	return slices.DeleteFunc(slices.Clone(f.machines), func(m machine) bool {
+		balanced := m.isControlPlane() && (f.addresses[m.Cluster] == address || f.balancers[address] == m.Cluster)
+		return !m.isRunning() || !balanced && !slices.Contains([]string{m.address, m.PublicIP, m.PrivateIP}, address)
+	})
+}
+
+// at returns the first machine behind address.
 func (f *Fleet) at(address string) (machine, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, m := range f.machines {
-		balanced := m.isControlPlane() && (f.addresses[m.Cluster] == address || f.balancers[address] == m.Cluster)
-		if m.State == "running" && (balanced || slices.Contains([]string{m.address, m.PublicIP, m.PrivateIP}, address)) {
-			return m, true
-		}
+	if found := f.behind(address); len(found) > 0 {
+		return found[0], true
 	}
 	return machine{}, false
 }
 
 // APIServer returns the endpoint of the API server behind address, or "" if none is listening.
 func (f *Fleet) APIServer(address string) string {
-	m, ok := f.at(address)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if c := f.clusterOf(m); ok && m.isControlPlane() && c != nil && c.endpoint != "" && !f.Faults.Trigger(fault.APIDown) {
-		return c.endpoint
+	candidates := f.behind(address)
+	for _, c := range f.clusters {
+		// A client that cannot connect tries the name's next address. The gateway accepts every connection, so it does that instead.
+		if slices.Contains(c.shared, address) {
+			candidates = append(candidates, slices.DeleteFunc(slices.Clone(f.machines), func(m machine) bool { return !c.owns(m) || !m.isRunning() })...)
+		}
+	}
+	for _, m := range candidates {
+		if c := f.clusterOf(m); c != nil && c.endpoints[m.BootID] != "" && !f.Faults.Trigger(fault.APIDown) {
+			return c.endpoints[m.BootID]
+		}
 	}
 	return ""
 }
@@ -196,10 +216,10 @@ func (f *Fleet) Events() []Event {
 	return slices.Clone(f.events)
 }
 
-// reachLocked records a stage, once for each launch.
+// reachLocked records a stage. Except for Replacing, it does so once for each launch.
 func (f *Fleet) reachLocked(cluster string, stage Stage) {
 	for _, e := range slices.Backward(f.events) {
-		if e.Cluster == cluster && (stage == Launched || e.Stage == Launched) {
+		if e.Cluster == cluster && (stage == Launched || stage == Replacing || e.Stage == Launched) {
 			break
 		}
 		if e.Cluster == cluster && e.Stage == stage {

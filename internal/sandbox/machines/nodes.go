@@ -17,50 +17,69 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
-
-// cached lets the API server answer a list from memory.
-var cached = metav1.ListOptions{ResourceVersion: "0"}
 
 // isFaultTarget reports whether m is the one worker that node faults affect.
 func isFaultTarget(m machine, members []machine) bool {
 	return m.Role == "node" && len(members) > 0 && m.ID == members[len(members)-1].ID
 }
 
-// syncNodes registers the members that are due to join, and returns all the members that are nodes.
-func (c *cluster) syncNodes(ctx context.Context, members []machine) ([]machine, error) {
+// A node is a machine that has joined, with the spec of its Node.
+type node struct {
+	machine
+	spec corev1.NodeSpec
+}
+
+// syncNodes removes the Nodes of machines that are gone, registers the members that are due to join, and returns all
+// the members that are nodes. Like a kubelet, a machine registers only once: on GCE, kops deletes a Node before its machine.
+func (c *cluster) syncNodes(ctx context.Context, members []machine) ([]node, error) {
 	api := c.client.CoreV1().Nodes()
-	nodes, err := api.List(ctx, cached)
+	list, err := api.List(ctx, metav1.ListOptions{ResourceVersion: c.lastNode, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan})
 	if err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	for _, node := range nodes.Items {
-		if node.Labels[groupLabel] != "" && !slices.ContainsFunc(members, func(m machine) bool { return m.ID == node.Name }) {
-			if err := api.Delete(ctx, node.Name, metav1.DeleteOptions{}); err != nil {
+	specs := map[string]corev1.NodeSpec{}
+	for _, n := range list.Items {
+		if id := n.Status.NodeInfo.BootID; slices.ContainsFunc(members, func(m machine) bool { return m.BootID == id }) {
+			specs[id], c.registered[id] = n.Spec, true
+		} else if n.Labels[groupLabel] != "" {
+			if err := api.Delete(ctx, n.Name, metav1.DeleteOptions{}); err != nil {
 				return nil, fmt.Errorf("removing a node: %w", err)
 			}
 		}
 	}
-	var joined []machine
-	for i, m := range members {
-		if !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return n.Name == m.ID }) {
-			turn := c.fleet.Timeline.Joined * time.Duration(i+1) / time.Duration(len(members))
-			if !c.due(turn) || isFaultTarget(m, members) && c.fleet.Faults.Trigger(fault.NodeNeverJoins) {
-				continue
-			}
-			if _, err := api.Create(ctx, m.node(), metav1.CreateOptions{}); err != nil {
+	var nodes []node
+	for _, m := range members {
+		if !c.registered[m.BootID] && c.mayJoin(m, members) {
+			created, err := api.Create(ctx, m.node(c.kubeletVersion(m)), metav1.CreateOptions{})
+			if err != nil {
 				return nil, fmt.Errorf("registering a node: %w", err)
 			}
+			specs[m.BootID], c.registered[m.BootID], c.lastNode = created.Spec, true, created.ResourceVersion
 		}
-		joined = append(joined, m)
+		if spec, joined := specs[m.BootID]; joined {
+			nodes = append(nodes, node{m, spec})
+		}
 	}
-	return joined, nil
+	return nodes, nil
+}
+
+// mayJoin reports whether a machine is due to register. On the control plane, a kubelet uses its own machine's API server.
+func (c *cluster) mayJoin(m machine, members []machine) bool {
+	wait := c.fleet.Timeline.Joined
+	due := c.due(wait * time.Duration(slices.IndexFunc(members, m.is)+1) / time.Duration(len(members)))
+	if c.isReplacement(m) {
+		due = time.Since(c.replacements[m.BootID]) >= wait
+	}
+	if !due || c.versions[m.ConfigHash] == "" || m.isControlPlane() && !c.serves(m) {
+		return false
+	}
+	return !isFaultTarget(m, members) || !c.fleet.Faults.Trigger(fault.NodeNeverJoins)
 }
 
 const groupLabel = "kops.k8s.io/instancegroup"
 
-func (m machine) node() *corev1.Node {
+func (m machine) node(version string) *corev1.Node {
 	arch := "amd64"
 	if m.Arch == "arm64" {
 		arch = "arm64"
@@ -77,7 +96,7 @@ func (m machine) node() *corev1.Node {
 			Capacity: capacity, Allocatable: capacity,
 			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address}},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: kubeletPort}},
-			NodeInfo:        corev1.NodeSystemInfo{KubeletVersion: "v" + tools.KubernetesVersion, Architecture: arch, OperatingSystem: "linux"},
+			NodeInfo:        corev1.NodeSystemInfo{KubeletVersion: "v" + version, BootID: m.BootID, Architecture: arch, OperatingSystem: "linux"},
 			Conditions: []corev1.NodeCondition{{
 				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
 				LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),

@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
@@ -16,10 +18,17 @@ import (
 // relapseAfter is how long a cluster is healthy before the pod-relapse fault triggers.
 const relapseAfter = 3 * time.Second
 
+// restartTime is how long an add-on's pod takes to start after an eviction. A creation time counts in whole seconds,
+// so its Deployment is short of a replica for at least one.
+const restartTime = 2 * time.Second
+
+// cached lets the API server answer a list from memory.
+var cached = metav1.ListOptions{ResourceVersion: "0"}
+
 var staticPods = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
 // syncPods acts as scheduler and kubelets. It reports whether all the system's pods run.
-func (c *cluster) syncPods(ctx context.Context, nodes []machine) (bool, error) {
+func (c *cluster) syncPods(ctx context.Context, nodes []node) (bool, error) {
 	pods, err := c.client.CoreV1().Pods("").List(ctx, cached)
 	if err != nil {
 		return false, fmt.Errorf("listing pods: %w", err)
@@ -32,12 +41,12 @@ func (c *cluster) syncPods(ctx context.Context, nodes []machine) (bool, error) {
 				break
 			}
 			want++
-			errs = append(errs, c.keep(app+m.ID, true, func() error {
-				pod := podTemplate(app, "system-cluster-critical")
-				pod.Name, pod.Spec.NodeName = app+"-"+m.ID, m.ID
-				pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: m.ID}
-				return create(ctx, c.client.CoreV1().Pods(metav1.NamespaceSystem), &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
-			}, nil))
+			pod := podTemplate(app, "system-cluster-critical")
+			pod.Name, pod.Spec.NodeName = app+"-"+m.ID, m.ID
+			pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: m.ID}
+			if !slices.ContainsFunc(pods.Items, func(p corev1.Pod) bool { return p.Name == pod.Name }) {
+				errs = append(errs, create(ctx, c.client.CoreV1().Pods(metav1.NamespaceSystem), &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}))
+			}
 		}
 	}
 	for _, pod := range pods.Items {
@@ -50,7 +59,7 @@ func (c *cluster) syncPods(ctx context.Context, nodes []machine) (bool, error) {
 	return want <= 0, errors.Join(errs...)
 }
 
-func (c *cluster) syncPod(ctx context.Context, pod *corev1.Pod, nodes []machine) (running bool, err error) {
+func (c *cluster) syncPod(ctx context.Context, pod *corev1.Pod, nodes []node) (running bool, err error) {
 	api := c.client.CoreV1().Pods(pod.Namespace)
 	if pod.Spec.NodeName == "" {
 		if node := schedule(pod, nodes); node != "" {
@@ -58,9 +67,10 @@ func (c *cluster) syncPod(ctx context.Context, pod *corev1.Pod, nodes []machine)
 		}
 		return false, err
 	}
-	host := slices.IndexFunc(nodes, func(m machine) bool { return m.ID == pod.Spec.NodeName })
-	if pod.DeletionTimestamp != nil || host < 0 {
-		return false, api.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
+	host := slices.IndexFunc(nodes, func(n node) bool { return n.ID == pod.Spec.NodeName })
+	// On GCE a replacement has its predecessor's name, but here not its address.
+	if pod.DeletionTimestamp != nil || host < 0 || pod.Status.HostIP != "" && pod.Status.HostIP != nodes[host].address {
+		return false, api.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 	}
 	waiting := c.waitingFor(pod)
 	if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 {
@@ -73,8 +83,9 @@ func (c *cluster) syncPod(ctx context.Context, pod *corev1.Pod, nodes []machine)
 	return waiting == nil, err
 }
 
-// schedule honours a DaemonSet's choice of node. Other pods go to the first machine.
-func schedule(pod *corev1.Pod, nodes []machine) string {
+// schedule honours a DaemonSet's choice of node. Other pods go to the first node that is not cordoned and whose taints
+// they tolerate. A node that kops has tainted for replacement comes last.
+func schedule(pod *corev1.Pod, nodes []node) string {
 	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
 			if len(term.MatchFields) > 0 && len(term.MatchFields[0].Values) > 0 {
@@ -82,18 +93,34 @@ func schedule(pod *corev1.Pod, nodes []machine) string {
 			}
 		}
 	}
-	if len(nodes) == 0 {
-		return ""
+	var reluctant string
+	for _, n := range nodes {
+		switch {
+		case n.spec.Unschedulable || repels(n, pod, corev1.TaintEffectNoSchedule):
+		case repels(n, pod, corev1.TaintEffectPreferNoSchedule):
+			reluctant = cmp.Or(reluctant, n.ID)
+		default:
+			return n.ID
+		}
 	}
-	return nodes[0].ID
+	return reluctant
+}
+
+// repels reports whether the node has a taint with this effect that the pod does not tolerate.
+func repels(n node, pod *corev1.Pod, effect corev1.TaintEffect) bool {
+	return slices.ContainsFunc(n.spec.Taints, func(taint corev1.Taint) bool {
+		return taint.Effect == effect && !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) })
+	})
 }
 
 // waitingFor returns why the pod's containers do not run, or nil if they do.
 func (c *cluster) waitingFor(pod *corev1.Pod) *corev1.ContainerStateWaiting {
 	app, faults := pod.Labels["k8s-app"], c.fleet.Faults
 	relapseDue := !c.healthyAt.IsZero() && time.Since(c.healthyAt) >= relapseAfter
+	created := pod.CreationTimestamp.Time
+	restarting := slices.Contains(c.deployments(), app) && !c.healthyAt.IsZero() && created.After(c.healthyAt) && time.Since(created) < restartTime
 	switch {
-	case (app == "cni" || app == "coredns") && !c.due(c.fleet.Timeline.Healthy):
+	case restarting, (app == "cni" || app == "coredns") && !c.due(c.fleet.Timeline.Healthy):
 		return &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	case app != "coredns":
 		return nil

@@ -36,32 +36,36 @@ func (c *cluster) assumePlaceholders(zones []emulated.Zone) {
 	}
 }
 
-// syncDNS replaces the cluster's placeholder records, as its DNS add-on would.
+// syncDNS points the cluster's records at its control-plane machines, as its DNS add-on would: first in place of the
+// placeholders, and again whenever those machines change.
 func (c *cluster) syncDNS(ctx context.Context, members []machine) error {
-	if c.dnsWritten || !c.due(c.fleet.Timeline.DNS) || c.fleet.Faults.Trigger(fault.DNSNeverWritten) {
+	planes := slices.DeleteFunc(slices.Clone(members), func(m machine) bool { return !c.serves(m) })
+	outdated := len(c.inDNS) > 0 && !slices.EqualFunc(c.inDNS, planes, machine.is)
+	if c.dnsWritten && !outdated || !c.due(c.fleet.Timeline.DNS) || c.fleet.Faults.Trigger(fault.DNSNeverWritten) {
 		return nil
 	}
 	state, err := c.fleet.Cloud.ReadState(ctx)
 	if err != nil {
 		return err
 	}
-	plane := members[max(0, slices.IndexFunc(members, machine.isControlPlane))]
 	onlyAAAA := c.fleet.Faults.Trigger(fault.DNSOnlyAAAA)
-	if c.due(c.fleet.Timeline.DNS + placeholderWait) {
+	if !c.dnsWritten && c.due(c.fleet.Timeline.DNS+placeholderWait) {
 		c.assumePlaceholders(state.Zones)
+	}
+	if len(planes) > 1 {
+		c.share(addressesFor("api", planes))
 	}
 	for _, zone := range state.Zones {
 		var changes []emulated.Record
 		for _, r := range zone.Records {
 			host, ours := strings.CutSuffix(r.Name, "."+c.name+".")
+			written := len(c.inDNS) > 0 && slices.Equal(r.Values, addressesFor(host, c.inDNS))
 			switch {
-			case !ours || !r.IsPlaceholder() || !slices.Contains(apiHosts, host):
+			case !ours || !r.IsPlaceholder() && !written || !slices.Contains(apiHosts, host):
 			case r.Type == "AAAA" || host == "api" && onlyAAAA:
 				changes = append(changes, record(r.Name, "AAAA", ipv6Address))
-			case host == "api":
-				changes = append(changes, record(r.Name, "A", cmp.Or(plane.PublicIP, plane.address)))
 			default:
-				changes = append(changes, record(r.Name, "A", plane.address))
+				changes = append(changes, record(r.Name, "A", addressesFor(host, planes)...))
 			}
 		}
 		if len(changes) == 0 {
@@ -73,11 +77,31 @@ func (c *cluster) syncDNS(ctx context.Context, members []machine) error {
 		c.dnsWritten = !onlyAAAA
 	}
 	if c.dnsWritten {
+		c.inDNS = planes
 		c.reach(DNSWritten)
 	}
 	return nil
 }
 
-func record(name, kind, value string) emulated.Record {
-	return emulated.Record{Name: name, Type: kind, TTL: 60, Values: []string{value}}
+// addressesFor returns the addresses of machines for one of apiHosts.
+func addressesFor(host string, planes []machine) (addresses []string) {
+	for _, m := range planes {
+		if host == "api" {
+			addresses = append(addresses, cmp.Or(m.PublicIP, m.address))
+		} else {
+			addresses = append(addresses, m.address)
+		}
+	}
+	return addresses
+}
+
+// share lets each of these addresses stand for the whole control plane.
+func (c *cluster) share(addresses []string) {
+	c.fleet.mu.Lock()
+	defer c.fleet.mu.Unlock()
+	c.shared = slices.Compact(slices.Sorted(slices.Values(append(c.shared, addresses...))))
+}
+
+func record(name, kind string, values ...string) emulated.Record {
+	return emulated.Record{Name: name, Type: kind, TTL: 60, Values: values}
 }

@@ -4,6 +4,7 @@ package releases
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -43,6 +44,8 @@ const manifest = `{"schemaVersion": 2, "manifests": []}`
 type Server struct {
 	Tools  tools.Cache
 	Faults *fault.Set
+	// Kops maps a version, without a "v", to the program that is served as that kops.
+	Kops map[string]string
 	// Launched reports whether a cluster's instances have ever existed.
 	Launched func() bool
 	// Say tells the user when the server substitutes its own version of a program for the requested one.
@@ -96,7 +99,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		isMarker && s.Launched() && s.Faults.Trigger(fault.MarkerFailsAfterLaunch):
 		http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
 	case isMarker:
-		fmt.Fprintln(w, marker(r.URL.Path, s.Launched() && s.Faults.Trigger(fault.MarkerMoves)))
+		fmt.Fprintln(w, s.marker(r.URL.Path, s.Launched() && s.Faults.Trigger(fault.MarkerMoves)))
 	case strings.HasSuffix(r.URL.Path, "_SHA256SUMS") && s.Tools.Terraform:
 		sum, _ := os.ReadFile(s.Tools.TerraformPackage() + ".sha256") // The download is refused without it.
 		fmt.Fprintf(w, "%s  %s_%s_%s.zip\n", bytes.TrimSpace(sum), strings.TrimSuffix(path.Base(r.URL.Path), "_SHA256SUMS"), runtime.GOOS, runtime.GOARCH)
@@ -114,18 +117,21 @@ var minorMarker = regexp.MustCompile(`-1\.(\d+)\.txt$`)
 // The minor versions of Kubernetes that the sandbox's kops accepts.
 const oldestMinor, newestMinor = 31, 36
 
-func marker(urlPath string, moved bool) string {
+func (s *Server) marker(urlPath string, moved bool) string {
 	build := 1
 	if moved {
 		build++
 	}
 	if strings.Contains(urlPath, "kops") {
-		return fmt.Sprintf("https://storage.googleapis.com/k8s-staging-kops/kops/releases/%s+v%[1]s-%d-g0123456789", tools.KopsVersion, build)
+		return KopsBaseURL(cmp.Or(s.ownKops(urlPath), fmt.Sprintf("%s+v%[1]s-%d-g0123456789", tools.KopsVersion, build)))
 	}
 	parts := strings.Split(tools.KubernetesVersion, ".")
 	if m := minorMarker.FindStringSubmatch(urlPath); m != nil {
 		if minor, _ := strconv.Atoi(m[1]); minor >= oldestMinor && minor <= newestMinor {
 			parts[1] = m[1]
+		}
+		if older := strings.Split(tools.OlderKubernetesVersion, "."); s.Tools.OlderKubernetes && m[1] == older[1] {
+			parts = older
 		}
 	}
 	patch, _ := strconv.Atoi(parts[2])
@@ -145,12 +151,21 @@ var (
 func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
 	name, wantsChecksum := strings.CutSuffix(r.URL.Path, ".sha256")
 	platform, dashed := runtime.GOOS+"/"+runtime.GOARCH, runtime.GOOS+"-"+runtime.GOARCH
+	if own := s.Kops[s.ownKops(name)]; own != "" && strings.HasSuffix(name, platform+"/kops") {
+		if wantsChecksum {
+			serveChecksum(w, own)
+		} else {
+			http.ServeFile(w, r, own)
+		}
+		return
+	}
+	kubernetes := s.Tools.KubernetesFor(name)
 	for _, program := range []struct{ suffix, file, title, version string }{
 		{platform + "/kops", s.Tools.Kops(), "kops", tools.KopsVersion},
-		{platform + "/kubectl", s.Tools.Conda("kubectl"), "Kubernetes", tools.KubernetesVersion},
+		{platform + "/kubectl", s.Tools.Kubernetes(kubernetes, "kubectl"), "Kubernetes", kubernetes},
 		{"_" + runtime.GOOS + "_" + runtime.GOARCH + ".zip", s.Tools.TerraformPackage(), "Terraform", tools.TerraformVersion},
-		{"kubernetes-test-" + dashed + ".tar.gz", s.Tools.TestPackage(), "Kubernetes", tools.KubernetesVersion},
-		{"kubernetes-client-" + dashed + ".tar.gz", s.Tools.ClientPackage(), "Kubernetes", tools.KubernetesVersion},
+		{"kubernetes-test-" + dashed + ".tar.gz", s.Tools.TestPackage(), "Kubernetes", kubernetes},
+		{"kubernetes-client-" + dashed + ".tar.gz", s.Tools.ClientPackage(kubernetes), "Kubernetes", kubernetes},
 	} {
 		if !strings.HasSuffix(name, program.suffix) {
 			continue
@@ -166,7 +181,7 @@ func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
 	case wantsChecksum:
 		fmt.Fprintf(w, "%x\n", sha256.Sum256([]byte(placeholder)))
 	case path.Ext(name) == ".docker_tag":
-		fmt.Fprintln(w, "v"+tools.KubernetesVersion)
+		fmt.Fprintln(w, "v"+kubernetes)
 	case slices.Contains(nodeBinaries, path.Base(name)):
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(placeholder))
 	default:

@@ -43,8 +43,12 @@ func condaCreate(ctx context.Context, dir string, packages ...string) error {
 }
 
 func installConda(ctx context.Context, dir string) error {
-	err := condaCreate(ctx, dir, "kubernetes-server="+KubernetesVersion, "kubernetes-client="+KubernetesVersion,
-		"moto="+motoVersion, "flask", "flask-cors")
+	return installKubernetes(ctx, dir, KubernetesVersion, "moto="+motoVersion, "flask", "flask-cors")
+}
+
+// installKubernetes creates an environment with Kubernetes' servers, kubectl and any other packages.
+func installKubernetes(ctx context.Context, dir, version string, others ...string) error {
+	err := condaCreate(ctx, dir, append([]string{"kubernetes-server=" + version, "kubernetes-client=" + version}, others...)...)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,8 @@ type Cache struct {
 	Terraform bool
 	// Google adds fake-gcs-server and Boskos.
 	Google bool
+	// OlderKubernetes adds the servers and kubectl of OlderKubernetesVersion.
+	OlderKubernetes bool
 	// Development adds what only the project's own tests and checks use.
 	Development bool
 }
@@ -67,7 +69,7 @@ func (c Cache) tests() tool {
 	return tool{"suite-" + suiteDigest(), "under a minute", installSuite}
 }
 
-// Conda is the path of python, kubectl or a Kubernetes server.
+// Conda is the path of python, or of a program of KubernetesVersion.
 func (c Cache) Conda(program string) string { return filepath.Join(c.Dir, conda.name, "bin", program) }
 
 // Kops is the path of kops.
@@ -78,9 +80,6 @@ func (c Cache) Etcd() string { return filepath.Join(c.Dir, etcd.name, etcd.name)
 
 // TestPackage is the path of a tarball laid out like Kubernetes' test package.
 func (c Cache) TestPackage() string { return filepath.Join(c.Dir, c.tests().name, testPackage) }
-
-// ClientPackage is the path of a tarball laid out like Kubernetes' client package.
-func (c Cache) ClientPackage() string { return filepath.Join(c.Dir, conda.name, clientPackage) }
 
 func (c Cache) info(t tool) string { return filepath.Join(c.Dir, t.name, ".installed") }
 
@@ -94,6 +93,9 @@ func (c Cache) wanted() (fetched, built []tool) {
 	fetched, built = []tool{conda}, []tool{kops, etcd, c.tests()}
 	if c.Terraform {
 		fetched = append(fetched, terraform)
+	}
+	if c.OlderKubernetes {
+		fetched = append(fetched, olderKubernetes)
 	}
 	if c.Google || c.Development {
 		built = append(built, fakeGCS, boskos)

@@ -27,7 +27,7 @@ func ReadState(ctx context.Context) (emulated.State, error) {
 	err := call(ctx, "state", nil, &answer)
 	for _, i := range answer.Instances {
 		i.Cluster, i.Group, i.Role = i.Tags["KubernetesCluster"], i.Tags["kops.k8s.io/instancegroup"], emulated.RoleOf(i.Tags, "k8s.io/role/")
-		i.ProviderID, i.SSHUser = "aws:///"+i.Zone+"/"+i.ID, cmp.Or(imageUsers[i.ImageOwner], "ec2-user")
+		i.BootID, i.ProviderID, i.SSHUser = i.ID, "aws:///"+i.Zone+"/"+i.ID, cmp.Or(imageUsers[i.ImageOwner], "ec2-user")
 		answer.State.Instances = append(answer.State.Instances, i.Instance)
 	}
 	return answer.State, err

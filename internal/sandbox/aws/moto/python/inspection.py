@@ -1,6 +1,7 @@
 """Reads moto's models directly, without any API in between."""
 
 import base64
+import functools
 import re
 
 from moto.autoscaling.models import autoscaling_backends
@@ -20,13 +21,17 @@ def live_instances(ec2):
     return [i for r in ec2.reservations.values() for i in r.instances if i.state != "terminated"]
 
 
-def config_base(instance):
-    """Where the machine would fetch its configuration from, as its user data says."""
-    if "config_base" not in instance.__dict__:
-        script = base64.b64decode(str(getattr(instance, "template_user_data", None) or ""))
-        found = re.search(rb"ConfigBase: (s3://\S+)", script)
-        instance.config_base = found[1].decode() if found else ""
-    return instance.config_base
+@functools.cache
+def from_template(version):
+    """What an instance gets from a launch template's version: where its user data says that its configuration is."""
+    if not version:
+        return {}
+    script = base64.b64decode(str(version.data.get("UserData") or ""))
+    base, digest = re.search(rb"ConfigBase: (s3://\S+)", script), re.search(rb"NodeupConfigHash: (\S+)", script)
+    return {
+        "template": f"{version.template.id}:{version.number}",
+        "configBase": base and base[1].decode(), "configHash": digest and digest[1].decode(),
+    }
 
 
 def machine(region, ec2, instance):
@@ -35,8 +40,8 @@ def machine(region, ec2, instance):
         "id": instance.id, "region": region, "zone": instance._placement.zone, "state": instance.state,
         "publicIP": instance.public_ip, "privateIP": instance.private_ip, "tags": tags_of(instance),
         "arch": image and image.architecture, "imageOwner": image and image.owner_id,
-        "sshKey": key and bytes(key.material_public).decode(), "configBase": config_base(instance),
-    }
+        "sshKey": key and bytes(key.material_public).decode(),
+    } | from_template(getattr(instance, "template_version", None))
 
 
 def record(r):

@@ -67,12 +67,13 @@ def replace_autoscaling_group_instances(old, group, count, tags):
     mapped = {v.volume_id for s in group.instance_states for v in s.instance.block_device_mapping.values()}
     for spare in set(ec2.volumes) - volumes - mapped:  # moto makes the root volume twice.
         del ec2.volumes[spare]
-    data = template.latest_version().data if template else {}
+    version = template and template.get_version(group.launch_template_version)
+    data = version.data if version else {}
     wanted = (data.get("NetworkInterfaces") or [{}])[0]
     for state in group.instance_states[known:]:
         instance = state.instance
         instance.key_name = data.get("KeyName")
-        instance.template_user_data = data.get("UserData")
+        instance.template_version = version
         for volume in instance.block_device_mapping.values():
             volume.delete_on_termination = True
         eni = instance.nics[0]

@@ -20,6 +20,7 @@ import patch_machines
 import patch_protection  # noqa: F401 - applies its patches when imported
 import patch_route53  # noqa: F401 - applies its patches when imported
 import patch_s3  # noqa: F401 - applies its patches when imported
+import patch_templates  # noqa: F401 - applies its patches when imported
 import shortcuts  # noqa: F401 - applies them when imported
 from patching import settings
 
