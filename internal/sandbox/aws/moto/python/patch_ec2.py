@@ -101,6 +101,15 @@ def creations():
                 call.arguments[port] = -1
         old(*call.args, **call.kwargs)
 
+    @around(EC2Backend)
+    def import_key_pair(old, ec2, *args, **kwargs):
+        """An Ed25519 key's fingerprint is OpenSSH's, with padding. With moto's, every update has a change to make."""
+        pair = old(ec2, *args, **kwargs)
+        if pair.key_type == "ed25519":
+            key = base64.b64decode(bytes(pair.material_public).split()[1])
+            pair.key_fingerprint = base64.b64encode(hashlib.sha256(key).digest()).decode()
+        return pair
+
     @around(EC2Response)
     def create_dhcp_options(old, response):
         """moto drops the tags that come with the call."""
