@@ -77,7 +77,7 @@ fuzz:
 
 # Set UPSTREAM to the path of upstream's kubetest2-kops to benchmark it too.
 bench: tools
-	$(SCENARIOS) ./test -run='^$$' -bench='Job|SlowTermination|ScaleOfGCESweep' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
+	$(SCENARIOS) ./test -run='^$$' -bench='Job|Upgrade|SlowTermination|ScaleOfGCESweep' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
 
 bench-parts: tools
 	$(SCENARIOS) -p=1 ./test ./pkg/... ./internal/util/redact -run='^$$' -bench='Large|Scale|Masking' -benchtime=1x -timeout=60m

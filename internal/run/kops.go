@@ -159,10 +159,14 @@ func (k *Kops) FindAny(ctx context.Context) error {
 }
 
 func (k *Kops) installNamed(ctx context.Context) error {
-	if k.state.Plan.KopsSpec == "" {
+	switch p := k.state.Plan; {
+	case p.KopsSpec != "":
+		if err := k.Resolve(ctx); err != nil {
+			return err
+		}
+	// The record's own binary keeps the record's base URL, unless the call has another.
+	case p.KopsBinaryPath != k.state.Record().KopsPath || p.Environ.Get("KOPS_BASE_URL") != "":
 		k.state.Update(func(rec *record.Record) { rec.Kops, rec.NodeupURL = release.Release{}, "" })
-	} else if err := k.Resolve(ctx); err != nil {
-		return err
 	}
 	return k.Install(ctx)
 }

@@ -31,7 +31,7 @@ var upgradeRules = []rule{
 		id: "disruption-exceeded", blame: Cluster,
 		patterns: []pattern{on("--max-upgrade-disruption of", `the outages took (?P<key>\S+), over the --max-upgrade-disruption of (?P<item>[^\s:]+)`)},
 		summary:  "The upgrade's outages took {key} in total, over the limit of {items}.",
-		next:     "The report's timeline shows each outage. A cluster with one control-plane machine always loses its API server for a while.",
+		next:     "The report's timeline shows each outage. A single control-plane machine always has one, as does a Deployment with one replica.",
 	},
 	{
 		id: "migration-webhook", blame: Cluster,

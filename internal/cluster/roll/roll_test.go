@@ -55,14 +55,14 @@ func (f *fakeAPI) start(t *testing.T) kubernetes.Interface {
 }
 
 // setNodes takes words such as "cp-1" and "w-2". After a name, "+" means the new version, "*" that kops has
-// marked the node, and "!" that it is cordoned.
+// marked the node, "?" that an add-on has, and "!" that it is cordoned.
 func (f *fakeAPI) setNodes(words string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.nodes = nil
 	for word := range strings.FieldsSeq(words) {
 		var n corev1.Node
-		n.Name = strings.TrimRight(word, "+*!")
+		n.Name = strings.TrimRight(word, "+*?!")
 		group, _, _ := strings.Cut(n.Name, "-")
 		n.UID, n.Labels, n.Spec.Unschedulable = types.UID(n.Name), map[string]string{groupLabel: group}, strings.Contains(word, "!")
 		n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
@@ -74,6 +74,9 @@ func (f *fakeAPI) setNodes(words string) {
 		}
 		if strings.Contains(word, "*") {
 			n.Spec.Taints = []corev1.Taint{{Key: updateTaint}}
+		}
+		if strings.Contains(word, "?") {
+			n.Annotations = map[string]string{"kops.k8s.io/needs-update": ""}
 		}
 		f.nodes = append(f.nodes, n)
 	}
@@ -142,7 +145,7 @@ func TestOnlyAGuardedPodBlocksADrain(t *testing.T) {
 	for nodes, want := range map[string]string{"w-1*": "[]", "w-1!": "[]", "w-1*!": "[{drain-blocked a/db a/db-0 w-1}]"} {
 		api.setNodes(nodes)
 		w.look(t.Context())
-		if got := fmt.Sprint(failure.In(w.BlockedDrain())); got != want {
+		if got := fmt.Sprint(failure.In(w.BlockedDrain())); got != want || w.IsBlocked("w-1") != (want != "[]") || w.IsBlocked("w-2") {
 			t.Errorf("%s: got %s, want %s", nodes, got, want)
 		}
 	}
@@ -155,15 +158,17 @@ func TestCheckVersionsNamesWhatWasLeftBehind(t *testing.T) {
 	api := &fakeAPI{}
 	client := api.start(t)
 	for nodes, want := range map[string]string{
-		"cp-1+ w-1+":                        "<nil>",
+		"cp-1+ w-1+":                        "[] <nil>",
 		"cp-1+ w-1+ w-2":                    "node w-2 (v1.33.4) was left behind: it should report v1.34.3",
 		"cp-1 w-1+":                         "the API server (v1.33.4) was left behind",
 		"cp-1+ w-1+*":                       "node w-1 (v1.34.3) was left behind: kops marked it",
 		"cp-1+ w-1 w-2 w-3 w-4 w-5 w-6 w-7": "\nand 2 more",
+		"cp-1+ w-old+":                      "node w-old (v1.34.3) was left behind: it still has the old kops' node binaries",
+		"cp-1+ w-1+?":                       "[w-1] <nil>",
 		"":                                  "asking the API server",
 	} {
 		api.setNodes(nodes)
-		if got := fmt.Sprint(CheckVersions(t.Context(), client, newVersion)); !strings.Contains(got, want) {
+		if got := fmt.Sprint(CheckVersions(t.Context(), client, newVersion, map[types.UID]bool{"w-old": true})); !strings.Contains(got, want) {
 			t.Errorf("%q: got %q, want %q", nodes, got, want)
 		}
 	}

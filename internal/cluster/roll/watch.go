@@ -28,6 +28,8 @@ const (
 	updateTaint = "kops.k8s.io/scheduled-for-update"
 
 	requestLimit = 30 * time.Second
+	// nodesPerSecond bounds the load that listing the nodes puts on the API server.
+	nodesPerSecond = 200
 )
 
 // A Watcher knows how far a rolling update has come, and what it is waiting for.
@@ -65,14 +67,9 @@ func NewWatcher(client kubernetes.Interface, version string) *Watcher {
 // Run reports the roll's progress to the step that is running, until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		start := time.Now()
 		w.look(ctx)
 		step.Progress(ctx, w.String())
-		pause := time.Second
-		if !w.current().apiDown { // Listing thousands of nodes should take little of the server's time.
-			pause = max(pause, 10*time.Since(start))
-		}
-		_ = poll.Sleep(ctx, min(pause, requestLimit)) // The loop checks ctx.
+		_ = poll.Sleep(ctx, time.Duration(1+w.current().total/nodesPerSecond)*time.Second) // The loop checks ctx.
 	}
 }
 
@@ -108,6 +105,8 @@ func (w *Watcher) look(ctx context.Context) {
 
 // listNodes reads from the API server's cache.
 func listNodes(ctx context.Context, client kubernetes.Interface) ([]corev1.Node, error) {
+	ctx, cancel := poll.Within(ctx, requestLimit)
+	defer cancel()
 	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return nil, fmt.Errorf("listing the nodes: %w", err)
@@ -198,6 +197,11 @@ func (w *Watcher) Stalled() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return time.Since(w.advanced)
+}
+
+// IsBlocked reports whether a budget keeps a pod on a node that is being drained.
+func (w *Watcher) IsBlocked(node string) bool {
+	return slices.ContainsFunc(w.current().blocked, func(pod blockedPod) bool { return pod.node == node })
 }
 
 // BlockedDrain returns an error that names each pod that a drain is waiting for, or nil.

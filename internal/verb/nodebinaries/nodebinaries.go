@@ -21,23 +21,24 @@ func Kubernetes(ctx context.Context, s *run.State, spec string, build release.Re
 	return base, err
 }
 
-// Kops checks nodeup of a build, or of KOPS_BASE_URL if build is zero. It returns the base URL of a mirror if only
-// that has the file, and otherwise "". The error may be a step.Warn.
-func Kops(ctx context.Context, s *run.State, build release.Release, arch string) (mirror string, err error) {
+// Kops checks nodeup of a build, or of KOPS_BASE_URL if build is zero. It returns the base URL that machines get
+// if that is not the build's own: the variable's, or a mirror's. The error may be a step.Warn.
+func Kops(ctx context.Context, s *run.State, build release.Release, arch string) (url string, err error) {
 	if build.BaseURL == "" {
-		build = release.Release{Version: "KOPS_BASE_URL", BaseURL: strings.TrimRight(s.Plan.Environ.Get("KOPS_BASE_URL"), "/")}
+		url = s.Plan.Environ.Get("KOPS_BASE_URL")
+		build = release.Release{Version: "KOPS_BASE_URL", BaseURL: strings.TrimRight(url, "/")}
 	}
 	// Without a URL, kops uses that of its own release. A gs:// URL may be readable only by the nodes, so it is not checked.
 	if build.BaseURL == "" || strings.HasPrefix(build.BaseURL, "gs://") {
-		return "", nil
+		return url, nil
 	}
 	base, err := s.Releases.FindNodeup(ctx, build, arch)
 	// Machines that use their own credentials can read a bucket that is not public.
 	if err != nil && strings.HasPrefix(s.Plan.NodeupURL(record.Record{Kops: build}), "gs://") {
-		return "", step.Warn(err)
+		return url, step.Warn(err)
 	}
 	if err != nil || base == build.BaseURL {
-		return "", err
+		return url, err
 	}
 	return base, nil
 }

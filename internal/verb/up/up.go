@@ -92,7 +92,7 @@ func (u *up) checkSteps() []step.Step {
 		{Name: "resolve Kubernetes", Do: pre.resolveKubernetes, Omit: s.Resolved.KubernetesSpec == ""},
 		{Name: "check versions", Do: pre.checkVersions, After: []string{"get kops", "resolve Kubernetes"}},
 		{Name: "check node binaries", Do: pre.checkNodeBinaries, After: []string{"resolve kops", "resolve Kubernetes"}},
-	}, upgrade.ResolveSteps(s, "check versions"), []step.Step{
+	}, upgrade.ResolveSteps(s, "check versions", "check node binaries"), []step.Step{
 		{Name: "check test package", Do: pre.findTests, After: []string{"resolve Kubernetes", upgrade.ResolveKubernetesStep}, Omit: !p.DownloadsTests},
 		{Name: "find own address", Do: pre.findAddress, Omit: p.GivenAdminAccess != ""},
 		{Name: "get Terraform", Do: pre.getTerraform, Omit: !p.UsesTerraform},

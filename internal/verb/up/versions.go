@@ -35,8 +35,8 @@ func (f preflight) checkNodeBinaries(ctx context.Context) (err error) {
 	if s.Resolved.Kubernetes, err = nodebinaries.Kubernetes(ctx, s, s.Resolved.KubernetesSpec, rec.Kubernetes, f.p.Arch); err != nil {
 		return err
 	}
-	mirror, err := nodebinaries.Kops(ctx, s, rec.Kops, f.p.Arch)
-	s.Update(func(rec *record.Record) { rec.NodeupURL = mirror })
+	url, err := nodebinaries.Kops(ctx, s, rec.Kops, f.p.Arch)
+	s.Update(func(rec *record.Record) { rec.NodeupURL = url })
 	return err
 }
 

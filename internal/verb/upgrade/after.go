@@ -53,13 +53,25 @@ func (u *upgrade) waitUntilReady(ctx context.Context) error {
 }
 
 // checkVersions is needed because a cluster that never rolled passes the gates too. It tries for a while, since
-// the Node of a terminated machine may linger.
+// the Node of a terminated machine may linger, and Karpenter replaces its machines after kops has returned.
 func (u *upgrade) checkVersions(ctx context.Context) error {
-	version := u.kubernetes().Version
-	if err := poll.For(ctx, 15*time.Second, 2*time.Second, func(ctx context.Context) error { return roll.CheckVersions(ctx, u.client, version) }); err != nil {
+	version, limit := u.kubernetes().Version, 15*time.Second
+	if u.hasKarpenter {
+		limit = u.p.UpgradeTimeout
+	}
+	var annotated []string
+	if err := poll.For(ctx, limit, 2*time.Second, func(ctx context.Context) (err error) {
+		if annotated, err = roll.CheckVersions(ctx, u.client, version, u.outdated); err != nil {
+			step.Progress(ctx, err.Error())
+		}
+		return err
+	}); err != nil {
 		return err
 	}
 	klog.Infof("the API server and every kubelet report %s", version)
+	if len(annotated) > 0 {
+		return step.Warn(fmt.Errorf("an add-on asks for another rolling update of these nodes: %s", strings.Join(firstFew(annotated, 5), ", ")))
+	}
 	return nil
 }
 

@@ -45,8 +45,9 @@ func (u *upgrade) rollArgs() [][]string { return u.commands().Upgrade(u.p.Upgrad
 
 func (u *upgrade) rollCommands() []string { return verb.CommandLines("kops", u.rollArgs()...) }
 
-// ignoredDrain is what kops prints before it terminates a machine that it could not drain.
-var ignoredDrain = regexp.MustCompile(`Ignoring error draining node .*`)
+// ignoredDrain is what kops prints before it terminates a machine that it could not drain. The second group is
+// empty if the drain failed before its evictions.
+var ignoredDrain = regexp.MustCompile(`Ignoring error draining node "([^"]+)": (error draining node)?.*`)
 
 // roll applies the spec and replaces the machines.
 func (u *upgrade) roll(ctx context.Context) error {
@@ -58,11 +59,11 @@ func (u *upgrade) roll(ctx context.Context) error {
 	var ignored []error
 	// kops reconcile goes on after a failed drain. That would hide a pod that was stopped against its budget.
 	checkDrain := func(lines []byte) error {
-		for _, line := range ignoredDrain.FindAll(lines, -1) {
-			if watcher.BlockedDrain() != nil && !u.p.Upgrade.RollingUpdateFlags.Has("fail-on-drain-error") {
+		for _, m := range ignoredDrain.FindAllStringSubmatch(string(lines), -1) {
+			if m[2] != "" && watcher.IsBlocked(m[1]) && !u.p.Upgrade.RollingUpdateFlags.Has("fail-on-drain-error") {
 				return errors.New("kops gave up on a drain")
 			}
-			ignored = append(ignored, errors.New(string(line)))
+			ignored = append(ignored, errors.New(m[0]))
 		}
 		return nil
 	}

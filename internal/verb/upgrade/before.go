@@ -36,7 +36,7 @@ func (u *upgrade) readCluster(ctx context.Context) error {
 		if spec, err = client.ReadCluster(ctx); errors.Is(err, kops.ErrNoCluster) {
 			return poll.Permanent(target.NotSelected(u.p.Name, err))
 		}
-		if err == nil && !u.p.Up {
+		if err == nil {
 			groups, err = client.ReadGroups(ctx)
 		}
 		return err
@@ -49,13 +49,12 @@ func (u *upgrade) readCluster(ctx context.Context) error {
 	if s.Record().RunInfo.Run == "" && u.p.Upgrade.ChangesKops {
 		klog.Warningf("this machine has no record of %s, so later calls must name the new kops themselves", u.p.Name)
 	}
-	if !u.p.Up {
-		var names []string
-		for _, group := range groups {
-			names = append(names, group.Spec.Image, group.Spec.MachineType)
-		}
-		u.arch = kops.ArchOf(names...)
+	var names []string
+	for _, group := range groups {
+		names = append(names, group.Spec.Image, group.Spec.MachineType)
+		u.hasKarpenter = u.hasKarpenter || group.Spec.Manager == "Karpenter"
 	}
+	u.arch = kops.ArchOf(names...)
 	var err error
 	if u.inSpec, err = s.Releases.Kubernetes(ctx, release.Request{Spec: spec.Spec.KubernetesVersion}); err != nil {
 		return fmt.Errorf("reading the spec's kubernetesVersion: %w", err)
@@ -64,7 +63,7 @@ func (u *upgrade) readCluster(ctx context.Context) error {
 }
 
 // checkReadyBefore keeps the upgrade from being blamed for a cluster that was broken already. It needs no settle
-// time. An unfinished upgrade may have left the cluster unready, and resuming it is the way to mend that.
+// time. An unfinished upgrade may have left the cluster unready, and kops decides whether it can go on.
 func (u *upgrade) checkReadyBefore(ctx context.Context) error {
 	if rec := u.s.Record(); rec.Upgrade.Unfinished() {
 		klog.Infof("resuming the upgrade from kops %s and Kubernetes %s", rec.Upgrade.FromKops, rec.Upgrade.FromKubernetes)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,12 +24,13 @@ const mostOutages = 100
 func reportOutages(ctx context.Context, outages []disruption.Outage, limit *time.Duration) error {
 	var texts []string
 	for i, o := range outages {
-		text := fmt.Sprintf("%s for %s from %s", o.Subject, step.Round(o.End.Sub(o.Start)), o.Start.UTC().Format(time.RFC3339))
+		when := "from " + o.Start.UTC().Format(time.RFC3339)
 		if o.Ongoing {
-			text += ", and still at the end"
+			when += ", and still at the end"
 		}
-		if texts = append(texts, text); i < mostOutages {
-			step.Record(ctx, step.Span{Path: []string{"outage of " + o.Subject}, Start: o.Start, End: o.End, Result: step.Warned, Detail: "unavailable: " + text})
+		texts = append(texts, fmt.Sprintf("%s for %s %s", o.Subject, step.Round(o.End.Sub(o.Start)), when))
+		if i < mostOutages {
+			step.Record(ctx, step.Span{Path: []string{"outage of " + path.Base(o.Subject)}, Start: o.Start, End: o.End, Result: step.Warned, Detail: "unavailable " + when})
 		}
 	}
 	total := disruption.Total(outages)

@@ -6,17 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/disruption"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/roll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/kubeconfig"
 )
@@ -36,6 +40,10 @@ type upgrade struct {
 	// config and client come from the kubeconfig as it was before the upgrade.
 	config *rest.Config
 	client kubernetes.Interface
+	// outdated are the nodes that must be gone after the roll, whatever version they report.
+	outdated map[types.UID]bool
+	// hasKarpenter is set if Karpenter, and not kops, replaces some of the machines.
+	hasKarpenter bool
 }
 
 func newUpgrade(s *run.State) *upgrade { return &upgrade{s: s, p: s.Plan, versions: newVersions(s)} }
@@ -63,6 +71,14 @@ func (u *upgrade) runSteps(ctx context.Context) (err error) {
 	}
 	if err := step.Run(ctx, u.checkSteps()...); err != nil {
 		return err
+	}
+	if u.changesNodeup() && !u.s.Record().Upgrade.Unfinished() {
+		if err := poll.For(ctx, time.Minute, time.Second, func(ctx context.Context) (err error) {
+			u.outdated, err = roll.NodeUIDs(ctx, u.client)
+			return err
+		}); err != nil {
+			return err
+		}
 	}
 	return u.change(ctx)
 }

@@ -23,8 +23,10 @@ import (
 const ResolveKubernetesStep = "resolve new Kubernetes"
 
 // ResolveSteps fill in the run's Target, so that Up can refuse a bad one before it creates anything. after names
-// the step that resolves the old versions.
-func ResolveSteps(s *run.State, after string) []step.Step { return newVersions(s).resolveSteps(after) }
+// the steps that resolve the old versions.
+func ResolveSteps(s *run.State, after ...string) []step.Step {
+	return newVersions(s).resolveSteps(after...)
+}
 
 // versions has the steps that resolve and check the new versions.
 type versions struct {
@@ -38,13 +40,13 @@ type versions struct {
 
 func newVersions(s *run.State) *versions { return &versions{s: s, p: s.Plan, arch: s.Plan.Arch} }
 
-func (v *versions) resolveSteps(after string) []step.Step {
+func (v *versions) resolveSteps(after ...string) []step.Step {
 	u := v.p.Upgrade
 	return []step.Step{
-		{Name: "resolve new kops", Do: v.resolveKops, After: []string{after}, Omit: u.KopsSpec == ""},
+		{Name: "resolve new kops", Do: v.resolveKops, After: after, Omit: u.KopsSpec == ""},
 		{Name: "get new kops", Do: v.getKops, After: []string{"resolve new kops"}, Omit: !u.ChangesKops},
 		{Name: "check new nodeup", Do: v.checkNodeup, After: []string{"get new kops"}, Omit: !u.ChangesKops},
-		{Name: ResolveKubernetesStep, Do: v.resolveKubernetes, After: []string{after}, Omit: v.p.UpgradeKubernetesVersion == ""},
+		{Name: ResolveKubernetesStep, Do: v.resolveKubernetes, After: after, Omit: v.p.UpgradeKubernetesVersion == ""},
 		{Name: "compare versions", Do: v.compare, After: []string{"get new kops", ResolveKubernetesStep}, Omit: !u.Wanted},
 	}
 }
@@ -88,15 +90,41 @@ func (v *versions) getKops(ctx context.Context) (err error) {
 }
 
 func (v *versions) checkNodeup(ctx context.Context) (err error) {
-	s, old := v.s, v.s.Record()
-	// A script that has sourced --env-file passes on the old kops' URL. Under --up, an old kops without a build gets the variable too.
-	url := v.p.NodeupURL(record.Record{})
-	shared := s.Target.Kops.Build.BaseURL == "" && url != "" && url == v.p.NodeupURL(old) && (old.Kops.BaseURL != "" || v.p.Up)
-	if shared && s.Target.Kops.Version.String() != s.Kops.Client().Version.String() {
-		return fmt.Errorf("KOPS_BASE_URL is %s for both the old and the new kops: unset it if the new kops is a release, or upgrade in a call that has the new build's URL", url)
+	target := &v.s.Target
+	if target.NodeupURL, err = nodebinaries.Kops(ctx, v.s, target.Kops.Build, v.arch); err != nil {
+		return err
 	}
-	s.Target.NodeupURL, err = nodebinaries.Kops(ctx, s, s.Target.Kops.Build, v.arch)
+	// A script that has sourced --env-file passes on the old kops' URL.
+	oldURL, newURL := v.baseURLs()
+	if target.Kops.Build.BaseURL != "" || newURL == "" || newURL != oldURL || target.Kops.Path == v.s.Record().KopsPath {
+		return nil
+	}
+	err = fmt.Errorf("KOPS_BASE_URL is %s for both the old and the new kops, so the machines keep the old node binaries: "+
+		"unset it if the new kops is a release, or upgrade in a call that has the new build's URL", newURL)
+	if target.Kops.Version.String() == v.s.Kops.Client().Version.String() {
+		return step.Warn(err) // A developer may be trying a change to the command alone.
+	}
 	return err
+}
+
+// baseURLs returns where machines fetch kops' node binaries before and after the upgrade. "" stands for the
+// release of the binary's own version.
+func (v *versions) baseURLs() (oldURL, newURL string) {
+	old, target := v.s.ClusterRecord, v.s.Target
+	if v.p.Up {
+		old = v.s.Record()
+	}
+	return cmp.Or(old.NodeupURL, old.Kops.BaseURL), cmp.Or(target.NodeupURL, target.Kops.Build.BaseURL)
+}
+
+// changesNodeup reports whether the new kops is known to give the machines other node binaries. Every machine
+// must then be replaced. Call it before the run switches to that kops.
+func (v *versions) changesNodeup() bool {
+	oldURL, newURL := v.baseURLs()
+	if oldURL != "" && newURL != "" {
+		return v.p.Upgrade.ChangesKops && oldURL != newURL
+	}
+	return v.p.Upgrade.ChangesKops && v.s.Target.Kops.Version.String() != v.s.Kops.Client().Version.String()
 }
 
 func (v *versions) resolveKubernetes(ctx context.Context) (err error) {
