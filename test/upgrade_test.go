@@ -171,9 +171,9 @@ func TestUpgradeRefusesBeforeItChangesAnything(t *testing.T) {
 
 		call := []string{"--upgrade-kubernetes-version=1.34.3", oneWorker, "--validation-wait=3s", "--dump-timeout=1s"}
 		w.start(small(call...)...).fails().says(`before the upgrade, the cluster is not ready`).neverSays(`switch versions`)
-		// Another job's build has the cluster's name and its state store.
-		store := regexp.MustCompile(`s3://k8s-infra-kops-state-[\w-]+`).FindString(w.artifact("kops.log") + w.artifact("cluster.yaml"))
-		w.as("JOB_NAME=other BUILD_ID=2 XDG_STATE_HOME="+w.work+" KOPS_STATE_STORE="+store, unbooted(append(call, "--cluster-name="+localName, "--artifacts=other")...)...).
+		// To this kops it seems that a run on another machine has replaced the cluster.
+		replaced := w.write("kops", "#!/bin/sh\n%s \"$@\" | sed 's/\"kubetest2-kops-run\": *\"/&other-/'\n", toolCache.Kops())
+		w.start(small(append(call, "--kops-binary-path="+replaced)...)...).
 			fails().says(`this run may not replace its machines`).neverSays(`switch versions`)
 		w.start(unbooted("--down", oneWorker, "--dump-timeout=1s")...).passes()
 		w.expectClean()
@@ -239,7 +239,7 @@ func TestUpgradeOfKopsThatRollsNothingFails(t *testing.T) {
 		// The record has the URL, though no flag named a build.
 		w.as("KOPS_BASE_URL=https://builds.example/kops/1.36.2+old", small(oneWorker, kops, "--artifacts=refused")...).fails().says(`for both the old and the new kops`)
 		w.start(small("--down", oneWorker, kops)...).
-			expectCause("Up !Upgrade Down", "left-behind", `still has the old kops' node binaries`).says(`a second kops update still has changes to make: .*modify LaunchTemplate/`)
+			expectCause("Up !Upgrade Down", "left-behind", `still has the old kops' node binaries`).says(`a second kops update still has changes to make: modify \w+/`)
 		w.expectClean()
 	})
 }
