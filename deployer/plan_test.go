@@ -28,6 +28,20 @@ const (
 	pull     = "JOB_NAME=pull-kops-x JOB_TYPE=presubmit PULL_NUMBER=42 PULL_PULL_SHA=c0ffee BUILD_ID=1953128150231945216 PROW_JOB_ID=9ebce868 GOPATH=/go --build --up --down "
 )
 
+func TestTheJobInTheManualIsAnUpgrade(t *testing.T) {
+	page, err := os.ReadFile("../docs/upgrade.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, block, _ := strings.Cut(string(page), "```sh\nkubetest2 kops ")
+	line, _, _ := strings.Cut(block, "```")
+	in, parseErr := plantest.Parse(line)
+	s, err := run.Preview(in)
+	if err := errors.Join(parseErr, err); err != nil || !s.Plan.Upgrade.ChangesKops || s.Plan.UpgradeKubernetesVersion == "" {
+		t.Errorf("%v, or no upgrade of both sides, in %s", err, line)
+	}
+}
+
 func TestGoldenPlans(t *testing.T) {
 	for name, line := range map[string]string{
 		"aws-periodic": periodic + `--cloud-provider=aws --kops-version-marker=https://example/latest.txt --kubernetes-version=https://dl.k8s.io/release/stable.txt ` +
