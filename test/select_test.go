@@ -40,7 +40,7 @@ func TestCommandsReachTheClusterThatIsNamed(t *testing.T) {
 		w.start(append([]string{"stock"}, named(nameA, showServer...)[2:]...)...).reaches(nameA)
 		w.start(append([]string{"stock"}, named("nonesuch.k8s.local", showServer...)[2:]...)...).fails().neverSays(`server:`)
 
-		w.start(named("nonesuch.k8s.local", showServer...)...).endsWithCause(`The tests could not be pointed at the cluster nonesuch`).
+		w.start(named("nonesuch.k8s.local", showServer...)...).endsWithCause(`The call could not be pointed at the cluster nonesuch`).
 			says(`its clusters are ` + nameA).neverSays(`server:`)
 		w.as("CLUSTER_NAME=nonesuch.k8s.local", "kubetest2-tester-kops").fails().says(`has no context for it`)
 		w.start(small(showServer...)...).reaches(nameB).says(`uses the current context of \S+: ` + nameB)

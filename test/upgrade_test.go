@@ -67,7 +67,11 @@ func TestUpgradeOnGCE(t *testing.T) {
 // loggingKops writes a script that plays one version of kops, and adds a line to the calls for each command.
 func loggingKops(t *testing.T, version string) string {
 	path := t.TempDir() + "/kops"
-	script := fmt.Sprintf("#!/bin/sh\n[ $1 != version ] || exec echo %s\necho %[1]s $1 $2 $KOPS_BASE_URL >> $HOME/calls\nexec %s \"$@\"\n", version, toolCache.Kops())
+	script := fmt.Sprintf(`#!/bin/sh
+[ $1 != version ] || exec echo %s
+case "$*" in *--help) ;; *) echo %[1]s $1 $2 $KOPS_BASE_URL >> $HOME/calls;; esac
+exec %s "$@"
+`, version, toolCache.Kops())
 	if err := safefile.Write(path, []byte(script), 0o755); err != nil {
 		t.Fatal(err)
 	}
@@ -159,9 +163,10 @@ func TestUpgradeRefusesBeforeItChangesAnything(t *testing.T) {
 		for flag, want := range map[string]string{
 			"--upgrade-kubernetes-version=1.30.3":           `too old for kops 1.36.2.*raise --upgrade-kubernetes-version`,
 			"--upgrade-kops-version=file:///missing/1.37.0": `get new kops: `,
-			"--upgrade-kops-binary-path=missing":            `--upgrade-kops-binary-path: `,
+			"--rolling-update-args=--node-intervall=3s":     `(?s)--rolling-update-args: .*unknown flag: --node-intervall`,
+			"--upgrade-kops-binary-path=missing":            `--upgrade-kops-binary-path: stat `,
 		} {
-			w.start(unbooted("--up", oneWorker, flag)...).fails().says(want)
+			w.start(unbooted("--up", oneWorker, "--upgrade-kubernetes-version=1.34.3", flag)...).fails().says(want)
 			w.expectClean()
 		}
 
@@ -175,7 +180,9 @@ func TestUpgradeRefusesBeforeItChangesAnything(t *testing.T) {
 		replaced := w.write("kops", "#!/bin/sh\n%s \"$@\" | sed 's/\"kubetest2-kops-run\": *\"/&other-/'\n", toolCache.Kops())
 		w.start(small(append(call, "--kops-binary-path="+replaced)...)...).
 			fails().says(`this run may not replace its machines`).neverSays(`switch versions`)
-		w.start(unbooted("--down", oneWorker, "--dump-timeout=1s")...).passes()
+		w.as("XDG_STATE_HOME="+w.work, small(append(call, "--cluster-name="+localName, "--artifacts=lost")...)...).
+			fails().says(`set KOPS_STATE_STORE if this machine has no record`)
+		w.start(unbooted("--down", oneWorker, "--dump-timeout=1s", "--upgrade-kubernetes-version=")...).passes().says(`--upgrade-kubernetes-version is empty, so`)
 		w.expectClean()
 	})
 }
@@ -211,8 +218,20 @@ func TestUpgradeResumesAfterABlockedDrain(t *testing.T) {
 		w.start(upgradeJob("--up", kops, "--rolling-update-args=")...).
 			expectCause("Up !Upgrade", "drain-blocked", `PodDisruptionBudget default/guarded blocked the upgrade: the drain of node \S+ cannot evict pod default/guarded-`).
 			says(`allow no disruption, and may block a drain: default/guarded`, `roll cluster: rolling nodes-\S+; old machines left: 1 of 2; the drain of`, `kops gave up on a drain`)
+		w.start(small(oneWorker, "--test=exec", "--", "true")...).passes().says(`last upgrade did not finish`)
 		w.Faults.Clear(fault.DrainBlocked)
 		w.start(upgradeJob("--down")...).passes().says(`resuming the upgrade from kops 1.36.2 and Kubernetes v1.33.4`, `every kubelet report v1.34.3`).neverSays(`same version`)
+		w.expectMetadata("upgrade-warning", "")
+		w.expectClean()
+	})
+}
+
+func TestUpgradeTimeoutKeepsWhatKopsWasRetrying(t *testing.T) {
+	scenario(t, sandbox.Config{}, func(w *world) {
+		w.start(small("--up", oneWorker)...).passes()
+		w.check(w.Faults.Set("deny:ec2:CreateLaunchTemplateVersion"))
+		job := w.start(small("--down", oneWorker, "--upgrade-kops-version=1.36.2", "--upgrade-timeout=90s")...)
+		job.expectCause("Up !Upgrade Down", "task-failing", `^kops could not update LaunchTemplate/.*CreateLaunchTemplateVersion`, `--upgrade-timeout of 1m30s: no group is rolling yet`)
 		w.expectClean()
 	})
 }

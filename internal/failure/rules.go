@@ -45,6 +45,7 @@ const (
 	LeftBehind          Rule = "left-behind"
 	KubeconfigBroken    Rule = "kubeconfig-broken"
 	DisruptionExceeded  Rule = "disruption-exceeded"
+	TaskFailing         Rule = "task-failing"
 	UpgradeTimeout      Rule = "upgrade-timeout"
 	MigrationWebhook    Rule = "migration-webhook"
 	MigrationRefused    Rule = "migration-refused"

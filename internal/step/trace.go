@@ -128,13 +128,13 @@ func Begin(ctx context.Context, name string) (context.Context, Handle) {
 }
 
 // Record adds a span that has ended already, beneath the one that is running. span.Path is relative to that.
+// It does not tell the trace's Watch, which reports changes as they happen.
 func Record(ctx context.Context, span Span) {
 	s := scopeOf(ctx)
 	span.Path = slices.Concat(s.path, span.Path)
 	s.trace.mu.Lock()
+	defer s.trace.mu.Unlock()
 	s.trace.spans = append(s.trace.spans, span)
-	s.trace.mu.Unlock()
-	Handle{trace: s.trace}.notify(span)
 }
 
 // Progress says how far the span that is running has come.

@@ -66,7 +66,7 @@ var harnessRules = []rule{
 	{
 		id: "cluster-not-selected", blame: Harness,
 		patterns: []pattern{on("cannot select the cluster", `cannot select the cluster (?P<key>\S+): `)},
-		summary:  "The tests could not be pointed at the cluster {key}.",
+		summary:  "The call could not be pointed at the cluster {key}.",
 		next:     "The error says why. Check --cluster-name, KOPS_STATE_STORE and KUBECONFIG.",
 	},
 	{
@@ -246,6 +246,12 @@ var laterRules = []rule{
 		patterns: []pattern{on("parsing secret from", `parsing secret from "(?P<key>\w+://[^/"]+)[^"]*": unexpected end of JSON input`)},
 		summary:  "kops could not read one of its secrets from {key}, and does not say why.",
 		next:     "Run again: the store was most likely throttled or out of reach. If it repeats, check that the credentials may read the store.",
+	},
+	{
+		id: "task-failing", blame: Unknown,
+		patterns: []pattern{on("kops was still retrying", `kops was still retrying (?P<key>\S+): (?P<name>.*\S)`)},
+		summary:  "kops could not update {key}: {names}.",
+		next:     "kops.log has each try. If the cloud denied the call, grant the permission, and run the upgrade again.",
 	},
 	{
 		id: "upgrade-timeout", blame: Unknown,

@@ -29,6 +29,7 @@ var samples = map[string][2]string{
 	"left-behind":            {`node n1 (v1.33.4) was left behind: it should report v1.34.3`, "did not reach node n1 (v1.33.4)."},
 	"kubeconfig-broken":      {`the kubeconfig from before the upgrade no longer works for https://api.a.b: Unauthorized`, "for https://api.a.b, so"},
 	"disruption-exceeded":    {`the outages took 1m3s, over the --max-upgrade-disruption of 30s: the API server for 1m3s`, "took 1m3s in total, over the limit of 30s."},
+	"task-failing":           {`kops was still retrying LaunchTemplate/nodes: api error UnauthorizedOperation: no`, "update LaunchTemplate/nodes: api error UnauthorizedOperation: no."},
 	"upgrade-timeout":        {`Error: roll cluster: reached the --upgrade-timeout of 2h0m0s: rolling nodes-a`, "limit of 2h0m0s."},
 	"state-store-unreadable": {
 		`F1225 19:33:25.511717 466 vfs_secretstore.go:150] unable to load secret immediately after creation s3://state/a.k8s.local/secrets/kubelet: parsing secret from "s3://state/a.k8s.local/secrets/kubelet": unexpected end of JSON input`,

@@ -39,6 +39,12 @@ func (c Commands) Upgrade(rollingUpdateFlags Flags) [][]string {
 	return all
 }
 
+// CheckRollingUpdate fails if `kops rolling-update cluster` refuses the flags. It changes nothing.
+func (c Client) CheckRollingUpdate(ctx context.Context, flags Flags) error {
+	_, err := c.output(ctx, slices.Concat([]string{"rolling-update", "cluster"}, flags, []string{"--help"}))
+	return err
+}
+
 // ReadChanges returns what `kops update cluster` would do, such as "modify LaunchTemplate/nodes.example.com".
 func (c Client) ReadChanges(ctx context.Context) ([]string, error) {
 	out, err := c.output(ctx, c.PreviewUpgrade())

@@ -100,11 +100,14 @@ func TestWatcherFollowsARoll(t *testing.T) {
 			{"cp-1* cp-2 cp-3", "rolling cp; old machines left: 3 of 3", false},
 			{"cp-2 cp-3", "rolling cp; old machines left: 2 of 3", true},
 		},
-		"resumed":    {{"cp-2+ w-1* w-3+", "rolling w; old machines left: 1 of 1", false}},
-		"kops alone": {{"cp-1+ w-1+", "no group is rolling yet; old machines left: 2 of 2", false}, {"cp-2+ w-1+*", "rolling w; old machines left: 1 of 2", false}},
+		"resumed":                   {{"cp-2+ w-1* w-3+", "rolling w; old machines left: 1 of 1", false}},
+		"nothing left to roll":      {{"cp-1+ w-1+", "no group is rolling yet", false}},
+		"resumed with another kops": {{"cp-2+ w-1*", "rolling w; old machines left: 1 of 1", false}, {"cp-2+* w-1*", "rolling cp; old machines left: 2 of 2", false}},
+		"kops alone":                {{"cp-1+ w-1+", "no group is rolling yet; old machines left: 2 of 2", false}, {"cp-2+ w-1+*", "rolling w; old machines left: 1 of 2", false}},
 	} {
 		api := &fakeAPI{}
-		w := NewWatcher(api.start(t), newVersion)
+		outdated := map[string]map[types.UID]bool{"kops alone": {"cp-1": true, "w-1": true}}
+		w := NewWatcher(api.start(t), newVersion, outdated[name])
 		for _, l := range looks {
 			api.setNodes(l.nodes)
 			w.look(t.Context())
@@ -141,7 +144,7 @@ func TestOnlyAGuardedPodBlocksADrain(t *testing.T) {
 		p.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: ptr.To(true)}}
 	})
 	client := api.start(t)
-	w := NewWatcher(client, newVersion)
+	w := NewWatcher(client, newVersion, nil)
 	for nodes, want := range map[string]string{"w-1*": "[]", "w-1!": "[]", "w-1*!": "[{drain-blocked a/db a/db-0 w-1}]"} {
 		api.setNodes(nodes)
 		w.look(t.Context())

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -37,8 +38,10 @@ type Watcher struct {
 	client kubernetes.Interface
 	// version is what the new kubelets report.
 	version string
-	// old are the nodes that the roll should replace. It is nil until the API server has answered.
-	old           map[types.UID]bool
+	// old are the nodes that the roll is known to replace.
+	old map[types.UID]bool
+	// controlPlanes is their number when the API server first answered.
+	answered      bool
 	controlPlanes int
 
 	mu    sync.Mutex
@@ -60,8 +63,11 @@ type state struct {
 }
 
 // NewWatcher returns a watcher of a roll to a version of Kubernetes, which may be the cluster's present one.
-func NewWatcher(client kubernetes.Interface, version string) *Watcher {
-	return &Watcher{client: client, version: version, advanced: time.Now()}
+// outdated are nodes that the roll should replace even if they have that version.
+func NewWatcher(client kubernetes.Interface, version string, outdated map[types.UID]bool) *Watcher {
+	w := &Watcher{client: client, version: version, old: map[types.UID]bool{}, advanced: time.Now()}
+	maps.Copy(w.old, outdated)
+	return w
 }
 
 // Run reports the roll's progress to the step that is running, until ctx ends.
@@ -116,46 +122,40 @@ func listNodes(ctx context.Context, client kubernetes.Interface) ([]corev1.Node,
 
 // count keeps the last group while no node is marked, which is so while kops waits for that group's last machine.
 func (w *Watcher) count(nodes []corev1.Node, lastGroup string) state {
-	if w.old == nil {
-		w.remember(nodes)
-	}
-	s := state{group: lastGroup, total: len(w.old), workersOnly: true}
-	var marked []string
-	var readyControlPlanes int
+	s := state{group: lastGroup, workersOnly: true}
+	var marked, markedControlPlane []string
+	var controlPlanes, readyControlPlanes int
 	for _, node := range nodes {
+		// A new machine that starts with the old kubelet is not one that kops will replace.
+		if isMarked(node) || !w.answered && !release.SameVersion(node.Status.NodeInfo.KubeletVersion, w.version) {
+			w.old[node.UID] = true
+		}
 		if w.old[node.UID] {
 			s.remaining++
 			s.workersOnly = s.workersOnly && !isControlPlane(node)
 		}
-		if isMarked(node) {
-			marked = append(marked, cmp.Or(node.Labels[groupLabel], "a group"))
+		if group := cmp.Or(node.Labels[groupLabel], "a group"); isMarked(node) && isControlPlane(node) {
+			markedControlPlane = append(markedControlPlane, group)
+		} else if isMarked(node) {
+			marked = append(marked, group)
 		}
-		if isControlPlane(node) && isReady(node) {
-			readyControlPlanes++
+		if isControlPlane(node) {
+			if controlPlanes++; isReady(node) {
+				readyControlPlanes++
+			}
 		}
+	}
+	if len(markedControlPlane) > 0 { // Workers may keep their taint from an earlier roll, and kops takes them last.
+		marked = markedControlPlane
 	}
 	if len(marked) > 0 && !slices.Contains(marked, lastGroup) {
 		s.group = slices.Min(marked)
 	}
-	s.controlPlaneShort = readyControlPlanes < w.controlPlanes
+	if !w.answered {
+		w.answered, w.controlPlanes = true, controlPlanes
+	}
+	s.total, s.controlPlaneShort = len(w.old), readyControlPlanes < w.controlPlanes
 	return s
-}
-
-// remember takes the nodes of another version as old. If there is none, only kops changes, and any node may be.
-func (w *Watcher) remember(nodes []corev1.Node) {
-	isNew := func(node corev1.Node) bool {
-		return release.SameVersion(node.Status.NodeInfo.KubeletVersion, w.version)
-	}
-	allAreNew := !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return !isNew(node) })
-	w.old = map[types.UID]bool{}
-	for _, node := range nodes {
-		if allAreNew || !isNew(node) {
-			w.old[node.UID] = true
-		}
-		if isControlPlane(node) {
-			w.controlPlanes++
-		}
-	}
 }
 
 func isControlPlane(node corev1.Node) bool {

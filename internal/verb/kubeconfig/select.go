@@ -38,6 +38,11 @@ func WithCluster(ctx context.Context, s *run.State, command func(context.Context
 
 // RecordServerVersion records the version that the tests will run against. Call it inside WithCluster.
 func RecordServerVersion(ctx context.Context, s *run.State) {
+	if s.Record().Upgrade.Unfinished() {
+		const warning = "the cluster's last upgrade did not finish, so some machines may have the old versions; run the upgrade again to resume it"
+		klog.Warning(warning)
+		step.SetMetadata(ctx, "upgrade-warning", warning)
+	}
 	cluster, err := target.Open(os.Environ())
 	if err != nil {
 		klog.V(1).Infof("the API server's version is unknown: %v", err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/roll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/health"
@@ -51,7 +52,7 @@ var ignoredDrain = regexp.MustCompile(`Ignoring error draining node "([^"]+)": (
 
 // roll applies the spec and replaces the machines.
 func (u *upgrade) roll(ctx context.Context) error {
-	watcher := roll.NewWatcher(u.client, u.kubernetes().Version)
+	watcher := roll.NewWatcher(u.client, u.kubernetes().Version, u.outdated)
 	watching, stopWatching := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() { watcher.Run(watching) })
@@ -86,12 +87,13 @@ func (u *upgrade) explain(ctx context.Context, watcher *roll.Watcher, err error)
 	stalled := watcher.Stalled()
 	if ctx.Err() != nil {
 		// kops was stopped. Its last lines, and the cluster's state, show a problem only if the roll had stalled.
-		err = fmt.Errorf("%w: %s; no progress for %s", context.Cause(ctx), watcher, step.Round(stalled))
+		stopped := fmt.Errorf("%w: %s; no progress for %s", context.Cause(ctx), watcher, step.Round(stalled))
 		if stalled < min(10*time.Minute, u.p.UpgradeTimeout/10) {
-			return err
+			return stopped
 		}
+		err = errors.Join(stopped, err)
 	}
-	if known := errors.Join(watcher.BlockedDrain(), watcher.MissingControlPlane()); known != nil {
+	if known := errors.Join(run.FailingTask(err), watcher.BlockedDrain(), watcher.MissingControlPlane()); known != nil {
 		return errors.Join(known, err)
 	}
 	return unexplainedRoll{err}

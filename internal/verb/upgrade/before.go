@@ -31,10 +31,10 @@ func (u *upgrade) readCluster(ctx context.Context) error {
 	}
 	var spec kops.Cluster
 	var groups []kops.Group
-	client := s.Kops.Client()
+	client, store := s.Kops.Client(), s.Record().StateStore
 	if err := poll.For(ctx, time.Minute, 2*time.Second, func(ctx context.Context) (err error) {
-		if spec, err = client.ReadCluster(ctx); errors.Is(err, kops.ErrNoCluster) {
-			return poll.Permanent(target.NotSelected(u.p.Name, err))
+		if spec, err = client.ReadCluster(ctx); s.Kops.IsAbsent(ctx, store, err) {
+			return poll.Permanent(target.NotSelected(u.p.Name, fmt.Errorf("it is not in %s; check --cluster-name, and set KOPS_STATE_STORE if this machine has no record of it", store)))
 		}
 		if err == nil {
 			groups, err = client.ReadGroups(ctx)
@@ -43,7 +43,7 @@ func (u *upgrade) readCluster(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	if reason := find.WhyForeign(s, s.Record().StateStore, spec); reason != "" {
+	if reason := find.WhyForeign(s, store, spec); reason != "" {
 		return target.NotSelected(u.p.Name, fmt.Errorf("this run may not replace its machines: %s", reason))
 	}
 	if s.Record().RunInfo.Run == "" && u.p.Upgrade.ChangesKops {
@@ -75,6 +75,22 @@ func (u *upgrade) checkReadyBefore(ctx context.Context) error {
 		return fmt.Errorf("before the upgrade, %w", err)
 	}
 	return nil
+}
+
+// findOutdated notes the nodes that the new kops must replace. An unfinished upgrade goes on without them, since
+// its API server may still be starting.
+func (u *upgrade) findOutdated(ctx context.Context) error {
+	if !u.changesNodeup() {
+		return nil
+	}
+	err := poll.For(ctx, time.Minute, time.Second, func(ctx context.Context) (err error) {
+		u.outdated, err = roll.NodeUIDs(ctx, u.client)
+		return err
+	})
+	if u.s.Record().Upgrade.Unfinished() {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 func (u *upgrade) checkBudgets(ctx context.Context) error {

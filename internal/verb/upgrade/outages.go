@@ -30,6 +30,7 @@ func reportOutages(ctx context.Context, outages []disruption.Outage, limit *time
 		}
 		texts = append(texts, fmt.Sprintf("%s for %s %s", o.Subject, step.Round(o.End.Sub(o.Start)), when))
 		if i < mostOutages {
+			klog.Info("outage of ", texts[i])
 			step.Record(ctx, step.Span{Path: []string{"outage of " + path.Base(o.Subject)}, Start: o.Start, End: o.End, Result: step.Warned, Detail: "unavailable " + when})
 		}
 	}

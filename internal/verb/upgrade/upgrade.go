@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -14,13 +13,13 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/disruption"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/roll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/kubeconfig"
 )
@@ -50,9 +49,11 @@ func newUpgrade(s *run.State) *upgrade { return &upgrade{s: s, p: s.Plan, versio
 
 func (u *upgrade) run(ctx context.Context) error {
 	if !kubeconfig.KnowsCluster(u.s) {
-		return errors.New("there is no cluster to upgrade: add --up, or name one with --cluster-name")
+		return target.NotSelected(u.p.Name, errors.New("there is no cluster to upgrade: add --up, or name one with --cluster-name"))
 	}
-	if err := u.s.LockName(); err != nil {
+	if err := u.s.LockName(); owner.IsTaken(err) {
+		return target.NotSelected(u.p.Name, errors.New("another call on this machine is changing it; wait for that call to end"))
+	} else if err != nil {
 		return err
 	}
 	return kubeconfig.WithCluster(ctx, u.s, func(ctx context.Context) error { return u.askGates(ctx, u.runSteps(ctx)) })
@@ -72,13 +73,8 @@ func (u *upgrade) runSteps(ctx context.Context) (err error) {
 	if err := step.Run(ctx, u.checkSteps()...); err != nil {
 		return err
 	}
-	if u.changesNodeup() && !u.s.Record().Upgrade.Unfinished() {
-		if err := poll.For(ctx, time.Minute, time.Second, func(ctx context.Context) (err error) {
-			u.outdated, err = roll.NodeUIDs(ctx, u.client)
-			return err
-		}); err != nil {
-			return err
-		}
+	if err := u.findOutdated(ctx); err != nil {
+		return err
 	}
 	return u.change(ctx)
 }
@@ -104,6 +100,7 @@ func (u *upgrade) change(ctx context.Context) error {
 	stop()
 	if err == nil {
 		u.s.Update(func(rec *record.Record) { rec.Upgrade.Finished = true })
+		step.ReplaceMetadata(ctx, "upgrade-warning", "")
 		err = u.save(ctx)
 	}
 	limit := u.p.Upgrade.MaxDisruption

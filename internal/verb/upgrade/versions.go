@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,6 +47,7 @@ func (v *versions) resolveSteps(after ...string) []step.Step {
 		{Name: "resolve new kops", Do: v.resolveKops, After: after, Omit: u.KopsSpec == ""},
 		{Name: "get new kops", Do: v.getKops, After: []string{"resolve new kops"}, Omit: !u.ChangesKops},
 		{Name: "check new nodeup", Do: v.checkNodeup, After: []string{"get new kops"}, Omit: !u.ChangesKops},
+		{Name: "check rolling-update flags", Do: v.checkRollingUpdateFlags, After: []string{"get new kops"}, Omit: !u.Wanted || len(u.RollingUpdateFlags) == 0},
 		{Name: ResolveKubernetesStep, Do: v.resolveKubernetes, After: after, Omit: v.p.UpgradeKubernetesVersion == ""},
 		{Name: "compare versions", Do: v.compare, After: []string{"get new kops", ResolveKubernetesStep}, Omit: !u.Wanted},
 	}
@@ -82,10 +84,23 @@ func (v *versions) getKops(ctx context.Context) (err error) {
 		target.Kops, err = toolset.Install(ctx, "upgrade-kops", s.Releases, build, filepath.Join(v.p.RunDir, "kops-"+build.Version), env)
 		return err
 	}
-	if target.Kops, err = toolset.Open(ctx, path, env); err != nil {
+	if _, err = os.Stat(path); err == nil {
+		target.Kops, err = toolset.Open(ctx, path, env)
+	}
+	if err != nil {
 		return fmt.Errorf("--upgrade-kops-binary-path: %w", err)
 	}
 	target.Kops.Build = build
+	return nil
+}
+
+// checkRollingUpdateFlags asks the kops that will get them, which would otherwise refuse them halfway through the upgrade.
+func (v *versions) checkRollingUpdateFlags(ctx context.Context) error {
+	client := v.s.Kops.Client()
+	client.Path = cmp.Or(v.s.Target.Kops.Path, client.Path)
+	if err := client.CheckRollingUpdate(ctx, v.p.Upgrade.RollingUpdateFlags); err != nil {
+		return fmt.Errorf("--rolling-update-args: %w", err)
+	}
 	return nil
 }
 
