@@ -45,7 +45,7 @@ func (u *upgrade) checkKubeconfig(ctx context.Context) error {
 }
 
 func (u *upgrade) validateCommands() []string {
-	return verb.CommandLines("kops", u.commands().Validate())
+	return verb.CommandLines("kops", u.kops.commands().Validate())
 }
 
 func (u *upgrade) waitUntilReady(ctx context.Context) error {

@@ -10,49 +10,55 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/roll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/health"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
+// An applier has the steps in which kops changes the cluster. Each has a method that returns its command lines for --dry-run.
+type applier struct {
+	s *run.State
+	p *plan.Plan
+}
+
 // commands are those of the kops that upgrades the cluster, even before the run has switched to it.
-func (u *upgrade) commands() kops.Commands {
-	commands := u.s.Kops.Client().Commands
-	if u.p.Upgrade.ChangesKops {
-		commands.Version = u.s.Target.Kops.Version
+func (a applier) commands() kops.Commands {
+	commands := a.s.Kops.Client().Commands
+	if a.p.Upgrade.ChangesKops {
+		commands.Version = a.s.Target.Kops.Version
 	}
 	return commands
 }
 
-func (u *upgrade) editStep(after string) step.Step {
-	args := u.commands().SetKubernetes(u.s.Target.KubernetesForKops)
+func (a applier) editStep(after string) step.Step {
+	args := a.commands().SetKubernetes(a.s.Target.KubernetesForKops)
 	return step.Step{
-		Name: "edit spec", After: []string{after}, Omit: u.p.UpgradeKubernetesVersion == "",
-		Do:       func(ctx context.Context) error { return u.s.Kops.Run(ctx, args) },
+		Name: "edit spec", After: []string{after}, Omit: a.p.UpgradeKubernetesVersion == "",
+		Do:       func(ctx context.Context) error { return a.s.Kops.Run(ctx, args) },
 		Commands: func() []string { return verb.CommandLines("kops", args) },
 	}
 }
 
-func (u *upgrade) previewCommands() []string {
-	return verb.CommandLines("kops", u.commands().PreviewUpgrade())
+func (a applier) previewCommands() []string {
+	return verb.CommandLines("kops", a.commands().PreviewUpgrade())
 }
 
-func (u *upgrade) preview(ctx context.Context) error {
-	return u.s.Kops.RunAndShow(ctx, u.commands().PreviewUpgrade())
+func (a applier) preview(ctx context.Context) error {
+	return a.s.Kops.RunAndShow(ctx, a.commands().PreviewUpgrade())
 }
 
-func (u *upgrade) rollArgs() [][]string { return u.commands().Upgrade(u.p.Upgrade.RollingUpdateFlags) }
+func (a applier) rollArgs() [][]string { return a.commands().Upgrade(a.p.Upgrade.RollingUpdateFlags) }
 
-func (u *upgrade) rollCommands() []string { return verb.CommandLines("kops", u.rollArgs()...) }
+func (a applier) rollCommands() []string { return verb.CommandLines("kops", a.rollArgs()...) }
 
 // ignoredDrain is what kops prints before it terminates a machine that it could not drain. The second group is
 // empty if the drain failed before its evictions.
 var ignoredDrain = regexp.MustCompile(`Ignoring error draining node "([^"]+)": (error draining node)?.*`)
 
 // roll applies the spec and replaces the machines.
-func (u *upgrade) roll(ctx context.Context) error {
-	watcher := roll.NewWatcher(u.client, u.kubernetes().Version, u.outdated)
+func (a applier) roll(ctx context.Context, watcher *roll.Watcher) error {
 	watching, stopWatching := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() { watcher.Run(watching) })
@@ -61,7 +67,7 @@ func (u *upgrade) roll(ctx context.Context) error {
 	// kops reconcile goes on after a failed drain. That would hide a pod that was stopped against its budget.
 	checkDrain := func(lines []byte) error {
 		for _, m := range ignoredDrain.FindAllStringSubmatch(string(lines), -1) {
-			if m[2] != "" && watcher.IsBlocked(m[1]) && !u.p.Upgrade.RollingUpdateFlags.Has("fail-on-drain-error") {
+			if m[2] != "" && watcher.IsBlocked(m[1]) && !a.p.Upgrade.RollingUpdateFlags.Has("fail-on-drain-error") {
 				return errors.New("kops gave up on a drain")
 			}
 			ignored = append(ignored, errors.New(m[0]))
@@ -69,26 +75,26 @@ func (u *upgrade) roll(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	for _, args := range u.rollArgs() {
-		if err = u.s.Kops.RunUntil(ctx, args, checkDrain); err != nil {
+	for _, args := range a.rollArgs() {
+		if err = a.s.Kops.RunUntil(ctx, args, checkDrain); err != nil {
 			break
 		}
 	}
 	stopWatching()
 	wg.Wait()
 	if err != nil {
-		return u.explain(ctx, watcher, err)
+		return a.explain(ctx, watcher, err)
 	}
 	return step.Warn(errors.Join(ignored...))
 }
 
 // explain adds to the error of a roll what the roll was waiting for.
-func (u *upgrade) explain(ctx context.Context, watcher *roll.Watcher, err error) error {
+func (a applier) explain(ctx context.Context, watcher *roll.Watcher, err error) error {
 	stalled := watcher.Stalled()
 	if ctx.Err() != nil {
 		// kops was stopped. Its last lines, and the cluster's state, show a problem only if the roll had stalled.
 		stopped := fmt.Errorf("%w: %s; no progress for %s", context.Cause(ctx), watcher, step.Round(stalled))
-		if stalled < min(10*time.Minute, u.p.UpgradeTimeout/10) {
+		if stalled < min(10*time.Minute, a.p.UpgradeTimeout/10) {
 			return stopped
 		}
 		err = errors.Join(stopped, err)
@@ -105,11 +111,11 @@ type unexplainedRoll struct{ error }
 func (e unexplainedRoll) Unwrap() error { return e.error }
 
 // askGates adds the first gate that fails to the error of an unexplained roll. ctx must outlast --upgrade-timeout.
-func (u *upgrade) askGates(ctx context.Context, err error) error {
+func (a applier) askGates(ctx context.Context, err error) error {
 	if _, unexplained := errors.AsType[unexplainedRoll](err); !unexplained || ctx.Err() != nil {
 		return err
 	}
-	if unready := health.Check(ctx, u.s); unready != nil && ctx.Err() == nil {
+	if unready := health.Check(ctx, a.s); unready != nil && ctx.Err() == nil {
 		return errors.Join(err, fmt.Errorf("after the roll, the cluster is not ready: %w", unready))
 	}
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/disruption"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/roll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
@@ -36,6 +37,7 @@ type upgrade struct {
 	s *run.State
 	p *plan.Plan
 	*versions
+	kops applier
 	// config and client come from the kubeconfig as it was before the upgrade.
 	config *rest.Config
 	client kubernetes.Interface
@@ -45,7 +47,9 @@ type upgrade struct {
 	hasKarpenter bool
 }
 
-func newUpgrade(s *run.State) *upgrade { return &upgrade{s: s, p: s.Plan, versions: newVersions(s)} }
+func newUpgrade(s *run.State) *upgrade {
+	return &upgrade{s: s, p: s.Plan, versions: newVersions(s), kops: applier{s, s.Plan}}
+}
 
 func (u *upgrade) run(ctx context.Context) error {
 	if !kubeconfig.KnowsCluster(u.s) {
@@ -56,7 +60,7 @@ func (u *upgrade) run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	return kubeconfig.WithCluster(ctx, u.s, func(ctx context.Context) error { return u.askGates(ctx, u.runSteps(ctx)) })
+	return kubeconfig.WithCluster(ctx, u.s, func(ctx context.Context) error { return u.kops.askGates(ctx, u.runSteps(ctx)) })
 }
 
 func (u *upgrade) runSteps(ctx context.Context) (err error) {
@@ -115,15 +119,19 @@ func (u *upgrade) change(ctx context.Context) error {
 func (u *upgrade) changeSteps() []step.Step {
 	return []step.Step{
 		{Name: "switch versions", Do: u.switchVersions},
-		u.editStep("switch versions"),
-		{Name: "preview", Do: u.preview, Commands: u.previewCommands, After: []string{"edit spec"}},
-		{Name: "roll cluster", Do: u.roll, Commands: u.rollCommands, After: []string{"preview"}},
+		u.kops.editStep("switch versions"),
+		{Name: "preview", Do: u.kops.preview, Commands: u.kops.previewCommands, After: []string{"edit spec"}},
+		{Name: "roll cluster", Do: u.roll, Commands: u.kops.rollCommands, After: []string{"preview"}},
 		{Name: "check kubeconfig", Do: u.checkKubeconfig, After: []string{"roll cluster"}},
 		{Name: "wait until ready", Do: u.waitUntilReady, Commands: u.validateCommands, After: []string{"check kubeconfig"}},
-		{Name: "check for changes", Do: u.checkForChanges, Commands: u.previewCommands, After: []string{"check kubeconfig"}},
+		{Name: "check for changes", Do: u.checkForChanges, Commands: u.kops.previewCommands, After: []string{"check kubeconfig"}},
 		{Name: "check versions", Do: u.checkVersions, After: []string{"wait until ready"}},
 		{Name: "migrate storage", Do: u.migrateStorage, After: []string{"check versions"}, Omit: u.p.SkipStorageMigration},
 	}
+}
+
+func (u *upgrade) roll(ctx context.Context) error {
+	return u.kops.roll(ctx, roll.NewWatcher(u.client, u.kubernetes().Version, u.outdated))
 }
 
 // switchVersions records the new versions before the cluster gets them. However the upgrade ends, Down then
