@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 )
 
 // testFindings explains a failed Test, which is spans[i], from that call's own results.
@@ -102,12 +103,8 @@ func stoppedIn(verb step.Span, f Finding) Finding {
 	for _, test := range running {
 		f.Subjects, names = append(f.Subjects, test.Name), append(names, quote(test.Timed(), 0))
 	}
-	const shown = 3
-	if more := len(names) - shown; more > 0 {
-		names = append(names[:shown], fmt.Sprintf("and %d more", more))
-	}
 	if len(names) > 0 {
-		f.Summary += ", and was in: " + strings.Join(names, "; ")
+		f.Summary += ", and was in: " + strings.Join(textlist.First(names, 3), "; ")
 	}
 	if f.Summary += "."; f.Rule == "deadline" {
 		f.Blame, f.Next = Test, "See in the tester's output where it was waiting. If the tests were making progress, raise the limit or run more of them at once."

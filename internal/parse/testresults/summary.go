@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 )
 
 const (
@@ -95,15 +97,11 @@ func (s Summary) Metadata() map[string]string {
 
 // list gives each test a line. Prow copies the metadata into every job's summary, so it is bounded.
 func list(tests []Test, describe func(Test) string) string {
-	const shown = 50
 	var lines []string
-	for _, test := range tests[:min(len(tests), shown)] {
+	for _, test := range tests {
 		lines = append(lines, describe(test))
 	}
-	if more := len(tests) - shown; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(textlist.First(lines, 50), "\n")
 }
 
 // Took is the test's time, rounded for people.

@@ -16,6 +16,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/health"
 )
@@ -70,14 +71,14 @@ func (u *upgrade) checkVersions(ctx context.Context) error {
 	}
 	klog.Infof("the API server and every kubelet report %s", version)
 	if len(annotated) > 0 {
-		return step.Warn(fmt.Errorf("an add-on asks for another rolling update of these nodes: %s", strings.Join(firstFew(annotated, 5), ", ")))
+		return step.Warn(fmt.Errorf("an add-on asks for another rolling update of these nodes: %s", strings.Join(textlist.First(annotated, 5), ", ")))
 	}
 	return nil
 }
 
 func (u *upgrade) checkForChanges(ctx context.Context) error {
 	changes, err := u.s.Kops.Client().ReadChanges(ctx)
-	list := strings.Join(firstFew(changes, 50), ", ")
+	list := strings.Join(textlist.First(changes, 50), ", ")
 	step.ReplaceMetadata(ctx, "upgrade-pending-changes", list)
 	switch {
 	case ctx.Err() != nil:

@@ -25,11 +25,7 @@ type applier struct {
 
 // commands are those of the kops that upgrades the cluster, even before the run has switched to it.
 func (a applier) commands() kops.Commands {
-	commands := a.s.Kops.Client().Commands
-	if a.p.Upgrade.ChangesKops {
-		commands.Version = a.s.Target.Kops.Version
-	}
-	return commands
+	return kops.Commands{Cluster: a.p.Name, Version: newKopsVersion(a.s)}
 }
 
 func (a applier) editStep(after string) step.Step {

@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/disruption"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 )
 
 // mostOutages keeps the report small for a cluster that flaps. The totals count every outage.
@@ -36,7 +37,7 @@ func reportOutages(ctx context.Context, outages []disruption.Outage, limit *time
 	}
 	total := disruption.Total(outages)
 	api := disruption.Total(slices.DeleteFunc(slices.Clone(outages), func(o disruption.Outage) bool { return o.Subject != disruption.APIServer }))
-	step.SetMetadata(ctx, "upgrade-outages", cmp.Or(strings.Join(firstFew(texts, mostOutages), "; "), "none"))
+	step.SetMetadata(ctx, "upgrade-outages", cmp.Or(strings.Join(textlist.First(texts, mostOutages), "; "), "none"))
 	step.SetMetadata(ctx, "upgrade-disruption-seconds", strconv.FormatFloat(total.Seconds(), 'f', 1, 64))
 	step.SetMetadata(ctx, "upgrade-api-disruption-seconds", strconv.FormatFloat(api.Seconds(), 'f', 1, 64))
 	klog.Infof("the upgrade's outages took %s in total, and those of the API server %s", step.Round(total), step.Round(api))
@@ -44,5 +45,5 @@ func reportOutages(ctx context.Context, outages []disruption.Outage, limit *time
 		return nil
 	}
 	return failure.Cause{Rule: failure.DisruptionExceeded, Key: step.Round(total).String(), Subject: limit.String()}.Errorf(
-		"the outages took %s, over the --max-upgrade-disruption of %s: %s", step.Round(total), *limit, strings.Join(firstFew(texts, 5), "; "))
+		"the outages took %s, over the --max-upgrade-disruption of %s: %s", step.Round(total), *limit, strings.Join(textlist.First(texts, 5), "; "))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -34,8 +33,6 @@ var Verb = verb.Verb{
 }
 
 type upgrade struct {
-	s *run.State
-	p *plan.Plan
 	*versions
 	kops applier
 	// config and client come from the kubeconfig as it was before the upgrade.
@@ -48,7 +45,7 @@ type upgrade struct {
 }
 
 func newUpgrade(s *run.State) *upgrade {
-	return &upgrade{s: s, p: s.Plan, versions: newVersions(s), kops: applier{s, s.Plan}}
+	return &upgrade{versions: newVersions(s), kops: applier{s, s.Plan}}
 }
 
 func (u *upgrade) run(ctx context.Context) error {
@@ -161,12 +158,4 @@ func (u *upgrade) save(ctx context.Context) error {
 		return fmt.Errorf("recording the upgrade: %w", err)
 	}
 	return nil
-}
-
-// firstFew keeps a list short enough for a message.
-func firstFew(items []string, most int) []string {
-	if len(items) <= most {
-		return items
-	}
-	return append(slices.Clone(items[:most]), fmt.Sprintf("and %d more", len(items)-most))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/nodebinaries"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
@@ -172,13 +173,18 @@ func (v *versions) start() record.Upgrade {
 	return record.Upgrade{FromKops: cmp.Or(rec.Kops.Version, v.s.Kops.Client().Version.String()), FromKubernetes: v.present().Version}
 }
 
+// newKopsVersion is that of the kops that upgrades the cluster, which may be the present one.
+func newKopsVersion(s *run.State) kops.Version {
+	if s.Plan.Upgrade.ChangesKops {
+		return s.Target.Kops.Version
+	}
+	return s.Kops.Client().Version
+}
+
 // compare refuses versions that kops would refuse, and warns of an upgrade that is unusual or changes nothing.
 func (v *versions) compare(ctx context.Context) error {
-	target, from, kops := v.s.Target, v.start(), v.s.Kops.Client().Version
-	if v.p.Upgrade.ChangesKops {
-		kops = target.Kops.Version
-	}
-	if err := v.p.CheckUpgradeAge(kops, v.present().Version, target.Kubernetes.Version); err != nil {
+	target, from, newKops := v.s.Target, v.start(), newKopsVersion(v.s)
+	if err := v.p.CheckUpgradeAge(newKops, v.present().Version, target.Kubernetes.Version); err != nil {
 		return err
 	}
 	var all []string
@@ -190,7 +196,7 @@ func (v *versions) compare(ctx context.Context) error {
 		step.ReplaceMetadata(ctx, key+"-version-warning", joinWarnings(build.Warning(), skew))
 	}
 	if v.p.Upgrade.ChangesKops {
-		to := cmp.Or(target.Kops.Build.Version, kops.String())
+		to := cmp.Or(target.Kops.Build.Version, newKops.String())
 		warn("upgrade-kops", "kops", from.FromKops, to, plan.KopsSkew(from.FromKops, to), target.Kops.Build)
 	}
 	if to := target.Kubernetes.Version; to != "" {
