@@ -17,6 +17,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 // serveGateway listens on port 443. At the gateway's address, it serves every internet host. At the address of a
@@ -30,14 +31,10 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 	server := &http.Server{
 		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			isAWS := strings.HasSuffix(r.Host, ".amazonaws.com") || strings.HasSuffix(r.Host, ".api.aws")
-			switch {
-			case isAWS && !slices.Contains(releases.AddressHosts, r.Host):
-				s.AWS.ServeHTTP(w, r)
-			case s.Google != nil && strings.HasSuffix(r.Host, ".googleapis.com"):
-				s.Google.ServeHTTP(w, r)
-			default:
+			if cloud := s.cloudAt(r.Host); cloud == nil {
 				s.Releases.ServeHTTP(w, r)
+			} else if poll.Sleep(r.Context(), s.config.Latency) == nil {
+				cloud.ServeHTTP(w, r)
 			}
 		}),
 	}
@@ -54,6 +51,18 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 	}}
 	// It ends when the listener closes.
 	go func() { _ = server.Serve(tls.NewListener(divertingListener{listener, ctx, s.fleet}, config)) }()
+	return nil
+}
+
+// cloudAt returns the emulator that serves a host, or nil.
+func (s *Sandbox) cloudAt(host string) http.Handler {
+	isAWS := strings.HasSuffix(host, ".amazonaws.com") || strings.HasSuffix(host, ".api.aws")
+	switch {
+	case isAWS && !slices.Contains(releases.AddressHosts, host):
+		return s.AWS
+	case s.Google != nil && strings.HasSuffix(host, ".googleapis.com"):
+		return s.Google
+	}
 	return nil
 }
 

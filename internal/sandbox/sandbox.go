@@ -51,6 +51,8 @@ type Config struct {
 	Terminate time.Duration
 	// Unblock is how long S3 keeps denying a public policy after the public access block is removed.
 	Unblock time.Duration
+	// Latency is added to every request to AWS and Google.
+	Latency time.Duration
 
 	Faults *fault.Set
 	// NodeLog is added to the systemd journal of every machine.

@@ -12,8 +12,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
 )
 
-// parallelism bounds the calls in flight.
-const parallelism = 8
+// parallelism bounds the deletions in flight, and listsAtOnce the listings.
+const parallelism, listsAtOnce = 8, 16
 
 // A session holds the latest listing of each kind in each region.
 type session struct {
@@ -62,8 +62,9 @@ func (s *session) refresh(ctx context.Context, everything bool) {
 
 func (s *session) list(ctx context.Context, wanted func(*kindList) bool) {
 	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for _, l := range s.lists {
+	group.SetLimit(listsAtOnce)
+	// The last kinds, stores and identities, take the most calls, so they start first.
+	for _, l := range slices.Backward(s.lists) {
 		if wanted(l) {
 			group.Go(func() error { l.refresh(ctx, s.lister); return nil })
 		}

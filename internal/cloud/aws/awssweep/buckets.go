@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/parallel"
 )
 
 // newestBuckets is how many of the newest buckets have their tags read, in case an interrupted run created
@@ -62,28 +63,39 @@ func listBuckets(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 	}
 	var found []sweep.Resource
 	var gaps sweep.Gaps
-	for i, bucket := range buckets {
-		name := aws.ToString(bucket.Name)
-		named := slices.Contains(s.namedBuckets(), name)
-		if !named && i >= newestBuckets || s.isNotOwned(name) {
-			continue
-		}
-		switch r, err := s.inspectBucket(ctx, bucket); {
-		case awsx.IsNotFound(err):
-		case awsx.IsDenied(err) && !named && r.Tags == nil:
-			searchErr = err
-		case err != nil:
-			gaps = append(gaps, newGap("", "", name, err))
-		case s.owns(r):
-			// Only the newest buckets are read, and they may include just one of a run's two.
-			s.AddRun(r.Tags)
-			found = append(found, r)
+	// The newest buckets may include just one of a run's two. Its tags name the other, which the next round reads.
+	read := map[string]bool{}
+	for due := s.dueBuckets(buckets, read); len(due) > 0; due = s.dueBuckets(buckets, read) {
+		resources, errs := parallel.Map(newestBuckets, due, func(b types.Bucket) (sweep.Resource, error) { return s.inspectBucket(ctx, b) })
+		for i, r := range resources {
+			name, err := aws.ToString(due[i].Name), errs[i]
+			switch read[name] = true; {
+			case awsx.IsNotFound(err):
+			case awsx.IsDenied(err) && !slices.Contains(s.namedBuckets(), name) && r.Tags == nil:
+				searchErr = err
+			case err != nil:
+				gaps = append(gaps, newGap("", "", name, err))
+			case s.owns(r):
+				s.AddRun(r.Tags)
+				found = append(found, r)
+			}
 		}
 	}
 	if searchErr != nil && len(s.ownBuckets()) == 0 {
 		gaps = append(gaps, newGap("", "", "", searchErr))
 	}
 	return found, gaps.Err()
+}
+
+// dueBuckets returns the buckets that may be the cluster's and have not been read. all has the newest first.
+func (s *scope) dueBuckets(all []types.Bucket, read map[string]bool) (due []types.Bucket) {
+	named := s.namedBuckets()
+	for i, bucket := range all {
+		if name := aws.ToString(bucket.Name); (i < newestBuckets || slices.Contains(named, name)) && !read[name] && !s.isNotOwned(name) {
+			due = append(due, bucket)
+		}
+	}
+	return due
 }
 
 // inspectBucket describes a bucket. It sets the resource's Tags only if a run created the bucket for this cluster.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -62,7 +63,8 @@ func listProfiles(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 	if err != nil {
 		return nil, err
 	}
-	var candidates, incomplete []sweep.Resource
+	var candidates []sweep.Resource
+	var incomplete sync.Map
 	for _, p := range profiles {
 		if couldBeNamedFor(aws.ToString(p.InstanceProfileName), s.Cluster) {
 			candidates = append(candidates, sweep.Resource{ID: *p.InstanceProfileName, Delete: func(ctx context.Context) error { return deleteProfile(ctx, client, p) }})
@@ -76,14 +78,17 @@ func listProfiles(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 		// kops tags a profile in a second call, and may have been killed before that. Such a profile has the
 		// exact name that kops gives it, no tags and no role, so deleting it loses nothing.
 		if p := out.InstanceProfile; len(p.Tags)+len(p.Roles) == 0 && isMachineRole(name) && name == kopsname.Fit(machineRole(name)+"."+s.Cluster, maxIAMName) {
-			incomplete = append(incomplete, candidates[slices.IndexFunc(candidates, func(r sweep.Resource) bool { return r.ID == name })])
+			incomplete.Store(name, true)
 		}
 		return iamTags(out.InstanceProfile.Tags), nil
 	})
-	for _, r := range incomplete {
-		s.notOwned.Delete(r.ID)
+	for _, r := range candidates {
+		if _, ok := incomplete.Load(r.ID); ok {
+			s.notOwned.Delete(r.ID)
+			found = append(found, r)
+		}
 	}
-	return append(found, incomplete...), err
+	return found, err
 }
 
 func deleteProfile(ctx context.Context, client *iam.Client, profile types.InstanceProfile) error {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/parallel"
 )
 
 // NameCollisions implements sweep.KopsChecker. kops finds queues, rules and key pairs by the
@@ -20,34 +21,42 @@ import (
 func (p Provider) NameCollisions(ctx context.Context, target sweep.Target) ([]string, error) {
 	target.Kinds, target.Tolerate = []string{kindQueue, kindRule}, nil
 	listed := &session{Provider: p}
-	listing, err := sweep.List(ctx, listed, target)
-	var ids []string
+	var listing sweep.Listing
+	var err error
+	var wg sync.WaitGroup
+	wg.Go(func() { listing, err = sweep.List(ctx, listed, target) })
+	pairs, pairErrs := parallel.Map(readsAtOnce, target.Regions, func(region string) ([]string, error) {
+		return p.otherClustersKeyPairs(ctx, target.Cluster, region)
+	})
+	wg.Wait()
+	ids := slices.Concat(pairs...)
 	for _, r := range listing.Kept {
 		ids = append(ids, r.ID)
 	}
-	for _, region := range slices.Sorted(maps.Keys(listed.scopes)) {
-		s := listed.scopes[region]
+	for _, s := range listed.scopes {
 		for id := range s.notOwned.Range {
 			ids = append(ids, fmt.Sprint(id))
 		}
-		pairs, pairsErr := otherClustersKeyPairs(ctx, s)
-		ids, err = append(ids, pairs...), errors.Join(err, pairsErr)
 	}
 	slices.Sort(ids)
-	return ids, err
+	return ids, errors.Join(err, errors.Join(pairErrs...))
 }
 
 // otherClustersKeyPairs ignores a key pair without tags, because old releases of kops did not tag them.
-func otherClustersKeyPairs(ctx context.Context, s *scope) (names []string, err error) {
-	input := &ec2.DescribeKeyPairsInput{}
-	input.Filters = append(input.Filters, awsx.Filter("key-name", "kubernetes."+s.Cluster+"-*"))
-	out, err := ec2.NewFromConfig(s.cfg).DescribeKeyPairs(ctx, input)
+func (p Provider) otherClustersKeyPairs(ctx context.Context, cluster, region string) (names []string, err error) {
+	cfg, err := p.Config(ctx)
 	if err != nil {
-		return nil, newGap(kindKeyPair, s.Region, "", err)
+		return nil, err
+	}
+	input := &ec2.DescribeKeyPairsInput{}
+	input.Filters = append(input.Filters, awsx.Filter("key-name", "kubernetes."+cluster+"-*"))
+	out, err := ec2.NewFromConfig(awsx.In(cfg, region)).DescribeKeyPairs(ctx, input)
+	if err != nil {
+		return nil, newGap(kindKeyPair, region, "", err)
 	}
 	for _, pair := range out.KeyPairs {
 		tags := ec2Resource(pair.KeyPairId, pair.Tags, nil).Tags
-		if owned, keepReason := ownership(tags, s.Cluster); len(tags) > 0 && (!owned || keepReason != "") {
+		if owned, keepReason := ownership(tags, cluster); len(tags) > 0 && (!owned || keepReason != "") {
 			names = append(names, aws.ToString(pair.KeyName))
 		}
 	}

@@ -1,13 +1,18 @@
 package awssweep
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/parallel"
 )
+
+// readsAtOnce bounds one kind's calls for the details of single resources. IAM allows an account few calls a second.
+const readsAtOnce = 4
 
 // A scope is a sweep.Scope plus the state that its list functions share.
 type scope struct {
@@ -23,15 +28,14 @@ type scope struct {
 
 // withTags reads each candidate's tags, and returns those that the cluster owns. A resource's own policy can
 // deny that call. Such a resource is a gap if kops would give its name to one of this cluster's. Otherwise it
-// is returned as unrelated, and is not deleted.
+// is returned as unrelated, and is not deleted. read is called concurrently.
 func (s *scope) withTags(candidates []sweep.Resource, hasKopsName func(id string) bool, read func(id string) (map[string]string, error)) ([]sweep.Resource, error) {
 	var found []sweep.Resource
 	var gaps sweep.Gaps
-	for _, r := range candidates {
-		if s.isNotOwned(r.ID) {
-			continue
-		}
-		switch tags, err := read(r.ID); {
+	candidates = slices.DeleteFunc(slices.Clone(candidates), func(r sweep.Resource) bool { return s.isNotOwned(r.ID) })
+	tags, errs := parallel.Map(readsAtOnce, candidates, func(r sweep.Resource) (map[string]string, error) { return read(r.ID) })
+	for i, r := range candidates {
+		switch err := errs[i]; {
 		case awsx.IsNotFound(err):
 		case awsx.IsDenied(err) && hasKopsName(r.ID):
 			gaps = append(gaps, newGap("", "", r.ID, err))
@@ -40,7 +44,7 @@ func (s *scope) withTags(candidates []sweep.Resource, hasKopsName func(id string
 		case err != nil:
 			return nil, err
 		default:
-			if r.Tags = tags; s.owns(r) {
+			if r.Tags = tags[i]; s.owns(r) {
 				found = append(found, r)
 			}
 		}

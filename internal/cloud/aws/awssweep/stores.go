@@ -13,6 +13,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/statestore"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/parallel"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -20,23 +21,29 @@ import (
 func listStoreEntries(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 	var found []sweep.Resource
 	var gaps sweep.Gaps
-	for _, store := range slices.Compact(slices.Sorted(slices.Values(s.Stores))) {
-		bucket, prefix, ok := awsx.SplitS3(store)
-		if !ok {
-			continue
-		}
-		client, err := awsx.BucketClient(ctx, s.cfg, bucket)
-		var entries []sweep.Resource
+	stores := slices.Compact(slices.Sorted(slices.Values(s.Stores)))
+	entries, errs := parallel.Map(readsAtOnce, stores, func(store string) ([]sweep.Resource, error) { return s.storeEntries(ctx, store) })
+	for i, err := range errs {
 		if err == nil {
-			entries, err = s.reader().Entries(ctx, storeBucket{client, bucket}, prefix, !s.HoldsLock && !slices.Contains(s.Buckets, bucket))
-		}
-		if err == nil {
-			found = append(found, entries...)
+			found = append(found, entries[i]...)
 		} else if !awsx.IsNotFound(err) {
-			gaps = append(gaps, newGap("", "", store, err))
+			gaps = append(gaps, newGap("", "", stores[i], err))
 		}
 	}
 	return found, gaps.Err()
+}
+
+// storeEntries returns nothing for a store that is not in S3.
+func (s *scope) storeEntries(ctx context.Context, store string) ([]sweep.Resource, error) {
+	bucket, prefix, ok := awsx.SplitS3(store)
+	if !ok {
+		return nil, nil
+	}
+	client, err := awsx.BucketClient(ctx, s.cfg, bucket)
+	if err != nil {
+		return nil, err
+	}
+	return s.reader().Entries(ctx, storeBucket{client, bucket}, prefix, !s.HoldsLock && !slices.Contains(s.Buckets, bucket))
 }
 
 func (s *scope) reader() statestore.Reader {

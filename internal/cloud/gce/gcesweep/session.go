@@ -62,7 +62,7 @@ func (s *session) read(ctx context.Context, target sweep.Target, machines bool, 
 	maps.Copy(errs, base.errs)
 	var mu sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(8)
+	group.SetLimit(16)
 	for _, c := range collections {
 		if c.machine != machines {
 			continue
