@@ -89,6 +89,15 @@ func BenchmarkJobOnGCE(b *testing.B) {
 
 func benchmarkJob(b *testing.B, config sandbox.Config, cloud benchJob) {
 	config.Timeline = machines.Timeline{DNS: 5 * time.Second, Joined: 10 * time.Second, Healthy: 15 * time.Second}
+	for _, config.Latency = range []time.Duration{0, 50 * time.Millisecond} {
+		b.Run("latency="+config.Latency.String(), func(b *testing.B) { measureJob(b, config, cloud) })
+	}
+}
+
+// benchSteps are the steps that take most of the time which the baseline does not.
+var benchSteps = []string{"Up / get kops", "Up / create cluster", "Down / dump logs"}
+
+func measureJob(b *testing.B, config sandbox.Config, cloud benchJob) {
 	measure(b, config, func(w *world) {
 		deployers := map[string]string{"ours": "kubetest2-kops"}
 		if *upstream != "" {
@@ -124,6 +133,10 @@ func benchmarkJob(b *testing.B, config sandbox.Config, cloud benchJob) {
 						add("lines-"+name, float64(strings.Count(withoutPreview.ReplaceAllString(job.output(), ""), "\n")))
 					} else if name == "ours" {
 						add("s-healthy-to-tests", w.span("Test").Start.Sub(w.reached(machines.Healthy)).Seconds())
+						for _, title := range benchSteps {
+							span := w.span(title)
+							add("s-"+strings.ReplaceAll(span.Name, " ", "-"), span.Duration().Seconds())
+						}
 					}
 				}
 			}

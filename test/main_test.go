@@ -42,9 +42,6 @@ func TestMain(m *testing.M) {
 	}
 	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	m.Run()
-	if !isolate.Inside() && os.Getenv(binVariable) != "" {
-		os.RemoveAll(os.Getenv(binVariable))
-	}
 }
 
 // prepare builds the programs, once. Its error says why scenarios cannot run here.
@@ -56,7 +53,8 @@ var prepare = sync.OnceValues(func() (skip bool, err error) {
 	if err := isolate.Check(ctx); err != nil {
 		return true, err
 	}
-	dir, err := os.MkdirTemp("", "kops-scenario-bin-")
+	// The directory is kept, so that Go links only the programs that have changed.
+	dir, err := filepath.Abs("../bin/scenarios")
 	if err != nil {
 		return false, err
 	}

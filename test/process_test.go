@@ -74,6 +74,15 @@ func (p *process) wait() int {
 	return isolate.ExitCode(status)
 }
 
+func (p *process) endsWithin(limit time.Duration) bool {
+	select {
+	case <-p.done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
 func (p *process) passes() *process {
 	p.w.Helper()
 	if code := p.wait(); code != 0 {

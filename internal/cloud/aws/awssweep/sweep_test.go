@@ -4,7 +4,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/aws/smithy-go"
@@ -142,4 +144,20 @@ func TestClassify(t *testing.T) {
 			t.Errorf("%s of %q: got %d, want %d", c.code, c.kind, got, c.want)
 		}
 	}
+}
+
+func TestTagsAreReadInParallel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &scope{Scope: &sweep.Scope{Target: sweep.Target{Cluster: "ours"}}}
+		var reading sync.WaitGroup
+		reading.Add(2)
+		found, err := s.withTags([]sweep.Resource{{ID: "theirs"}, {ID: "ours"}}, nil, func(id string) (map[string]string, error) {
+			reading.Done()
+			reading.Wait()
+			return OwnedTags(id), nil
+		})
+		if err != nil || len(found) != 1 || found[0].ID != "ours" {
+			t.Errorf("found %v, %v", found, err)
+		}
+	})
 }
