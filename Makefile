@@ -24,10 +24,12 @@ SANDBOX := JOB_NAME=$(JOB_NAME.$(CLOUD)) bin/kops-sandbox --strict
 # Scenarios spend much of their time waiting, so more run at once than there are cores.
 SCENARIOS := KOPS_SANDBOX_REQUIRED=true go test -count=1 -parallel=5
 SEEDS ?= 100
+FIRST_SEED ?= 0
+RELEASE := c7c168eef6dedb233471269a5f47cbb80db85efe
 FUZZTIME ?= 2m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-parts soak recording
+.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-parts soak compat recording
 
 build:
 	go build $(BUILD) -o bin/ $(PROGRAMS)
@@ -67,7 +69,7 @@ race: tools
 
 lint:
 	go vet ./...
-	"$$(go run ./hack/testtools)" run
+	linters=$$(go run ./hack/testtools) && "$$linters/actionlint" docs/examples/github-actions.yaml && "$$linters/golangci-lint" run
 
 # By default Go spends up to a minute shrinking each new input, and tries no other meanwhile.
 fuzz:
@@ -84,6 +86,12 @@ bench-parts: tools
 
 soak: tools
 	$(SCENARIOS) ./test -run='TestSoak|TestReplay' -timeout=0 -v -seeds=$(SEEDS) -replay=all
+
+# This needs the Git history.
+compat: tools
+	source=$$(mktemp -d) && trap 'rm -r "$$source"' EXIT && git archive $(RELEASE) | tar -x -C "$$source" && \
+		go build -C "$$source" -ldflags='-s -w' -o '$(CURDIR)/bin/released/' ./cmd/kubetest2-kops
+	$(SCENARIOS) ./test -run=TestClusterOfTheRelease -v -released='$(CURDIR)/bin/released/kubetest2-kops'
 
 recording: build
 	go run ./hack/record docs/images/demo env $(SANDBOX) -- $(subst -v 2,,$(JOB))

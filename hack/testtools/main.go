@@ -1,4 +1,4 @@
-// Command testtools installs every pinned tool that the project's tests and checks use, and prints the linter's path.
+// Command testtools installs every pinned tool that the project's tests and checks use, and prints the linters' directory.
 package main
 
 import (
@@ -19,5 +19,5 @@ func main() {
 			os.Exit(1)
 		}
 	}
-	fmt.Println(toolCache.Linter())
+	fmt.Println(toolCache.Linters())
 }

@@ -24,7 +24,9 @@ var (
 	terraform = tool{"terraform-" + TerraformVersion + "-aws-" + providerVersion, "about a minute", installTerraform}
 	fakeGCS   = tool{"fake-gcs-server-1.56.1", "about 2 minutes", goTool("github.com/fsouza/fake-gcs-server", "v1.56.1")}
 	boskos    = tool{"boskos-e9e53220ffb6", "about 4 minutes", goTool("sigs.k8s.io/boskos/cmd/boskos", "v0.0.0-20250612085457-e9e53220ffb6")}
-	linter    = tool{"golangci-lint-2.12.2", "under a minute", func(ctx context.Context, dir string) error { return condaCreate(ctx, dir, "golangci-lint=2.12.2") }}
+	linters   = tool{"golangci-lint-2.12.2-actionlint-1.7.12", "under a minute", func(ctx context.Context, dir string) error {
+		return condaCreate(ctx, dir, "golangci-lint=2.12.2", "actionlint=1.7.12")
+	}}
 )
 
 // TerraformPackage is the path of a zip archive laid out like Terraform's.
@@ -39,8 +41,8 @@ func (c Cache) FakeGCS() string { return filepath.Join(c.Dir, fakeGCS.name, fake
 // Boskos is the path of Boskos.
 func (c Cache) Boskos() string { return filepath.Join(c.Dir, boskos.name, boskos.name) }
 
-// Linter is the path of golangci-lint.
-func (c Cache) Linter() string { return filepath.Join(c.Dir, linter.name, "bin", "golangci-lint") }
+// Linters is the directory of golangci-lint and actionlint.
+func (c Cache) Linters() string { return filepath.Join(c.Dir, linters.name, "bin") }
 
 func installTerraform(ctx context.Context, dir string) error {
 	if err := condaCreate(ctx, dir, "terraform="+TerraformVersion, "terraform-provider-aws="+providerVersion); err != nil {

@@ -101,7 +101,7 @@ func (c Cache) wanted() (fetched, built []tool) {
 		built = append(built, fakeGCS, boskos)
 	}
 	if c.Development {
-		fetched = append(fetched, linter)
+		fetched = append(fetched, linters)
 	}
 	return fetched, built
 }

@@ -1,0 +1,60 @@
+name: e2e
+on:
+  schedule:
+  - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+  id-token: write   # The job exchanges its OIDC token for AWS credentials.
+
+# The cluster is named after JOB_NAME, so two runs must not overlap.
+concurrency: e2e
+
+jobs:
+  e2e:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    env:
+      JOB_NAME: github-conformance
+      BUILD_ID: ${{ github.run_id }}${{ github.run_attempt }}
+      AWS_EC2_METADATA_DISABLED: "true"
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        repository: kubetest2kops/kubetest2-kops
+        persist-credentials: false
+    - uses: actions/setup-go@v6
+      with:
+        go-version-file: go.mod
+    - run: make install
+
+    - name: Sign in to AWS
+      uses: aws-actions/configure-aws-credentials@v5
+      with:
+        role-to-assume: ${{ vars.AWS_ROLE_ARN }}
+        aws-region: us-east-2
+    - name: Create the cluster and test it
+      run: |
+        exec kubetest2 kops --up --deadline=55m --cluster-ttl=2h --cloud-provider=aws --create-args=--dns=none \
+          --kops-version=1.36.2 --kubernetes-version=https://dl.k8s.io/release/stable-1.34.txt \
+          --test=kops -- --focus-regex='\[Conformance\]' --skip-regex='\[Serial\]' --parallel=25
+
+    # The first credentials last one hour.
+    - name: Sign in to AWS again
+      if: always()
+      uses: aws-actions/configure-aws-credentials@v5
+      with:
+        role-to-assume: ${{ vars.AWS_ROLE_ARN }}
+        aws-region: us-east-2
+        unset-current-credentials: true
+    - name: Delete the cluster
+      if: always()
+      run: |
+        exec kubetest2 kops --down --cloud-provider=aws --dump-timeout=2m
+
+    - uses: actions/upload-artifact@v5
+      if: always()
+      with:
+        name: artifacts-${{ github.run_attempt }}
+        path: _artifacts
