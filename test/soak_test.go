@@ -97,7 +97,7 @@ var soakFaults = []soakFault{
 }
 
 // upgradeFaults have an effect only in a roll, and the soak's job has none.
-var upgradeFaults = []fault.Name{fault.WebhookDiesInUpgrade, fault.KubeletStaysOld, fault.DrainBlocked, fault.NewControlPlaneDown}
+var upgradeFaults = []fault.Name{fault.WebhookDiesInUpgrade, fault.KubeletStaysOld, fault.DrainBlocked, fault.NewControlPlaneDown, fault.ZoneExhausted, fault.RegionQuota}
 
 // draw picks one or two faults. It picks signals more often than the rest, since a signal can arrive at many points.
 func draw(random *rand.Rand, faults []soakFault) []soakFault {

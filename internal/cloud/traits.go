@@ -17,6 +17,8 @@ type Traits struct {
 	// Zone, if set, matches the names of zones and not those of regions. ExampleZone is one of them.
 	Zone        *regexp.Regexp
 	ExampleZone string
+	// RegionalID, if set, matches the ID of a resource that exists in only one region.
+	RegionalID *regexp.Regexp
 	// MaxZones is the most zones that a run picks to spread its control plane over. Zero means one.
 	MaxZones int
 	// DeletePause is how often kops retries a deletion that is blocked. Zero means the default.

@@ -128,7 +128,7 @@ func timeline(spans []step.Span) (bars []bar, total time.Duration) {
 
 func (r *Report) sweeps() []namedSweep {
 	var sweeps []namedSweep
-	for _, file := range [][2]string{{"Before Up", "sweep-before-up.json"}, {"In Down, with the run's own buckets", "sweep.json"}} {
+	for _, file := range [][2]string{{"Before Up", "sweep-before-up.json"}, {"After the first try", "sweep-first-try.json"}, {"In Down, with the run's own buckets", "sweep.json"}} {
 		if s := (namedSweep{Title: file[0]}); safefile.ReadJSON(r.path(file[1]), &s.Report) == nil {
 			sweeps = append(sweeps, s)
 		}

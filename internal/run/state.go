@@ -152,9 +152,14 @@ func (s *State) PickZones(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.UseZones(zones)
+	return nil
+}
+
+// UseZones puts the cluster in zones of one region. It does not save the record.
+func (s *State) UseZones(zones []string) {
 	s.Resolved.Zones = zones
 	s.Update(func(rec *record.Record) { rec.Zones, rec.Region = zones, kops.RegionOf(s.Plan.CloudName, zones[0]) })
-	return nil
 }
 
 // UsePrivateKey puts an SSH key in the record, or a clean copy if kops could not read the file. path may be "".

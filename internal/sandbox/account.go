@@ -22,6 +22,8 @@ const (
 	DefaultZone = "tests-kops-aws.k8s.io"
 	homeRegion  = "us-east-1"
 	syncEvery   = 200 * time.Millisecond
+	overQuota   = "You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket " +
+		"that the specified instance type belongs to. Launching EC2 instance failed."
 )
 
 // seed creates the zones and buckets that the account holds from the start.
@@ -92,8 +94,14 @@ func (s *Sandbox) sync(ctx context.Context) error {
 		settings.LaunchError = "The architecture 'x86_64' of the specified instance type does not match the architecture 'arm64' of the specified AMI. " +
 			"Specify an instance type and an AMI that have matching architectures, and try again. Launching EC2 instance failed."
 	case holds(fault.InstanceQuota):
-		settings.LaunchError = "You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket " +
-			"that the specified instance type belongs to. Launching EC2 instance failed."
+		settings.LaunchError = overQuota
+	}
+	if holds(fault.ZoneExhausted) {
+		settings.ZoneError = "We currently do not have sufficient c5.large capacity in the Availability Zone you requested ({place}). " +
+			"Our system will be working on provisioning additional capacity. Launching EC2 instance failed."
+	}
+	if holds(fault.RegionQuota) {
+		settings.RegionError = overQuota
 	}
 	if settings == s.settings {
 		return nil

@@ -95,17 +95,28 @@ func Warn(err error) error {
 	return warning{err}
 }
 
+type givenUp struct{ error }
+
+func (g givenUp) Unwrap() error { return g.error }
+
+// GiveUp marks an error from which the verb will recover by other steps. A step that returns it
+// ends as Warned, but Run stops the others and returns the error.
+func GiveUp(err error) error { return givenUp{err} }
+
 // Do runs fn as one span in the trace of ctx, beneath the span that is running.
 func Do(ctx context.Context, name string, fn func(context.Context) error) error {
 	ctx, span := Begin(ctx, name)
 	err := fn(ctx)
 	_, warned := err.(warning) //nolint:errorlint // A failure that holds a warning is still a failure.
+	_, gaveUp := err.(givenUp) //nolint:errorlint // As above.
 	switch {
 	case err == nil:
 		span.End(Passed, "")
 	case warned:
 		span.End(Warned, err.Error())
 		return nil
+	case gaveUp:
+		span.End(Warned, err.Error())
 	case errors.Is(context.Cause(ctx), errSibling):
 		span.End(Stopped, errSibling.Error())
 	default:

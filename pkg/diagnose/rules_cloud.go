@@ -31,6 +31,7 @@ var (
 		patterns: []pattern{
 			on("vCPU limit", `more vCPU capacity than your current (?P<name>vCPU limit of \d+)`),
 			on("Exceeded", `\b(?P<name>(?:Vcpu|Instance|Vpc|Address|NatGateway|InternetGateway|Volume|SecurityGroup|NetworkInterface)LimitExceeded|MaxSpotInstanceCountExceeded)\b`),
+			on("spot instance count", `(?P<name>Max spot instance count) exceeded`),
 			on("Cannot exceed quota", `Cannot exceed quota for (?P<name>\w+)`),
 			on("Quota '", `Quota '(?P<name>\w+)' exceeded(?:\. *(?P<name> Limit: [\d.]+ (?:in region [\w-]+|globally)))?`),
 		},
@@ -42,6 +43,8 @@ var (
 		patterns: []pattern{
 			on("do not have sufficient", `do not have sufficient (?P<item>\S+) capacity`),
 			on("InsufficientInstanceCapacity", `InsufficientInstanceCapacity`),
+			on("UnfulfillableCapacity", `UnfulfillableCapacity`),
+			on("no Spot capacity", `There is no Spot capacity available`),
 			on("enough resources", `zones/(?P<key>[\w-]+)' does not have enough resources`),
 			on("RESOURCE_POOL_EXHAUSTED", `ZONE_RESOURCE_POOL_EXHAUSTED(?:.*zones/(?P<key>[\w-]+)')?`),
 		},

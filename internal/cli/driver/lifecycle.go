@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/report"
 	"github.com/kubetest2kops/kubetest2-kops/internal/report/progress"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
@@ -42,6 +43,9 @@ func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
 	}
 	if canAsk(stderr) {
 		e.console.Trace.Ask = e.ask
+	}
+	if limits.cause != nil {
+		ctx = run.WithDeadline(ctx, time.Now().Add(limits.work))
 	}
 	e.shutdown = newShutdown(step.WithTrace(ctx, e.console.Trace), limits.grace)
 	context.AfterFunc(e.shutdown.work, begin)

@@ -43,10 +43,13 @@ func (c *Cloud) Config(ctx context.Context, region string) (aws.Config, error) {
 // zoneName also matches a local zone, such as us-west-2-lax-1a.
 var zoneName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+\D`)
 
+// regionalID matches the IDs that a spec can have for images, networks, gateways, prefix lists and capacity reservations.
+var regionalID = regexp.MustCompile(`\b(?:ami|snap|vpc|subnet|sg|nat|tgw|eipalloc|pl|cr)-[0-9a-f]{8,17}\b`)
+
 // Traits implements cloud.Cloud.
 func (*Cloud) Traits() cloud.Traits {
 	return cloud.Traits{
-		KeyPrefix: "AWS", Zone: zoneName, ExampleZone: "us-east-1a", TemplatesGetRegion: true,
+		KeyPrefix: "AWS", Zone: zoneName, ExampleZone: "us-east-1a", RegionalID: regionalID, TemplatesGetRegion: true,
 		// Few regions have more than three zones. kops spreads further machines over those.
 		MaxZones: 3,
 		// A tag's key has at most 128 characters, and one is kubernetes.io/cluster/NAME.

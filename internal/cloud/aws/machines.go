@@ -23,6 +23,24 @@ var (
 	badPairing = regexp.MustCompile(`(?i)is not supported in your requested Availability Zone|requested configuration is currently not supported`)
 )
 
+// These match the messages for a launch that could succeed elsewhere. Auto Scaling gives the error code only for some launches,
+// such as those of Spot Instances. Each of these quotas is counted by region.
+var (
+	noCapacity = regexp.MustCompile(`(?i)do not have sufficient \S+ capacity|InsufficientInstanceCapacity|UnfulfillableCapacity|no Spot capacity available|` +
+		`is not supported in your requested Availability Zone`)
+	noQuota = regexp.MustCompile(`(?i)more vCPU capacity than your current vCPU limit|(Vcpu|Instance)LimitExceeded|Max ?Spot ?Instance ?Count ?Exceeded`)
+)
+
+func lackIn(message string) ready.Lack {
+	switch {
+	case noQuota.MatchString(message):
+		return ready.RegionQuota
+	case noCapacity.MatchString(message):
+		return ready.ZoneCapacity
+	}
+	return ready.NoLack
+}
+
 // GroupKind implements ready.Machines.
 func (*inspector) GroupKind() string { return "Auto Scaling groups" }
 
@@ -45,7 +63,7 @@ func (i *inspector) ListGroups(ctx context.Context) ([]ready.MachineGroup, error
 			Desired: int(aws.ToInt32(group.DesiredCapacity)),
 			LaunchFailure: func(ctx context.Context) ready.LaunchFailure {
 				message := launchFailure(ctx, client, group)
-				return ready.LaunchFailure{Message: message, Permanent: isPermanent(message, group)}
+				return ready.LaunchFailure{Message: message, Permanent: isPermanent(message, group), Lacks: lackIn(message)}
 			},
 		}
 		for _, instance := range group.Instances {

@@ -20,9 +20,12 @@ func (c *Cloud) PickZones(ctx context.Context, request cloud.ZoneRequest) ([]str
 	wanted := slices.Compact(slices.Sorted(slices.Values(request.MachineTypes)))
 	var failure error
 	for _, region := range cloud.Shuffled(request, awsx.UsualRegions) {
+		if !request.AllowsRegion(region) {
+			continue
+		}
 		zones, err := c.zonesOffering(ctx, region, wanted)
-		if len(zones) >= request.Count {
-			return slices.Sorted(slices.Values(cloud.Shuffled(request, zones)[:request.Count])), nil
+		if picked := request.Pick(zones); picked != nil {
+			return slices.Sorted(slices.Values(picked)), nil
 		}
 		if err != nil {
 			failure = fmt.Errorf("asking %s: %w", region, err)

@@ -3,6 +3,7 @@ package gce
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"path"
 	"regexp"
@@ -106,10 +107,15 @@ var zones = []struct{ region, letters string }{
 }
 
 func (gce) PickZones(_ context.Context, request cloud.ZoneRequest) ([]string, error) {
-	choice := cloud.Shuffled(request, zones)[0]
-	var picked []string
-	for _, letter := range cloud.Shuffled(request, []rune(choice.letters))[:min(request.Count, len(choice.letters))] {
-		picked = append(picked, choice.region+"-"+string(letter))
+	for _, choice := range cloud.Shuffled(request, zones) {
+		var all []string
+		for _, letter := range choice.letters {
+			all = append(all, choice.region+"-"+string(letter))
+		}
+		request.Count = min(request.Count, len(all))
+		if picked := request.Pick(all); picked != nil && request.AllowsRegion(choice.region) {
+			return picked, nil
+		}
 	}
-	return picked, nil
+	return nil, errors.New("no region has enough other zones")
 }

@@ -118,8 +118,21 @@ var (
 func describeFailure(code, message string) ready.LaunchFailure {
 	return ready.LaunchFailure{
 		Message:   strings.Join(strings.Fields(instancePrefix.ReplaceAllString(message, "")), " "),
-		Permanent: missingImage.MatchString(message), Quota: code == "QUOTA_EXCEEDED",
+		Permanent: missingImage.MatchString(message), Quota: code == "QUOTA_EXCEEDED", Lacks: lackIn(code, message),
 	}
+}
+
+// lackIn reads a quota's scope from the message, which ends "in region NAME." or "globally.".
+func lackIn(code, message string) ready.Lack {
+	switch {
+	case code == "ZONE_RESOURCE_POOL_EXHAUSTED", code == "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS":
+		return ready.ZoneCapacity
+	case code != "QUOTA_EXCEEDED":
+		return ready.NoLack
+	case strings.Contains(message, " in region "):
+		return ready.RegionQuota
+	}
+	return ready.GlobalQuota
 }
 
 // runningInstances asks by label, since a project may have thousands of instances.

@@ -38,6 +38,8 @@ type LaunchFailure struct {
 	Permanent bool
 	// Quota is set if a quota is used up. The gate then gives up early.
 	Quota bool
+	// Lacks is set if the cloud is short of something, and says where.
+	Lacks Lack
 }
 
 // Records reads the cloud's DNS service.

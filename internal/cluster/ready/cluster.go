@@ -42,6 +42,9 @@ type checker struct {
 	optionalWait time.Duration
 	// quotaSince is when the instances gate began to wait for a quota, or zero.
 	quotaSince time.Time
+	// stalls and watchShortages are the instances gate's too. The latter may be nil.
+	stalls         stalls
+	watchShortages ShortageWatcher
 
 	mu sync.Mutex
 	// machines are the instances that should join. They are nil where the cloud cannot be asked.

@@ -25,6 +25,7 @@ func instancesGate(c *checker) gate {
 	if c.Machines == nil {
 		return gate{}
 	}
+	c.stalls = stalls{}
 	return gate{check: c.checkInstances, whileFailing: 2 * time.Second, whilePassing: 10 * time.Second}
 }
 
@@ -33,8 +34,17 @@ func (c *checker) checkInstances(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	shortages, answer := c.judgeGroups(ctx, groups)
+	if c.watchShortages != nil && ctx.Err() == nil {
+		c.watchShortages(ctx, shortages)
+	}
+	return answer
+}
+
+// judgeGroups returns the gate's answer, and the shortages that are a reason for it.
+func (c *checker) judgeGroups(ctx context.Context, groups []MachineGroup) (shortages []Shortage, answer error) {
 	if want := len(slices.DeleteFunc(slices.Clone(c.Groups), func(g kops.Group) bool { return !hasGroup(g) })); len(groups) < want {
-		return waiting("instances", "%d of %d %s exist", len(groups), want, c.Machines.GroupKind())
+		return nil, waiting("instances", "%d of %d %s exist", len(groups), want, c.Machines.GroupKind())
 	}
 	machines := []machine{}
 	var problems []problem
@@ -46,13 +56,17 @@ func (c *checker) checkInstances(ctx context.Context) error {
 			}
 		}
 		if len(group.Instances) >= group.Desired {
+			delete(c.stalls, group.Name)
 			continue
 		}
 		text := fmt.Sprintf("group %s has %d of %d", group.Name, len(group.Instances), group.Desired)
 		failed := group.LaunchFailure(ctx)
 		if failed.Permanent {
+			if shortages = nil; failed.Lacks != NoLack {
+				shortages = []Shortage{{Lacks: failed.Lacks, Text: text + " and cannot launch more: " + failed.Message, Final: true}}
+			}
 			firstSentence, _, _ := strings.Cut(failed.Message+" ", ". ")
-			return failure.Wrap(&Waiting{For: "instances", Because: text + " and can never launch one: " + failed.Message, Hopeless: true},
+			return shortages, failure.Wrap(&Waiting{For: "instances", Because: text + " and can never launch one: " + failed.Message, Hopeless: true},
 				failure.Cause{Rule: failure.LaunchImpossible, Subject: group.Name, Detail: strings.TrimSpace(firstSentence)})
 		}
 		if failed.Message != "" {
@@ -61,20 +75,29 @@ func (c *checker) checkInstances(ctx context.Context) error {
 		if failed.Quota {
 			overQuota = text
 		}
+		if lasted := c.stalls.note(group, failed); failed.Lacks != NoLack {
+			shortages = append(shortages, Shortage{Lacks: failed.Lacks, Text: text, Lasted: lasted})
+		}
 		problems = append(problems, shortage(group.Name, group.Worker, group.Desired-len(group.Instances), text)...)
 	}
 	c.mu.Lock()
 	c.machines = machines
 	c.mu.Unlock()
 	problems = slices.CompactFunc(sorted(c.unreadyBudget.apply(Instances, problems)), sameText)
+	shortages = slices.DeleteFunc(shortages, func(s Shortage) bool {
+		return !slices.ContainsFunc(problems, func(p problem) bool { return p.text == s.Text })
+	})
 	if overQuota == "" || len(problems) == 0 {
 		c.quotaSince = time.Time{}
 	} else if c.quotaSince.IsZero() {
 		c.quotaSince = time.Now()
 	} else if time.Since(c.quotaSince) >= quotaWait {
-		return &Waiting{For: "instances", Because: overQuota, Hopeless: true}
+		for i := range shortages {
+			shortages[i].Final = true
+		}
+		return shortages, &Waiting{For: "instances", Because: overQuota, Hopeless: true}
 	}
-	return waitingOn("instances", problems)
+	return shortages, waitingOn("instances", problems)
 }
 
 // quotaWait lets the machines of a cluster that was just deleted free their quota.

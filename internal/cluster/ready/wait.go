@@ -35,6 +35,8 @@ type Options struct {
 	MaxUnready int
 	// Skip names gates that are not checked, and Warn those that only warn.
 	Skip, Warn []string
+	// WatchShortages may be nil. Only Wait calls it, and not after it has returned.
+	WatchShortages ShortageWatcher
 }
 
 // plan returns the gates to poll, and the kops gate, which is checked only while those are passing.
@@ -65,7 +67,7 @@ func Wait(ctx context.Context, cluster Cluster, options Options) error {
 	if err != nil {
 		return err
 	}
-	c.optionalWait = min(optionalWait, options.Limit/10)
+	c.optionalWait, c.watchShortages = min(optionalWait, options.Limit/10), options.WatchShortages
 	watched, last := c.plan(options)
 	return wait(ctx, watched, last, options)
 }

@@ -2,6 +2,7 @@
 package statestore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -147,7 +148,8 @@ func (r Reader) DescribeBucket(ctx context.Context, bucket Bucket, into *sweep.R
 	if errors.Is(err, fs.ErrNotExist) { // kops has just deleted it.
 		into.HasSpec, err = false, nil
 	} else if spec.Metadata.Name == r.Cluster {
-		into.DNS = dnsOf(spec)
+		// After a second try the bucket may be in another region, and a search must go on to the cluster's.
+		into.DNS, into.Region = dnsOf(spec), cmp.Or(spec.Region(), into.Region)
 	}
 	return err
 }

@@ -24,6 +24,7 @@ const (
 var stageMarkers = []marker{
 	{"Your cluster ", parseReady},
 	{"cluster reported as up", passed(Creation)},
+	{"starting the second try in ", passed(Creation)},
 	{"Test Suite Passed", func(p *Parser, s *statement, at int) bool { p.ginkgo = ginkgoState{}; return passed(Tests)(p, s, at) }},
 	{`Deleted cluster: "`, passed(Teardown)},
 	{"starting to dump ", dumpBegan}, {"dumping node ", dumpBegan}, {"could not dump node", dumpBegan},

@@ -94,7 +94,7 @@ func checkNumbers(o *Options, problems *flagx.Problems) {
 		value time.Duration
 	}{
 		{"cluster-ttl", o.ClusterTTL}, {"upgrade-timeout", o.UpgradeTimeout}, {"validation-wait", o.ValidationWait}, {"dump-timeout", o.DumpTimeout}, {"delete-timeout", o.DeleteTimeout},
-		{"boskos-acquire-timeout", o.BoskosAcquireTimeout}, {"boskos-heartbeat-interval", o.BoskosHeartbeatInterval},
+		{"boskos-acquire-timeout", o.BoskosAcquireTimeout}, {"boskos-heartbeat-interval", o.BoskosHeartbeatInterval}, {"capacity-wait", o.CapacityWait},
 	} {
 		if f.value <= 0 {
 			problems.Addf("--%s must be more than 0, such as 20m", f.name)
@@ -112,6 +112,9 @@ func checkNumbers(o *Options, problems *flagx.Problems) {
 		if f.negative {
 			problems.Addf("--%s must not be negative", f.name)
 		}
+	}
+	if o.UpAttempts != 1 && o.UpAttempts != 2 {
+		problems.Addf("--up-attempts must be 2, for a second try in other zones, or 1 for none")
 	}
 	if n, err := strconv.Atoi(o.MaxNodesToDump); o.MaxNodesToDump != "" && (err != nil || n < 0) {
 		problems.Addf("--max-nodes-to-dump: %q is not a count", o.MaxNodesToDump)

@@ -72,6 +72,9 @@ type Options struct {
 	SkipGates          flagx.List    `desc:"Readiness gates to leave out, separated by commas."`
 	WarnGates          flagx.List    `desc:"Readiness gates that only warn, separated by commas."`
 
+	UpAttempts   int           `desc:"With 2, Up tries once more in other zones if those that it picked lack capacity or quota. 1 turns that off."`
+	CapacityWait time.Duration `desc:"How long a group may launch nothing, for lack of capacity or quota, before Up tries other zones."`
+
 	SkipDump        bool          `desc:"Do not dump the cluster's logs, in Down or after a failure."`
 	MaxNodesToDump  string        `desc:"Fetch logs from at most this many machines."`
 	NodeDumpTimeout time.Duration `desc:"Time limit for fetching one machine's logs."`
@@ -90,6 +93,7 @@ const (
 func DefaultOptions() Options {
 	return Options{
 		ValidationWait: 20 * time.Minute, ValidationSettle: 15 * time.Second,
+		UpAttempts: 2, CapacityWait: 3 * time.Minute,
 		UpgradeTimeout: 2 * time.Hour, DeleteTimeout: time.Hour, Sweep: SweepDelete,
 		BoskosLocation: "http://boskos.test-pods.svc.cluster.local.", BoskosResourceType: "gce-project",
 		BoskosAcquireTimeout: 5 * time.Minute, BoskosHeartbeatInterval: 5 * time.Minute,

@@ -14,6 +14,8 @@ const (
 	KopsCrashesInDelete    Name = "kops-crashes-in-delete"
 	BadImage               Name = "bad-image"
 	InstanceQuota          Name = "instance-quota"
+	ZoneExhausted          Name = "zone-exhausted"
+	RegionQuota            Name = "region-quota"
 	DNSNeverWritten        Name = "dns-never-written"
 	DNSOnlyAAAA            Name = "dns-aaaa-only"
 	DNSNotServed           Name = "dns-not-served"
@@ -68,6 +70,8 @@ var Catalogue = []Entry{
 	{KopsCrashesInDelete, "kops is killed as it starts to delete resources."},
 	{BadImage, "Launches fail: the image does not fit the instance type, or on GCE does not exist."},
 	{InstanceQuota, "Launches fail: the vCPU quota is used up."},
+	{ZoneExhausted, "Launches fail in the first zone in which a group asks for machines: it has no capacity."},
+	{RegionQuota, "Launches fail in the first region in which a group asks for machines: its vCPU quota is used up."},
 	{DNSNeverWritten, "external-dns or dns-controller is denied, and does not replace the placeholder records."},
 	{DNSOnlyAAAA, "The API name gets its AAAA record while its A record keeps the placeholder."},
 	{DNSNotServed, "The zone's name servers lag behind Route 53."},

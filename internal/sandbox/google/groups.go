@@ -1,6 +1,7 @@
 package google
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -26,10 +27,29 @@ func (c *computeAPI) launchErrorOf(group *resource) *compute.ManagedInstanceLast
 	switch faults := c.server.config.Faults; {
 	case faults.Trigger(fault.BadImage):
 		return &compute.ManagedInstanceLastAttemptErrorsErrors{Code: "RESOURCE_NOT_FOUND", Message: "The resource 'projects/ubuntu-os-cloud/global/images/retired' was not found"}
-	case faults.Trigger(fault.InstanceQuota):
+	case faults.Trigger(fault.InstanceQuota), c.failsIn(fault.RegionQuota, group.region()):
 		return &compute.ManagedInstanceLastAttemptErrorsErrors{Code: "QUOTA_EXCEEDED", Message: "Quota 'CPUS' exceeded.  Limit: 24.0 in region " + group.region() + "."}
+	case c.failsIn(fault.ZoneExhausted, group.location()):
+		return &compute.ManagedInstanceLastAttemptErrorsErrors{
+			Code: "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS",
+			Message: "The zone 'projects/" + group.project() + "/" + group.location() + "' does not have enough resources available to fulfill the request.  " +
+				"'(resource type:compute)'.",
+		}
 	}
 	return c.launchError
+}
+
+// failsIn reports whether a fault is on, and place is the first that has been asked about since then.
+func (c *computeAPI) failsIn(name fault.Name, place string) bool {
+	if !c.server.config.Faults.Trigger(name) {
+		delete(c.firstPlaces, name)
+		return false
+	}
+	if c.firstPlaces == nil {
+		c.firstPlaces = map[fault.Name]string{}
+	}
+	c.firstPlaces[name] = cmp.Or(c.firstPlaces[name], place)
+	return c.firstPlaces[name] == place
 }
 
 // addInstanceGroup adds the instance group that every manager has.

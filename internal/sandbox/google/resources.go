@@ -28,6 +28,8 @@ type computeAPI struct {
 	serial, addresses int
 	// launchError, if set, is why groups cannot create instances.
 	launchError *compute.ManagedInstanceLastAttemptErrorsErrors
+	// firstPlaces has the zone or region that each fault of one place applies to.
+	firstPlaces map[fault.Name]string
 }
 
 // A resource is one stored object.

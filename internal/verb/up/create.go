@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
@@ -138,8 +139,10 @@ func (c creation) validateCommands() []string {
 	return verb.CommandLines("kops", c.s.Kops.Client().Validate())
 }
 
-func (c creation) waitUntilReady(ctx context.Context) error {
-	return health.Wait(ctx, c.s, c.p.Readiness)
+func (c creation) waitUntilReady(ctx context.Context, watch ready.ShortageWatcher) error {
+	options := c.p.Readiness
+	options.WatchShortages = watch
+	return health.Wait(ctx, c.s, options)
 }
 
 // findSSHUser asks kops, which can tell once there is an instance. Only the dump and a few tests need it, so it only warns.

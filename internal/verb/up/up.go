@@ -34,6 +34,9 @@ type up struct {
 	preflight preflight
 	name      *nameClaim
 	cluster   creation
+
+	watch       *shortageWatch
+	isSecondTry bool
 }
 
 func newUp(s *run.State) *up {
@@ -50,7 +53,7 @@ func (u *up) run(ctx context.Context) error {
 		err = step.Run(ctx, u.checkSteps()...)
 	}
 	if err == nil {
-		err = u.create(ctx)
+		err = u.createWithRetry(ctx)
 	}
 	switch {
 	case err != nil && u.s.Claimed:
@@ -65,20 +68,20 @@ func (u *up) create(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer u.name.unlockStore()
-	if err := step.Run(ctx, u.lockSteps()...); err != nil {
+	if err := u.runSteps(ctx, u.lockSteps()); err != nil {
 		return err
 	}
 	if check := u.s.Capabilities().CheckCredentials; check != nil {
 		go func() { stop(watchCredentials(ctx, check)) }()
 	}
-	if err := step.Run(ctx, u.specSteps()...); err != nil {
+	if err := u.runSteps(ctx, u.specSteps()); err != nil {
 		return err
 	}
 	u.name.unlockStore()
 	if u.hasSweeper {
 		go func() { stop(u.name.watchForConflict(ctx)) }()
 	}
-	return step.Run(ctx, u.launchSteps()...)
+	return u.runSteps(ctx, u.launchSteps())
 }
 
 // checkSteps change nothing in the cloud, so a job that fails in one of them has cost nothing.
@@ -138,7 +141,7 @@ func (u *up) launchSteps() []step.Step {
 	return []step.Step{
 		{Name: "update cluster", Do: c.update, Commands: c.updateCommands},
 		{Name: "check name again", Do: u.name.checkNoConflict, After: []string{"update cluster"}, Omit: !u.hasSweeper},
-		{Name: "wait until ready", Do: c.waitUntilReady, Commands: c.validateCommands, After: []string{"update cluster"}},
+		{Name: "wait until ready", Do: u.waitUntilReady, Commands: c.validateCommands, After: []string{"update cluster"}},
 		{Name: "download tests", Do: u.preflight.downloadTests, After: []string{"update cluster"}, Omit: !u.p.DownloadsTests},
 		{Name: "find SSH user", Do: c.findSSHUser, After: []string{"update cluster"}, Omit: u.s.Record().SSHUser != ""},
 	}

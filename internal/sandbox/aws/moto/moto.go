@@ -96,6 +96,10 @@ type Settings struct {
 	UnblockSeconds float64 `json:"unblockSeconds"`
 	// LaunchError, if set, is why Auto Scaling groups fail to launch instances.
 	LaunchError string `json:"launchError"`
+	// ZoneError and RegionError are the same for only the first zone or region in which a group asks for instances.
+	// Its name replaces {place}.
+	ZoneError   string `json:"zoneError"`
+	RegionError string `json:"regionError"`
 }
 
 // Configure applies settings.

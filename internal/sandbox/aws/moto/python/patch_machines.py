@@ -22,6 +22,7 @@ elastic_network_interfaces.random_public_ip = lambda: f"198.51.100.{next(hosts)}
 Instance.usage_operation = "RunInstances"
 
 dying = {}  # instance -> when it finishes terminating
+first_places = {}  # setting -> the zone or region that it applies to
 finish_termination = Instance.terminate
 
 
@@ -40,11 +41,23 @@ def advance():
         if time.monotonic() >= due:
             del dying[instance]
             finish_termination(instance)
-    if not settings["launchError"]:
-        for _, backend in used(autoscaling_backends):
-            for group in backend.autoscaling_groups.values():
-                if group.__dict__.pop("blocked", False):
-                    group.set_desired_capacity(group.desired_capacity)
+    for setting in [s for s in first_places if not settings[s]]:
+        del first_places[setting]
+    for _, backend in used(autoscaling_backends):
+        for group in backend.autoscaling_groups.values():
+            if group.__dict__.get("blocked") and not launch_error(group):
+                group.blocked = False
+                group.set_desired_capacity(group.desired_capacity)
+
+
+def launch_error(group):
+    """Says why a group cannot launch an instance now. One that has another zone can."""
+    if settings["launchError"]:
+        return settings["launchError"]
+    for setting, places in ("regionError", [group.region]), ("zoneError", sorted(set(group.availability_zones))):
+        if settings[setting] and places and places == [first_places.setdefault(setting, places[0])]:
+            return settings[setting].replace("{place}", places[0])
+    return ""
 
 
 def note_activity(group, status, description, message=None):
@@ -61,7 +74,7 @@ def replace_autoscaling_group_instances(old, group, count, tags):
     template = group.ec2_launch_template
     if template and template.id not in ec2.launch_templates:
         return
-    if error := settings["launchError"]:
+    if error := launch_error(group):
         group.blocked = True
         note_activity(group, "Failed", "Launching a new EC2 instance.  Status Reason: " + error, error)
         return

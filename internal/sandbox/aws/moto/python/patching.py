@@ -3,7 +3,7 @@
 import functools
 
 # Set by the sandbox: see Settings in moto.go.
-settings = {"terminateSeconds": 0, "unblockSeconds": 0, "launchError": ""}
+settings = {"terminateSeconds": 0, "unblockSeconds": 0, "launchError": "", "zoneError": "", "regionError": ""}
 
 
 def around(cls):
