@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
 )
 
 func TestFleetErrorIsClassifiedByItsMessage(t *testing.T) {
@@ -57,5 +59,24 @@ func TestWhichLaunchFailuresArePermanent(t *testing.T) {
 	}
 	if isPermanent(notHere, two) {
 		t.Error("another zone might have the type")
+	}
+}
+
+func TestWhatALaunchLacks(t *testing.T) {
+	const spot = "Could not launch Spot Instances. "
+	for message, want := range map[string]ready.Lack{
+		"We currently do not have sufficient c5.large capacity in the Availability Zone you requested (us-east-1a).":  ready.ZoneCapacity,
+		"Your requested instance type (t3.medium) is not supported in your requested Availability Zone (us-east-1e).": ready.ZoneCapacity,
+		spot + "InsufficientInstanceCapacity - There is no Spot capacity available that matches your request.":        ready.ZoneCapacity,
+		spot + "UnfulfillableCapacity - Unable to fulfill capacity due to your request configuration.":                ready.ZoneCapacity,
+		"You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket":     ready.RegionQuota,
+		"Max spot instance count exceeded. Launching EC2 instance failed.":                                            ready.RegionQuota,
+		"The requested configuration is currently not supported.":                                                     ready.NoLack,
+		"Request limit exceeded. RequestLimitExceeded":                                                                ready.NoLack,
+		"The image id '[ami-1]' does not exist.":                                                                      ready.NoLack,
+	} {
+		if got := lackIn(message); got != want {
+			t.Errorf("%q: got %d, want %d", message, got, want)
+		}
 	}
 }

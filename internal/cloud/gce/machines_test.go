@@ -15,11 +15,13 @@ func TestDescribeFailure(t *testing.T) {
 		code, message string
 		want          ready.LaunchFailure
 	}{
-		{"QUOTA_EXCEEDED", "Quota 'CPUS' exceeded.  Limit: 24.0 in region us-east1.", ready.LaunchFailure{Message: "Quota 'CPUS' exceeded. Limit: 24.0 in region us-east1.", Quota: true}},
+		{"QUOTA_EXCEEDED", "Quota 'CPUS' exceeded.  Limit: 24.0 in region us-east1.", ready.LaunchFailure{Message: "Quota 'CPUS' exceeded. Limit: 24.0 in region us-east1.", Quota: true, Lacks: ready.RegionQuota}},
+		{"QUOTA_EXCEEDED", "Quota 'CPUS_ALL_REGIONS' exceeded. Limit: 32.0 globally.", ready.LaunchFailure{Message: "Quota 'CPUS_ALL_REGIONS' exceeded. Limit: 32.0 globally.", Quota: true, Lacks: ready.GlobalQuota}},
+		{"ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS", "No resources.", ready.LaunchFailure{Message: "No resources.", Lacks: ready.ZoneCapacity}},
 		{"RESOURCE_NOT_FOUND", "The resource 'projects/p/global/images/old' was not found", ready.LaunchFailure{Message: "The resource 'projects/p/global/images/old' was not found", Permanent: true}},
 		// A new service account or subnet can take a while to become visible.
 		{"RESOURCE_NOT_FOUND", "The resource 'node@p.iam.gserviceaccount.com' was not found", ready.LaunchFailure{Message: "The resource 'node@p.iam.gserviceaccount.com' was not found"}},
-		{"ZONE_RESOURCE_POOL_EXHAUSTED", "The zone does not have enough resources.", ready.LaunchFailure{Message: "The zone does not have enough resources."}},
+		{"ZONE_RESOURCE_POOL_EXHAUSTED", "The zone does not have enough resources.", ready.LaunchFailure{Message: "The zone does not have enough resources.", Lacks: ready.ZoneCapacity}},
 	} {
 		if got := describeFailure(c.code, prefix+c.message); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", c.code, got, c.want)

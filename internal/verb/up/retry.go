@@ -44,6 +44,18 @@ func (u *up) createWithRetry(ctx context.Context) error {
 
 func noRetry(why string) string { return "Up makes no second try in other zones, because " + why }
 
+// update can end the first try too, because Terraform waits for a group's machines itself, and fails if they do not launch.
+func (u *up) update(ctx context.Context) error {
+	err := u.cluster.update(ctx)
+	if err == nil || ctx.Err() != nil || u.isSecondTry || !u.p.UsesTerraform {
+		return err
+	}
+	if next := u.watch.observeFailure(ctx, err); next != nil {
+		return step.GiveUp(next)
+	}
+	return err
+}
+
 // waitUntilReady ends the first try early if the cluster can move away from a shortage.
 func (u *up) waitUntilReady(ctx context.Context) error {
 	if u.isSecondTry {
@@ -74,7 +86,7 @@ func (u *up) retry(ctx context.Context, next *move) error {
 	); err != nil {
 		const why = "the first could not be removed"
 		step.SetMetadata(ctx, "no-second-try", why)
-		return fmt.Errorf("%w\n%s. It ended when %s", err, noRetry(why), next.reason)
+		return fmt.Errorf("%w\n%s. It was given up because %s", err, noRetry(why), next.reason)
 	}
 	// The error leaves out the first try's shortage, which would be taken for its cause.
 	u.isSecondTry = true

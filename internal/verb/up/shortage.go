@@ -84,6 +84,40 @@ func (w *shortageWatch) observe(ctx context.Context, shortages []ready.Shortage)
 	return nil
 }
 
+// observeFailure is observe for a program that has failed before the wait. A shortage counts only if the error quotes it.
+func (w *shortageWatch) observeFailure(ctx context.Context, failed error) *move {
+	s, machines := w.s, w.s.Capabilities().Machines
+	if machines == nil {
+		return nil
+	}
+	ctx, cancel := poll.Within(ctx, pickLimit)
+	defer cancel()
+	groups, _ := machines.ListGroups(ctx) // Without them, the failure stands.
+	shortages := quotedShortages(ctx, groups, failed.Error())
+	if len(shortages) == 0 {
+		return nil
+	}
+	var specErr, groupsErr error
+	s.Spec, specErr = s.Kops.Client().ReadCluster(ctx)
+	if s.Groups, groupsErr = s.Kops.Client().ReadGroups(ctx); specErr != nil || groupsErr != nil {
+		w.latest, w.refusal = shortages, "it could not read the cluster's spec"
+		return nil
+	}
+	w.creation = time.Since(w.began)
+	return w.observe(ctx, shortages)
+}
+
+func quotedShortages(ctx context.Context, groups []ready.MachineGroup, text string) (shortages []ready.Shortage) {
+	for _, group := range groups {
+		failed := group.LaunchFailure(ctx)
+		firstSentence, _, _ := strings.Cut(failed.Message, ". ")
+		if failed.Lacks != ready.NoLack && strings.Contains(step.OneLine(text), firstSentence) {
+			shortages = append(shortages, ready.Shortage{Lacks: failed.Lacks, Text: "group " + group.Name + " cannot launch its machines: " + failed.Message, Final: true})
+		}
+	}
+	return shortages
+}
+
 // widest returns the shortage that rules out the most places.
 func widest(shortages []ready.Shortage) ready.Shortage {
 	return slices.MaxFunc(shortages, func(a, b ready.Shortage) int { return cmp.Compare(a.Lacks, b.Lacks) })
@@ -157,7 +191,7 @@ func (w *shortageWatch) whyNoRetry(ctx context.Context, err error) string {
 		return cmp.Or(w.refusal, w.obstacle(ctx, widest(w.latest).Lacks),
 			fmt.Sprintf("the wait ended before a group had launched nothing for --capacity-wait=%s", w.s.Plan.CapacityWait))
 	case w.creation == 0 && blamesShortage(ctx, err):
-		return "it does so only for machines that fail to launch while it waits for the cluster"
+		return "what the cloud refused was not the launch of a group's machines"
 	}
 	return ""
 }

@@ -139,7 +139,7 @@ func (u *up) specSteps() []step.Step {
 func (u *up) launchSteps() []step.Step {
 	c := u.cluster
 	return []step.Step{
-		{Name: "update cluster", Do: c.update, Commands: c.updateCommands},
+		{Name: "update cluster", Do: u.update, Commands: c.updateCommands},
 		{Name: "check name again", Do: u.name.checkNoConflict, After: []string{"update cluster"}, Omit: !u.hasSweeper},
 		{Name: "wait until ready", Do: u.waitUntilReady, Commands: c.validateCommands, After: []string{"update cluster"}},
 		{Name: "download tests", Do: u.preflight.downloadTests, After: []string{"update cluster"}, Omit: !u.p.DownloadsTests},
