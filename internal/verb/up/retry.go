@@ -72,6 +72,7 @@ func (u *up) waitUntilReady(ctx context.Context) error {
 
 // retry removes the first try and makes the second. The record names the first place until a listing has shown
 // that to be empty, and the second before anything is created there. One region therefore describes the run at all times.
+// Its error leaves out the first try's shortage, which would be taken for the cause.
 func (u *up) retry(ctx context.Context, next *move) error {
 	first := u.s.Record()
 	step.SetMetadata(ctx, "first-try-region", first.Region)
@@ -84,11 +85,10 @@ func (u *up) retry(ctx context.Context, next *move) error {
 		step.Step{Name: "lock name again", Do: u.name.lockStore, Omit: u.s.Resolved.Stores.State.Create},
 		step.Step{Name: "remove first try", Do: u.removeFirstTry, After: []string{"lock name again"}},
 	); err != nil {
-		const why = "the first could not be removed"
+		const why = "the first is not gone"
 		step.SetMetadata(ctx, "no-second-try", why)
-		return fmt.Errorf("%w\n%s. It was given up because %s", err, noRetry(why), next.reason)
+		return fmt.Errorf("%w\n%s", err, noRetry(why))
 	}
-	// The error leaves out the first try's shortage, which would be taken for its cause.
 	u.isSecondTry = true
 	return step.Run(ctx, step.Step{Name: "second try", Do: func(ctx context.Context) error {
 		if err := u.recordMove(ctx, next.zones); err != nil {

@@ -100,7 +100,7 @@ func (w *shortageWatch) observeFailure(ctx context.Context, failed error) *move 
 	var specErr, groupsErr error
 	s.Spec, specErr = s.Kops.Client().ReadCluster(ctx)
 	if s.Groups, groupsErr = s.Kops.Client().ReadGroups(ctx); specErr != nil || groupsErr != nil {
-		w.latest, w.refusal = shortages, "it could not read the cluster's spec"
+		w.latest, w.refusal = shortages, "kops did not return the cluster's spec"
 		return nil
 	}
 	w.creation = time.Since(w.began)
@@ -177,7 +177,7 @@ func (w *shortageWatch) pickZones(ctx context.Context, lacks ready.Lack) (zones 
 	// The search for earlier runs goes on without a region that it cannot read, unless the cluster is to be there.
 	region = kops.RegionOf(p.CloudName, zones[0])
 	if hits, err := s.Capabilities().Sweeper.Locate(ctx, p.Name, []string{region}); err != nil || len(hits) > 0 {
-		return nil, "it could not confirm that the cluster's name is free in " + region
+		return nil, "the cluster's name is not known to be free in " + region
 	}
 	return zones, ""
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan/plantest"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -49,6 +50,23 @@ func lasting(lacks ...ready.Lack) (shortages []ready.Shortage) {
 		shortages = append(shortages, ready.Shortage{Lacks: lack, Lasted: time.Hour})
 	}
 	return shortages
+}
+
+// expectSameDiagnosis checks that the reason for making no second try is not read as a failure.
+func expectSameDiagnosis(t *testing.T, name, why string) {
+	t.Helper()
+	const text = "Error: wait until ready: the cluster is not ready: gave up after 20m0s\n" +
+		"  instances: waiting for instances because group nodes has 0 of 2 and cannot launch more: We currently do not have sufficient c5.large capacity.\n"
+	summaries := func(text string) (all []string) {
+		d, _ := diagnose.Log(t.Context(), strings.NewReader(text))
+		for _, finding := range d.Findings {
+			all = append(all, finding.Summary)
+		}
+		return all
+	}
+	if got, want := summaries(text+noRetry(why)), summaries(text); !slices.Equal(got, want) {
+		t.Errorf("%s: the findings are %q, want %q", name, got, want)
+	}
 }
 
 func TestWhatRulesOutASecondTry(t *testing.T) {
@@ -100,6 +118,7 @@ func TestWhatRulesOutASecondTry(t *testing.T) {
 		if got := w.obstacle(ctx, c.lacks); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%s: got %q, want %q", c.line, got, c.want)
 		}
+		expectSameDiagnosis(t, c.line, w.obstacle(ctx, c.lacks))
 	}
 }
 
@@ -126,6 +145,7 @@ func TestWhereASecondTryGoes(t *testing.T) {
 		switch {
 		case next == nil:
 			got = w.whyNoRetry(t.Context(), errors.New("not ready"))
+			expectSameDiagnosis(t, name, got)
 		case slices.Contains(c.zones, next.zones[0]):
 			got = "the same zone"
 		case strings.HasPrefix(next.zones[0], "us-east1-"):
