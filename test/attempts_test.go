@@ -50,7 +50,7 @@ func TestSecondTryInAnotherZone(t *testing.T) {
 func TestSecondTryInAnotherRegion(t *testing.T) {
 	scenario(t, noBoot(fault.RegionQuota), func(w *world) {
 		w.setenv("BUILD_ID=7") // Each Up then picks the same zones.
-		up := append([]string{"kubetest2-kops"}, unbooted("--up", anyZone+externalDNS, briefShortage)[2:]...)
+		up := append([]string{"kubetest2-kops"}, unbooted("--up", anyZone+externalDNS, briefShortage, ampleWait)[2:]...)
 
 		// A kill while the first try is being removed leaves the record at the first place.
 		w.AWS.Hold(func(call awsgate.Call) <-chan struct{} {
