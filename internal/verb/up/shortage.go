@@ -75,7 +75,7 @@ func (w *shortageWatch) observe(ctx context.Context, shortages []ready.Shortage)
 		}
 	}
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // The wait is over, and reports why.
 	}
 	if w.refusal == "" {
 		klog.Info(noRetry(why))

@@ -159,8 +159,8 @@ func TestWhereASecondTryGoes(t *testing.T) {
 
 func TestOnlyAShortageGetsAnExplanation(t *testing.T) {
 	w := watchIn(t, onGCE+"--up-attempts=1", "us-east1-b")
-	w.observe(t.Context(), lasting(ready.ZoneCapacity))
-	w.observe(t.Context(), nil)
+	_ = w.observe(t.Context(), lasting(ready.ZoneCapacity))
+	_ = w.observe(t.Context(), nil)
 	if why := w.whyNoRetry(t.Context(), errors.New("a node has not joined")); why != "" {
 		t.Errorf("after capacity came back: %q", why)
 	}
