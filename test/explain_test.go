@@ -55,7 +55,7 @@ func TestFailedTestsAndDeadSSH(t *testing.T) {
 		job := w.start(small("--up", "--down", "--dump-timeout=10s", "--test=kops", "--", "--test-package-marker=stable.txt", "--test-args=--num-nodes=9")...)
 		job.expectCause("Up !Test Down", "tests-failed", `^1 test failed: .*has the nodes that the tester announced`, `--num-nodes is 9`)
 		w.expectMetadata("failure-class", "test")
-		w.matches("the index", w.artifact("dump-index.json"), `"kops toolbox dump",\s+"result": "missed",\s+"reason": "gave up after 10s`, `"events",\s+"result": "complete"`)
+		w.matches("the index", w.artifact("dump-index.json"), `"machine logs",\s+"result": "missed",\s+"reason": "logs of 3 machines are missing; the first: i-\w+: SSH: logging in to \S+ gave up after`, `"events",\s+"result": "complete"`)
 		w.artifact("cluster-info/kube-system/coredns-*/coredns.log")
 		w.start("kops-e2e", "explain", "_artifacts").passes().says(`^Cause: 1 test failed`)
 		w.expectClean()

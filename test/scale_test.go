@@ -122,7 +122,7 @@ func BenchmarkScaleOfNodes(b *testing.B) {
 				fakeKopsPath := w.write("kops", "#!/bin/sh\ncase \"$*\" in *--ssh-user*) mv %s/fetched ${4#--dir=};; esac\n", w.work)
 				source := dump.Source{
 					Kops: kops.Client{Path: fakeKopsPath, Commands: kops.Commands{Cluster: "local"}}, Kubeconfig: filepath.Join(w.Dir, "plane", "kubeconfig"),
-					Nodes: kops.DumpOptions{PrivateKey: "key", SSHUser: "user"}, Scratch: w.work,
+					Nodes: kops.DumpOptions{PrivateKey: "key", SSHUser: "user"}, KopsNodeDump: true, Scratch: w.work,
 				}
 				w.cost("dump", func() { w.check(dump.Collect(w.ctx, source, w.artifactPath(""))) })
 				w.matches("the index", w.artifact(dump.IndexFile), fmt.Sprintf(`"%d/journal.log"`, nodes))

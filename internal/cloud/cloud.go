@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/nodelogs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/storelock"
@@ -49,6 +50,8 @@ type Capabilities struct {
 	Records  ready.Records
 	// Diagnostics is used by the dump.
 	Diagnostics dump.Cloud
+	// Agent lets the dump reach a machine without SSH.
+	Agent nodelogs.Agent
 	// Instances lists the cluster's running machines.
 	Instances func(ctx context.Context) ([]Instance, error)
 	// HourlyPrice returns the instances' total on-demand price in US dollars. It fails unless each has exactly one price.

@@ -97,6 +97,7 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	s.fleet = &machines.Fleet{Tools: config.Tools, Dir: config.Dir, Timeline: config.Timeline, Faults: s.Faults, NodeLog: config.NodeLog, Say: s.say}
 	launched := func() bool { return len(s.fleet.Events()) > 0 }
 	s.AWS = &awsgate.Gate{Faults: s.Faults, Launched: launched, Console: s.fleet.Console, Say: s.say}
+	s.AWS.SSM.Run = (&machines.Agents{Fleet: s.fleet}).Run
 	s.Releases = &releases.Server{Tools: config.Tools, Kops: config.Kops, Faults: s.Faults, Launched: launched, Say: s.say}
 	s.dns = &dnsd.Server{Faults: s.Faults, Balancer: s.fleet.Balancer}
 	if config.Google != nil {

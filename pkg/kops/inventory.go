@@ -35,6 +35,11 @@ func (c Client) ReadInventory(ctx context.Context) (Inventory, error) {
 	if err != nil {
 		return Inventory{}, err
 	}
+	return ParseInventory(out)
+}
+
+// ParseInventory reads what `kops toolbox dump` has printed.
+func ParseInventory(out []byte) (Inventory, error) {
 	var dump struct {
 		Inventory
 		Resources []json.RawMessage

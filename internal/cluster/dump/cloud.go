@@ -8,8 +8,6 @@ import (
 	"path"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
 )
 
@@ -52,19 +50,20 @@ func saveLines(ctx context.Context, out *sink, name string, read func(context.Co
 
 // consoles saves the serial console of instances that are not nodes. If the API server does not answer, that is all of them.
 func (d *dumper) consoles(ctx context.Context, out *sink) error {
-	instances, err := d.Cloud.RunningInstances(ctx)
+	instances, err := d.running()
 	if err != nil {
 		return err
 	}
 	joined := map[string]bool{}
 	var errs []error
-	if api, err := d.api(); err == nil {
-		errs = append(errs, each(ctx, api.CoreV1().Nodes(), func(node *corev1.Node) error {
-			joined[path.Base(node.Spec.ProviderID)] = true
-			return nil
-		}))
+	if _, err := d.api(); err == nil {
+		nodes, err := d.nodes()
+		for _, n := range nodes {
+			joined[n.ID] = true
+		}
+		errs = append(errs, err)
 	}
-	instances = slices.DeleteFunc(instances, func(id string) bool { return joined[path.Base(id)] })
+	instances = slices.DeleteFunc(slices.Clone(instances), func(id string) bool { return joined[path.Base(id)] })
 	if len(instances) > maxConsoles {
 		errs = append(errs, fmt.Errorf("only %d of %d instances were read", maxConsoles, len(instances)))
 	}

@@ -30,7 +30,7 @@ func awaitCopyTime(ctx context.Context, root string, room int64) error {
 	for poll.Sleep(ctx, time.Second) == nil {
 		// The first condition avoids walking the tree while there is time to copy the maximum size.
 		if limited && time.Until(deadline) <= timeToCopy(room) && time.Until(deadline) <= timeToCopy(min(room, treeSize(root))) {
-			return errors.New("kops was stopped to leave time for copying what it had fetched")
+			return errors.New("stopped to leave time for copying what had been fetched")
 		}
 	}
 	return context.Cause(ctx)
@@ -76,6 +76,8 @@ func copyTree(ctx context.Context, out *sink, root string) error {
 		case err != nil:
 		case path.Base(name) == "secrets.yaml":
 			err = out.write(name, func(w io.Writer) error { return listSecrets(w, source) })
+		case path.Ext(name) == ".gz":
+			err = out.recompress(ctx, name, source)
 		default:
 			if err = out.copy(ctx, name, source); err == nil && out.cut {
 				err = context.Cause(ctx)
@@ -92,7 +94,7 @@ func copyTree(ctx context.Context, out *sink, root string) error {
 // use up the time for the other files.
 func compressCut(ctx context.Context, out *sink, root string, names []string) error {
 	for _, file := range slices.Clone(out.files) {
-		if !file.Cut || out.room <= 0 || path.Base(file.Path) == "secrets.yaml" || !slices.Contains(names, file.Path) {
+		if !file.Cut || out.room <= 0 || path.Base(file.Path) == "secrets.yaml" || path.Ext(file.Path) == ".gz" || !slices.Contains(names, file.Path) {
 			continue
 		}
 		if err := cmp.Or(out.compress(ctx, file.Path, filepath.Join(root, file.Path)), context.Cause(ctx)); err != nil {

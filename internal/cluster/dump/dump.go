@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/nodelogs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
@@ -27,6 +28,10 @@ type Source struct {
 	Kubeconfig string
 	// Nodes says how to reach the machines. Its Dir is ignored.
 	Nodes kops.DumpOptions
+	// KopsNodeDump leaves the machines' logs to kops.
+	KopsNodeDump bool
+	// Agent is nil if only SSH reaches the machines.
+	Agent nodelogs.Agent
 	// Cloud is nil if the cloud offers no diagnostics.
 	Cloud Cloud
 	// NoDNS is set for a cluster that has no DNS records.
@@ -42,7 +47,9 @@ type Entry struct {
 	Result  string  `json:"result"`
 	Reason  string  `json:"reason,omitempty"`
 	Seconds float64 `json:"seconds"`
-	Files   []File  `json:"files,omitempty"`
+	// Failures has each machine whose logs are incomplete.
+	Failures []nodelogs.Failure `json:"failures,omitempty"`
+	Files    []File             `json:"files,omitempty"`
 }
 
 type collector struct {
@@ -52,18 +59,19 @@ type collector struct {
 	limit time.Duration
 	size  int64
 	// command, if set, returns the arguments that the collector runs kops with, or nil.
-	command    func(kops.Commands, kops.DumpOptions) []string
+	command    func(Source) []string
 	needsCloud bool
 }
 
 const quick, small, large = 2 * time.Minute, 64 << 20, 8 << 30
 
-// The indexes of the two collectors that share one call with an older kops.
-const machinesAt, clusterInfoAt = 0, 1
+// The indexes of the collectors whose work one call of kops may do.
+const toolboxAt, clusterInfoAt, machinesAt = 0, 1, 2
 
 var collectors = []collector{
-	machinesAt:    {name: "kops toolbox dump", collect: (*dumper).machines, command: kops.Commands.Dump, size: large},
-	clusterInfoAt: {name: "cluster-info", collect: (*dumper).clusterInfo, command: kops.Commands.DumpObjects, size: large},
+	toolboxAt:     {name: "kops toolbox dump", collect: (*dumper).resources, command: dumpResources, size: large},
+	clusterInfoAt: {name: "cluster-info", collect: (*dumper).clusterInfo, command: dumpObjects, size: large},
+	machinesAt:    {name: "machine logs", collect: (*dumper).machineLogs, size: large},
 	{name: "cluster spec", collect: (*dumper).clusterSpec, command: getCluster, limit: quick, size: small},
 	{name: "instance group specs", collect: (*dumper).groupSpecs, command: getGroups, limit: quick, size: small},
 	{name: "events", collect: (*dumper).events, limit: quick, size: small},
@@ -76,25 +84,48 @@ var collectors = []collector{
 }
 
 // Commands returns the arguments of each kops command that Collect runs.
-func Commands(commands kops.Commands, options kops.DumpOptions) (all [][]string) {
+func Commands(commands kops.Commands, options kops.DumpOptions, kopsNodeDump bool) (all [][]string) {
+	source := Source{Kops: kops.Client{Commands: commands}, Nodes: options, KopsNodeDump: kopsNodeDump}
 	for _, c := range collectors {
-		if c.command != nil && c.command(commands, options) != nil {
-			all = append(all, c.command(commands, options))
+		if c.command != nil && c.command(source) != nil {
+			all = append(all, c.command(source))
 		}
 	}
 	return all
 }
 
+// A dumper holds what several collectors need. Each function asks only once.
 type dumper struct {
 	Source
-	api func() (*apiServer, error)
+	api   func() (*apiServer, error)
+	nodes func() ([]node, error)
+	// running needs a Cloud.
+	running func() ([]string, error)
+	// inventory gets what kops' dump printed, even if that failed.
+	inventory chan []byte
+}
+
+func newDumper(ctx context.Context, source Source) *dumper {
+	d := &dumper{Source: source, inventory: make(chan []byte, 1)}
+	d.api = sync.OnceValues(func() (*apiServer, error) { return d.connect(ctx) })
+	d.nodes = sync.OnceValues(func() ([]node, error) { return d.listNodes(ctx) })
+	d.running = sync.OnceValues(func() ([]string, error) {
+		ctx, cancel := poll.Within(ctx, min(quick, halfOfTimeLeft(ctx)))
+		defer cancel()
+		return d.Cloud.RunningInstances(ctx)
+	})
+	return d
+}
+
+// isPartOfToolbox reports whether the collector at toolboxAt does the work of the one at index i.
+func (d *dumper) isPartOfToolbox(i int) bool {
+	return i == clusterInfoAt && !d.dumpsObjectsApart() || i == machinesAt && d.KopsNodeDump
 }
 
 // Collect dumps into dir until ctx ends, and writes the index. It may be called
 // again. Its error names the collectors that are incomplete.
 func Collect(ctx context.Context, source Source, dir string) error {
-	d := &dumper{Source: source}
-	d.api = sync.OnceValues(func() (*apiServer, error) { return d.connect(ctx) })
+	d := newDumper(ctx, source)
 	redactor := sync.OnceValue(func() *redact.Redactor {
 		return redact.New(append(os.Environ(), source.Kops.Env...), d.secretValues(ctx)...)
 	})
@@ -105,13 +136,15 @@ func Collect(ctx context.Context, source Source, dir string) error {
 		switch {
 		case c.needsCloud && source.Cloud == nil:
 			entries[i] = Entry{Collector: c.name, Result: "complete", Reason: "the deployer cannot get it on this cloud"}
-		case i != clusterInfoAt || d.dumpsObjectsApart():
+		case !d.isPartOfToolbox(i):
 			wg.Go(func() { entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: redactor, room: c.size}) })
 		}
 	}
 	wg.Wait()
-	if whole := entries[machinesAt]; !d.dumpsObjectsApart() {
-		entries[clusterInfoAt] = Entry{Collector: collectors[clusterInfoAt].name, Result: whole.Result, Reason: "it is a part of " + whole.Collector}
+	for i, c := range collectors {
+		if whole := entries[toolboxAt]; d.isPartOfToolbox(i) {
+			entries[i] = Entry{Collector: c.name, Result: whole.Result, Reason: "it is a part of " + whole.Collector}
+		}
 	}
 
 	var short []string
@@ -137,7 +170,10 @@ func (d *dumper) run(ctx context.Context, c collector, out *sink) Entry {
 	err := c.collect(d, ctx, out)
 	entry := Entry{Collector: c.name, Result: "complete", Seconds: float64(time.Since(start).Milliseconds()) / 1000, Files: out.files}
 	if err == nil && out.lostData() {
-		err = errors.New("files were cut to the size limit")
+		err = errCut
+	}
+	for _, failure := range out.failures {
+		entry.Failures = append(entry.Failures, nodelogs.Failure{Machine: failure.Machine, Reason: out.redactor().String(failure.Reason)})
 	}
 	if err != nil {
 		if entry.Result, entry.Reason = "partial", out.redactor().String(err.Error()); len(out.files) == 0 {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -17,15 +18,17 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
-func getCluster(c kops.Commands, _ kops.DumpOptions) []string { return c.GetCluster("yaml") }
-func getGroups(c kops.Commands, _ kops.DumpOptions) []string  { return c.GetGroups("yaml") }
+func getCluster(s Source) []string    { return s.Kops.GetCluster("yaml") }
+func getGroups(s Source) []string     { return s.Kops.GetGroups("yaml") }
+func dumpObjects(s Source) []string   { return s.Kops.DumpObjects(s.Nodes) }
+func dumpResources(s Source) []string { return s.Kops.Dump(s.resourceOptions()) }
 
 func (d *dumper) clusterSpec(ctx context.Context, out *sink) error {
-	return d.saveOutput(ctx, out, "cluster.yaml", getCluster(d.Kops.Commands, d.Nodes))
+	return d.saveOutput(ctx, out, "cluster.yaml", getCluster(d.Source))
 }
 
 func (d *dumper) groupSpecs(ctx context.Context, out *sink) error {
-	return d.saveOutput(ctx, out, "instancegroups.yaml", getGroups(d.Kops.Commands, d.Nodes))
+	return d.saveOutput(ctx, out, "instancegroups.yaml", getGroups(d.Source))
 }
 
 func (d *dumper) saveOutput(ctx context.Context, out *sink, name string, args []string) error {
@@ -34,28 +37,69 @@ func (d *dumper) saveOutput(ctx context.Context, out *sink, name string, args []
 
 var nodeMissed = regexp.MustCompile(`could not dump node .*`)
 
-// dumpsObjectsApart reports whether cluster-info has a call of its own. If not, machines fetches it.
-func (d *dumper) dumpsObjectsApart() bool { return d.Kops.DumpObjects(d.Nodes) != nil }
+// dumpsObjectsApart reports whether cluster-info has a call of its own. If not, resources fetches it.
+func (s Source) dumpsObjectsApart() bool { return dumpObjects(s) != nil }
 
-// machines runs kops to list the cloud resources and fetch the machines' logs.
-func (d *dumper) machines(ctx context.Context, out *sink) error {
-	return d.toolbox(ctx, out, func(ctx context.Context, client kops.Client, options kops.DumpOptions) error {
-		var errs []error
-		if options.PrivateKey == "" {
-			errs = append(errs, errors.New("no logs were fetched: there is no SSH private key"))
-		} else if options.SSHUser == "" {
-			options.SSHUser, _ = client.ReadSSHUser(ctx) // Else kops tries its default.
+// resourceOptions lets kops visit as few machines as it can, unless it is to fetch their logs.
+func (s Source) resourceOptions() kops.DumpOptions {
+	options := s.Nodes
+	switch {
+	case s.KopsNodeDump:
+	case s.dumpsObjectsApart() || options.PrivateKey == "":
+		options = kops.DumpOptions{}
+	default:
+		options.MaxNodes = "0" // kops still visits the control plane.
+	}
+	return options
+}
+
+// resources runs kops to list the cloud resources. The call may also have to fetch cluster-info or the machines' logs.
+func (d *dumper) resources(ctx context.Context, out *sink) error {
+	var printed, log bytes.Buffer
+	announce := sync.OnceFunc(func() { d.inventory <- printed.Bytes() })
+	defer announce()
+	run := func(ctx context.Context, client kops.Client, options kops.DumpOptions) error {
+		defer announce()
+		return out.write("toolbox-dump.yaml", func(w io.Writer) error {
+			return client.Run(ctx, client.Dump(options), io.MultiWriter(&printed, w), &log)
+		})
+	}
+	options := d.resourceOptions()
+	if options.PrivateKey == "" {
+		err := run(ctx, d.Kops, options)
+		if d.Nodes.PrivateKey == "" {
+			return errors.Join(errors.New("kops fetched no logs or objects: there is no SSH private key"), err)
 		}
-		if !d.dumpsObjectsApart() {
+		return err
+	}
+	return d.toolbox(ctx, out, func(ctx context.Context, client kops.Client, private kops.DumpOptions) error {
+		if options.Dir = private.Dir; !d.dumpsObjectsApart() {
 			client.Env = append(client.Env, "KOPS_TOOLBOX_DUMP_K8S_RESOURCES=1")
 		}
-		var log bytes.Buffer
-		errs = append(errs, out.write("toolbox-dump.yaml", func(w io.Writer) error { return client.Run(ctx, client.Dump(options), w, &log) }))
-		if missed := nodeMissed.FindAllString(log.String(), -1); len(missed) > 0 {
-			errs = append(errs, fmt.Errorf("%d machines were missed; the first: %s", len(missed), missed[0]))
+		if !d.KopsNodeDump {
+			return errors.Join(run(ctx, client, options), keepOnly(options.Dir, "cluster-info"))
 		}
-		return errors.Join(errs...)
+		if options.SSHUser == "" {
+			options.SSHUser, _ = client.ReadSSHUser(ctx) // Else kops tries its default.
+		}
+		err := run(ctx, client, options)
+		if missed := nodeMissed.FindAllString(log.String(), -1); len(missed) > 0 {
+			return errors.Join(err, fmt.Errorf("%d machines were missed; the first: %s", len(missed), missed[0]))
+		}
+		return err
 	})
+}
+
+// keepOnly deletes the other entries of dir, which need not exist.
+func keepOnly(dir, name string) error {
+	entries, _ := os.ReadDir(dir) // The copy reports what cannot be read.
+	var errs []error
+	for _, entry := range entries {
+		if entry.Name() != name {
+			errs = append(errs, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // clusterInfo runs kops to fetch the objects and pod logs. It is a separate call, so that it need not wait for
@@ -69,10 +113,14 @@ func (d *dumper) clusterInfo(ctx context.Context, out *sink) error {
 	})
 }
 
+func (d *dumper) newScratch() (string, error) {
+	_ = os.MkdirAll(d.Scratch, 0o700) // MkdirTemp reports what is wrong.
+	return os.MkdirTemp(d.Scratch, "dump-")
+}
+
 // toolbox calls dump with a private directory, and then copies the files to the artifacts with secrets redacted.
 func (d *dumper) toolbox(ctx context.Context, out *sink, dump func(context.Context, kops.Client, kops.DumpOptions) error) error {
-	_ = os.MkdirAll(d.Scratch, 0o700) // MkdirTemp reports what is wrong.
-	scratch, err := os.MkdirTemp(d.Scratch, "dump-")
+	scratch, err := d.newScratch()
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/nodelogs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 )
 
@@ -33,9 +34,13 @@ type sink struct {
 	fileRoom int64
 	files    []File
 	cut      bool
+	failures []nodelogs.Failure
 }
 
-var errFull = errors.New("the size limit is reached")
+var (
+	errFull = errors.New("the size limit is reached")
+	errCut  = errors.New("files were cut to the size limit, or are damaged")
+)
 
 // write saves what fill writes, even if fill then fails. If fill fails at once,
 // any file of an earlier dump stays.
@@ -101,9 +106,40 @@ func (s *sink) compress(ctx context.Context, name, source string) error {
 		return err
 	}
 	defer in.Close()
-	return s.save(name+".gz", s.room, func(file io.Writer) error {
+	return s.writeCompressed(name+".gz", func(w io.Writer) error { return copyLines(ctx, w, bufio.NewReader(in)) })
+}
+
+// recompress saves a gzip file, such as a rotated log, with its content redacted. Of a damaged one, it saves the start.
+func (s *sink) recompress(ctx context.Context, name, source string) error {
+	in, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	return s.writeCompressed(name, func(w io.Writer) error {
+		text, err := gzip.NewReader(in)
+		if err != nil {
+			return errFull
+		}
+		return copyLines(ctx, w, bufio.NewReader(untilDamage{text}))
+	})
+}
+
+// untilDamage reports a read error as errFull, so that the file counts as cut and the other files are still copied.
+type untilDamage struct{ io.Reader }
+
+func (r untilDamage) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = errFull
+	}
+	return n, err
+}
+
+func (s *sink) writeCompressed(name string, fill func(io.Writer) error) error {
+	return s.save(name, s.room, func(file io.Writer) error {
 		zipped, _ := gzip.NewWriterLevel(file, gzip.BestSpeed) // The level is valid.
-		return errors.Join(s.redact(zipped, func(w io.Writer) error { return copyLines(ctx, w, bufio.NewReader(in)) }), zipped.Close())
+		return errors.Join(s.redact(zipped, fill), zipped.Close())
 	})
 }
 

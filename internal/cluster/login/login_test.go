@@ -30,7 +30,7 @@ func TestFind(t *testing.T) {
 func TestRoutes(t *testing.T) {
 	private := Machine{ID: "n", Role: worker, User: "ubuntu", Private: "10.0.0.3"}
 	controlPlane := Machine{ID: "c", Role: ControlPlane, User: "ubuntu", Public: "192.0.2.1", Private: "10.0.0.1"}
-	jump := Machine{ID: "b", Role: bastion, User: "admin", Public: "192.0.2.2"}
+	jump := Machine{ID: "b", Role: Bastion, User: "admin", Public: "192.0.2.2"}
 	for name, c := range map[string]struct {
 		cluster    Cluster
 		to         Machine
@@ -59,7 +59,7 @@ func TestOnlyPlainNamesReachSSH(t *testing.T) {
 			"user":         {Machines: []Machine{{User: bad, Public: "192.0.2.1"}}},
 			"private host": {[]Machine{{User: "u", Private: bad}}, "lb.example"},
 			"balancer":     {[]Machine{{User: "u", Private: "10.0.0.1"}}, bad},
-			"bastion user": {[]Machine{{User: "u", Private: "10.0.0.1"}, {Role: bastion, User: bad}}, "lb.example"},
+			"bastion user": {[]Machine{{User: "u", Private: "10.0.0.1"}, {Role: Bastion, User: bad}}, "lb.example"},
 		} {
 			optional := bad == "" && (place == "balancer" || place == "bastion user")
 			if args, err := (Client{}).Args(c, c.Machines[0], nil); err == nil && !optional {

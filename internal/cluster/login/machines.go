@@ -14,7 +14,7 @@ import (
 const (
 	ControlPlane = "control-plane"
 	worker       = "node"
-	bastion      = "bastion"
+	Bastion      = "bastion"
 )
 
 // A Machine is one instance. Any field but ID may be empty.
@@ -57,7 +57,7 @@ func NewCluster(inventory kops.Inventory, groups []ready.MachineGroup) Cluster {
 	}
 	c.Machines = append(c.Machines, ungrouped...)
 	for _, balancer := range inventory.LoadBalancers {
-		if strings.HasPrefix(balancer.Name, bastion) {
+		if strings.HasPrefix(balancer.Name, Bastion) {
 			c.BastionBalancer = cmp.Or(c.BastionBalancer, balancer.DNSName)
 		}
 	}
@@ -70,7 +70,7 @@ func roleOf(i kops.Instance, group ready.MachineGroup) string {
 	case slices.Contains(i.Roles, ControlPlane) || slices.Contains(i.Roles, "master"):
 		return ControlPlane
 	case group.Bastion:
-		return bastion
+		return Bastion
 	case group.Worker:
 		return worker
 	case role == "" && group.Name != "":
@@ -92,6 +92,24 @@ func (c Cluster) Find(name string) (Machine, bool) {
 		}
 	}
 	return Machine{}, false
+}
+
+// JumpHosts returns the public addresses that lead to private ones, the best first. As in kops' dump, they are the
+// bastions' load balancer, the bastions, and the control plane.
+func (c Cluster) JumpHosts() (jumps []Machine) {
+	if c.BastionBalancer != "" {
+		behind, _ := c.Find(Bastion)
+		behind.Public = c.BastionBalancer
+		jumps = append(jumps, behind)
+	}
+	for _, role := range []string{Bastion, ControlPlane} {
+		for _, m := range c.Machines {
+			if m.Role == role && m.Public != "" {
+				jumps = append(jumps, m)
+			}
+		}
+	}
+	return jumps
 }
 
 // Names returns the groups, and then the IDs.

@@ -46,26 +46,18 @@ func (client Client) Args(c Cluster, m Machine, command []string) ([]string, err
 	return slices.Concat(args, []string{"--", last.host}, command), nil
 }
 
-// route returns the machine's own hop, and the one before it, which is zero if there is none. Like kops' dump,
-// it reaches a private address through a bastion, or else through a control-plane machine that has a public one.
+// route returns the machine's own hop, and the one before it, which is zero if there is none.
 func (c Cluster) route(m Machine) (last, jump hop) {
 	switch {
-	case m.Role == bastion && c.BastionBalancer != "":
+	case m.Role == Bastion && c.BastionBalancer != "":
 		return hop{c.BastionBalancer, m.User}, hop{}
 	case m.Public != "":
 		return hop{m.Public, m.User}, hop{}
 	}
-	last = hop{m.Private, m.User}
-	if c.BastionBalancer != "" {
-		behind, _ := c.Find(bastion)
-		return last, hop{c.BastionBalancer, behind.User}
+	if jumps := c.JumpHosts(); len(jumps) > 0 {
+		jump = hop{jumps[0].Public, jumps[0].User}
 	}
-	for _, role := range []string{bastion, ControlPlane} {
-		if i := slices.IndexFunc(c.Machines, func(other Machine) bool { return other.Role == role && other.Public != "" }); i >= 0 {
-			return last, hop{c.Machines[i].Public, c.Machines[i].User}
-		}
-	}
-	return last, hop{}
+	return hop{m.Private, m.User}, jump
 }
 
 // plainWord matches a host or user name that neither ssh nor a shell can take for anything else.

@@ -75,6 +75,7 @@ type Options struct {
 	SkipDump        bool          `desc:"Do not dump the cluster's logs, in Down or after a failure."`
 	MaxNodesToDump  string        `desc:"Fetch logs from at most this many machines."`
 	NodeDumpTimeout time.Duration `desc:"Time limit for fetching one machine's logs."`
+	KopsNodeDump    bool          `desc:"Let kops toolbox dump fetch the machines' logs, one machine after another."`
 	DumpTimeout     time.Duration `desc:"Time limit for the whole dump. If not given, 15m, or more if --max-nodes-to-dump and --node-dump-timeout need it."`
 	DeleteTimeout   time.Duration `desc:"Time limit for deleting the cluster."`
 	Sweep           string        `desc:"What to do with the cloud resources that kops leaves behind: delete or report."`

@@ -12,7 +12,7 @@ import (
 
 var podSelector = regexp.MustCompile(`kubectl logs .* -l "k8s-app=([\w-]+)"`)
 
-// answer returns the output of one of the commands that `kops toolbox dump` sends.
+// answer returns the output of one of the commands that the dump or `kops toolbox dump` sends.
 func (f *Fleet) answer(m machine, command string) string {
 	words, _ := shell.Split(command) // A command that cannot be split gets the last answer.
 	// A bastion passes the command on: ssh -o OPTION HOST COMMAND.
@@ -30,6 +30,8 @@ func (f *Fleet) answer(m machine, command string) string {
 		return strings.Join(logs.Units(), "\n")
 	case strings.Contains(command, "find /var/log"):
 		return strings.Join(logs.Files(), "\x00")
+	case strings.Contains(command, "find /etc/containerd") && slices.Contains(logs.Units(), "containerd.service"):
+		return "/etc/containerd/config.toml\x00/etc/containerd/config.toml.orig\x00/etc/containerd/certs.d/docker.io/hosts.toml\x00"
 	case strings.Contains(command, "find "):
 		return ""
 	case strings.HasSuffix(command, "journalctl --output=short-precise -k"):

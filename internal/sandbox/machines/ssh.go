@@ -9,14 +9,18 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
 
+// maxSessions is sshd's default limit for one connection.
+const maxSessions = 10
+
 // ServeSSH accepts logins by the image's user with the machine's launch key. It answers
-// the commands that `kops toolbox dump` sends, forwards SSH to other machines, and executes nothing.
+// the commands that fetch logs, forwards SSH to other machines, and executes nothing.
 func (f *Fleet) ServeSSH(ctx context.Context) error {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -68,11 +72,19 @@ func (f *Fleet) serveSSHConn(conn net.Conn, m machine, hostKey ssh.Signer) {
 		return
 	}
 	go ssh.DiscardRequests(requests)
+	var sessions atomic.Int32
 	for offer := range channels {
 		if offer.ChannelType() == "direct-tcpip" {
 			go f.forwardSSH(m, offer, hostKey)
+		} else if sessions.Load() >= maxSessions {
+			_ = offer.Reject(ssh.ConnectionFailed, "open failed")
 		} else if session, requests, err := offer.Accept(); err == nil {
-			go f.serveSession(m, session, requests)
+			sessions.Add(1)
+			go func() {
+				defer session.Close()
+				defer sessions.Add(-1)
+				f.serveSession(m, session, requests)
+			}()
 		}
 	}
 }
@@ -123,7 +135,6 @@ func (f *Fleet) inCluster(cluster, address string) (machine, bool) {
 func (f *Fleet) refusesSSH(m machine) bool { return f.logsOf(m).Fault == fault.NodeupMissing }
 
 func (f *Fleet) serveSession(m machine, session ssh.Channel, requests <-chan *ssh.Request) {
-	defer session.Close()
 	for request := range requests {
 		_ = request.Reply(true, nil)
 		var exec struct{ Command string }

@@ -53,16 +53,16 @@ func nodeOptions(s *run.State) kops.DumpOptions {
 
 // Commands are the kops command lines of Collect.
 func Commands(s *run.State) []string {
-	return verb.CommandLines("kops", dump.Commands(s.Kops.Client().Commands, nodeOptions(s))...)
+	return verb.CommandLines("kops", dump.Commands(s.Kops.Client().Commands, nodeOptions(s), s.Plan.KopsNodeDump)...)
 }
 
 // Collect dumps a cluster that is in the state store. It then confirms any lease, because
 // deletion may come next. If the lease is lost, that stops the running verb.
 func Collect(ctx context.Context, s *run.State) error {
-	p := s.Plan
+	p, can := s.Plan, s.Capabilities()
 	source := dump.Source{
 		Kops: s.Kops.Client(), Kubeconfig: p.Kubeconfig, Scratch: s.Records.Dir(p.Name), NoDNS: s.Record().NoDNS,
-		Nodes: nodeOptions(s), Cloud: s.Capabilities().Diagnostics,
+		Nodes: nodeOptions(s), KopsNodeDump: p.KopsNodeDump, Cloud: can.Diagnostics, Agent: can.Agent,
 	}
 	dumping, cancel := poll.Within(ctx, p.DumpTimeout)
 	defer cancel()

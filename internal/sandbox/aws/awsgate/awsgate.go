@@ -23,6 +23,8 @@ type Gate struct {
 	Launched func() bool
 	// Console returns the serial console of an instance, or "" if it knows no such instance.
 	Console func(id string) string
+	// SSM answers the calls of Run Command.
+	SSM RunCommand
 	// Say tells the user about a call that moto cannot answer.
 	Say func(format string, args ...any)
 
@@ -113,7 +115,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refusal.write(w, call)
 		return
 	}
-	if call.Action == "GetConsoleOutput" && g.writeConsole(w, body) {
+	if call.Action == "GetConsoleOutput" && g.writeConsole(w, body) || g.SSM.serve(w, call, body) {
 		return
 	}
 	if call.Service == "pricing" {
