@@ -102,11 +102,11 @@ type dumper struct {
 	// running needs a Cloud.
 	running func() ([]string, error)
 	// inventory gets what kops' dump printed, even if that failed.
-	inventory chan []byte
+	inventory chan *inventoryFilter
 }
 
 func newDumper(ctx context.Context, source Source) *dumper {
-	d := &dumper{Source: source, inventory: make(chan []byte, 1)}
+	d := &dumper{Source: source, inventory: make(chan *inventoryFilter, 1)}
 	d.api = sync.OnceValues(func() (*apiServer, error) { return d.connect(ctx) })
 	d.nodes = sync.OnceValues(func() ([]node, error) { return d.listNodes(ctx) })
 	d.running = sync.OnceValues(func() ([]string, error) {

@@ -55,8 +55,9 @@ func (s Source) resourceOptions() kops.DumpOptions {
 
 // resources runs kops to list the cloud resources. The call may also have to fetch cluster-info or the machines' logs.
 func (d *dumper) resources(ctx context.Context, out *sink) error {
-	var printed, log bytes.Buffer
-	announce := sync.OnceFunc(func() { d.inventory <- printed.Bytes() })
+	var printed inventoryFilter
+	var log bytes.Buffer
+	announce := sync.OnceFunc(func() { d.inventory <- &printed })
 	defer announce()
 	run := func(ctx context.Context, client kops.Client, options kops.DumpOptions) error {
 		defer announce()

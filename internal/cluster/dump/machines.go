@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -23,10 +22,6 @@ const (
 
 // machineLogs fetches the machines' logs without kops.
 func (d *dumper) machineLogs(ctx context.Context, out *sink) error {
-	return d.fetchLogs(ctx, out, d.targets)
-}
-
-func (d *dumper) fetchLogs(ctx context.Context, out *sink, targets func(context.Context) iter.Seq[nodelogs.Machine]) error {
 	scratch, err := d.newScratch()
 	if err != nil {
 		return err
@@ -49,7 +44,7 @@ func (d *dumper) fetchLogs(ctx context.Context, out *sink, targets func(context.
 		KeyFile: d.Nodes.PrivateKey, Agent: d.Agent, MaxMachines: limit, Timeout: d.Nodes.NodeTimeout, Scratch: scratch,
 		Save: func(m nodelogs.Machine, root string) error { return copier.copy(copying, m.Rank, root) },
 	}, func(yield func(nodelogs.Machine) bool) {
-		for m := range targets(fetching) {
+		for m := range d.targets(fetching) {
 			if found = true; !yield(m) {
 				return
 			}

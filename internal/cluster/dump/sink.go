@@ -121,19 +121,17 @@ func (s *sink) recompress(ctx context.Context, name, source string) error {
 		if err != nil {
 			return errFull
 		}
-		return copyLines(ctx, w, bufio.NewReader(untilDamage{text}))
+		for lines := bufio.NewReaderSize(text, 64<<10); ctx.Err() == nil; {
+			line, err := lines.ReadSlice('\n')
+			if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
+				break // Half a line could hold half a secret.
+			}
+			if _, writeErr := w.Write(line); writeErr != nil || errors.Is(err, io.EOF) {
+				return writeErr
+			}
+		}
+		return errFull
 	})
-}
-
-// untilDamage reports a read error as errFull, so that the file counts as cut and the other files are still copied.
-type untilDamage struct{ io.Reader }
-
-func (r untilDamage) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = errFull
-	}
-	return n, err
 }
 
 func (s *sink) writeCompressed(name string, fill func(io.Writer) error) error {

@@ -103,8 +103,8 @@ func (d *dumper) awaitInventory(ctx context.Context, haveNodes bool) kops.Invent
 		defer cancel()
 	}
 	select {
-	case output := <-d.inventory:
-		inventory, _ := kops.ParseInventory(output) // The entry of kops' dump says what went wrong.
+	case printed := <-d.inventory:
+		inventory, _ := printed.inventory() // The output is malformed only if kops was stopped, which its own entry says.
 		return inventory
 	case <-ctx.Done():
 		return kops.Inventory{}

@@ -65,6 +65,7 @@ func fetch(ctx context.Context, remote remoteShell, dir string) error {
 	close(f.queue)
 
 	slices.Sort(f.problems)
+	slices.Sort(f.late)
 	if len(f.late) > 0 {
 		f.problems = slices.Insert(f.problems, 0, fmt.Sprintf("%v, without %s", context.Cause(ctx), brief(f.late, ", ")))
 	}
