@@ -41,8 +41,12 @@ func timeToCopy(size int64) time.Duration {
 }
 
 // treeSize is how much of root a copy would read.
-func treeSize(root string) (size int64) {
+func treeSize(root string) int64 {
 	names, _ := listFiles(root) // copyTree reports what cannot be read.
+	return sizeToCopy(root, names)
+}
+
+func sizeToCopy(root string, names []string) (size int64) {
 	for _, name := range names {
 		if info, err := os.Stat(filepath.Join(root, name)); err == nil {
 			if size += info.Size(); info.Size() > maxFile {
@@ -70,6 +74,10 @@ func withOvertime(ctx context.Context) (context.Context, context.CancelFunc) {
 func copyTree(ctx context.Context, out *sink, root string) error {
 	names, listErr := listFiles(root)
 	sortByWorth(names)
+	return errors.Join(listErr, copyFiles(ctx, out, root, names))
+}
+
+func copyFiles(ctx context.Context, out *sink, root string, names []string) error {
 	for _, name := range names {
 		err, source := context.Cause(ctx), filepath.Join(root, name)
 		switch {
@@ -84,10 +92,10 @@ func copyTree(ctx context.Context, out *sink, root string) error {
 			}
 		}
 		if err != nil {
-			return errors.Join(listErr, err)
+			return err
 		}
 	}
-	return errors.Join(listErr, compressCut(ctx, out, root, names))
+	return compressCut(ctx, out, root, names)
 }
 
 // compressCut saves a compressed full copy of each truncated file. It runs last, so that one huge log does not
@@ -110,11 +118,11 @@ func listFiles(root string) (names []string, err error) {
 		if err == nil && entry.Type().IsRegular() {
 			names = append(names, name)
 		}
+		if errors.Is(err, fs.ErrNotExist) { // A machine's directory goes once it has been copied.
+			return nil
+		}
 		return err
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return names, nil
-	}
 	return names, err
 }
 

@@ -42,7 +42,9 @@ func (d *dumper) machineLogs(ctx context.Context, out *sink) error {
 	found := false
 	failures := nodelogs.Collect(fetching, nodelogs.Options{
 		KeyFile: d.Nodes.PrivateKey, Agent: d.Agent, MaxMachines: limit, Timeout: d.Nodes.NodeTimeout, Scratch: scratch,
-		Save: func(m nodelogs.Machine, root string) error { return copier.copy(copying, m.Rank, root) },
+		Save: func(m nodelogs.Machine, root string, names []string) error {
+			return copier.copy(copying, m.Rank, root, names)
+		},
 	}, func(yield func(nodelogs.Machine) bool) {
 		for m := range d.targets(fetching) {
 			if found = true; !yield(m) {
@@ -79,14 +81,14 @@ func newMachineCopier(out *sink) *machineCopier {
 	return c
 }
 
-// copy masks the files beneath root into the artifacts. Its wait for a turn ends with ctx, as the other copies do.
-func (c *machineCopier) copy(ctx context.Context, rank nodelogs.Rank, root string) error {
+// copy masks files beneath root into the artifacts. Its wait for a turn ends with ctx, as the other copies do.
+func (c *machineCopier) copy(ctx context.Context, rank nodelogs.Rank, root string, names []string) error {
 	c.turns[rank] <- struct{}{}
 	defer func() { <-c.turns[rank] }()
 	// Masking can make a file longer.
-	own := c.borrow(rank, 2*treeSize(root)+1<<20)
+	own := c.borrow(rank, 2*sizeToCopy(root, names)+1<<20)
 	defer c.giveBack(own)
-	err := copyTree(ctx, own, root)
+	err := copyFiles(ctx, own, root, names)
 	if err == nil && own.lostData() {
 		return errCut
 	}

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -31,10 +29,10 @@ type remoteShell interface {
 // errExit means that a command ran to its end, and failed.
 var errExit = errors.New("the command failed")
 
-// A fetcher streams one machine's files to a directory.
+// A fetcher streams one machine's files to its store.
 type fetcher struct {
 	remote remoteShell
-	dir    string
+	local  *store
 	// queue has room for every task, so that a listing never waits to add its files.
 	queue   chan func(context.Context)
 	pending sync.WaitGroup
@@ -47,8 +45,8 @@ type fetcher struct {
 }
 
 // fetch saves as many of a machine's files as it can. A command that hangs holds up no other.
-func fetch(ctx context.Context, remote remoteShell, dir string) error {
-	f := &fetcher{remote: remote, dir: dir, queue: make(chan func(context.Context), len(listings)+maxFiles), names: map[string]bool{}}
+func fetch(ctx context.Context, remote remoteShell, local *store) error {
+	f := &fetcher{remote: remote, local: local, queue: make(chan func(context.Context), len(listings)+maxFiles), names: map[string]bool{}}
 	for _, l := range listings {
 		f.enqueue(func(ctx context.Context) { f.note(ctx, "the list of "+l.what, f.list(ctx, l)) })
 	}
@@ -135,24 +133,22 @@ func (f *fetcher) save(ctx context.Context, file file) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	path := filepath.Join(f.dir, filepath.FromSlash(file.name))
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	local, err := os.Create(path)
+	local, err := f.local.create(file.name)
 	if err != nil {
 		return err
 	}
 	out := &lineCounter{to: local}
 	switch err = f.remote.run(ctx, file.command, out); {
 	case err == nil || errors.Is(err, errExit):
-		return local.Close()
+		err = nil
 	case out.whole == 0:
-		return errors.Join(err, local.Close(), os.Remove(path))
+		return errors.Join(err, local.Close())
 	default:
 		// Half a line could hold half a secret, which masking would miss.
-		return errors.Join(err, local.Truncate(out.whole), local.Close())
+		err = errors.Join(err, local.Truncate(out.whole))
 	}
+	defer f.local.add(file.name)
+	return errors.Join(err, local.Close())
 }
 
 // A lineCounter counts the bytes that it passes on, and those of them that are in whole lines.

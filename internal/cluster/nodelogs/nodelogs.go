@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -75,9 +74,9 @@ type Options struct {
 	Timeout time.Duration
 	// Scratch is a private directory, in which the logs wait for Save.
 	Scratch string
-	// Save takes a machine's files, which are in root/m.Dir and still hold any secrets. They are deleted when it
-	// returns. It is called concurrently, and also for a machine that gave only some of its files.
-	Save func(m Machine, root string) error
+	// Save takes some of a machine's files, which still hold any secrets. Their names are relative to root, and start with
+	// m.Dir. They are deleted when it returns. It is called for several machines at once.
+	Save func(m Machine, root string, names []string) error
 }
 
 // A Failure says why all or part of a machine's logs are missing.
@@ -147,22 +146,18 @@ func (c collector) collect(ctx context.Context, m Machine, root string) (reached
 	case !dirName.MatchString(m.Dir):
 		return false, fmt.Errorf("%q cannot name a directory", m.Dir)
 	}
-	defer os.RemoveAll(root)
-	dir, began := filepath.Join(root, m.Dir), time.Now()
-	reached, err = c.overSSH(ctx, m, dir)
+	local, began := openStore(root, m.Dir, func(names []string) error { return c.Save(m, root, names) }), time.Now()
+	reached, err = c.overSSH(ctx, m, local)
 	if !reached && c.Agent != nil && ctx.Err() == nil {
 		sshErr := err
-		if reached, err = c.overAgent(ctx, m, dir, c.Timeout-time.Since(began)); err != nil {
+		if reached, err = c.overAgent(ctx, m, local, c.Timeout-time.Since(began)); err != nil {
 			err = fmt.Errorf("%w; through the cloud's agent: %w", sshErr, err)
 		}
 	}
-	if !reached {
-		return false, err
-	}
-	return true, errors.Join(err, c.Save(m, root))
+	return reached, errors.Join(err, local.close())
 }
 
-func (c collector) overSSH(ctx context.Context, m Machine, dir string) (reached bool, err error) {
+func (c collector) overSSH(ctx context.Context, m Machine, local *store) (reached bool, err error) {
 	ctx, cancel := poll.Within(ctx, c.Timeout)
 	defer cancel()
 	// The other half is left for the agent.
@@ -176,11 +171,11 @@ func (c collector) overSSH(ctx context.Context, m Machine, dir string) (reached 
 	disconnect := sync.OnceFunc(func() { client.Close() })
 	defer disconnect()
 	defer context.AfterFunc(ctx, disconnect)()
-	return true, fetch(ctx, sshShell{client}, dir)
+	return true, fetch(ctx, sshShell{client}, local)
 }
 
 // overAgent does not count the wait for its turn against limit, since other machines cause that.
-func (c collector) overAgent(ctx context.Context, m Machine, dir string, limit time.Duration) (reached bool, err error) {
+func (c collector) overAgent(ctx context.Context, m Machine, local *store, limit time.Duration) (reached bool, err error) {
 	if c.agents.Acquire(ctx, 1) != nil {
 		return false, context.Cause(ctx)
 	}
@@ -192,5 +187,5 @@ func (c collector) overAgent(ctx context.Context, m Machine, dir string, limit t
 		return false, err
 	}
 	defer remote.close(ctx)
-	return true, fetch(ctx, remote, dir)
+	return true, fetch(ctx, remote, local)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -57,17 +56,16 @@ func newLab(t *testing.T) *lab {
 	return l
 }
 
-func (l *lab) save(_ Machine, root string) error {
+func (l *lab) save(_ Machine, root string, names []string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			var data []byte
-			data, err = os.ReadFile(filepath.Join(root, name))
-			l.files[name] = string(data)
+	for _, name := range names {
+		data, err := os.ReadFile(filepath.Join(root, name))
+		if l.files[name] = string(data); err != nil {
+			return err
 		}
-		return err
-	})
+	}
+	return nil
 }
 
 func (l *lab) machine(id string, rank Rank, server *sshtest.Server) Machine {
@@ -206,4 +204,22 @@ func TestListingsAreBounded(t *testing.T) {
 		},
 	}))
 	l.expectCounts(map[string]int{"a": maxFiles})
+}
+
+func TestLargeFilesAreSavedLast(t *testing.T) {
+	var order []string
+	s := openStore(t.TempDir(), "a", func(names []string) error {
+		order = append(order, names...)
+		return errors.New(names[0])
+	})
+	for i, size := range []int64{largeFile, 1} {
+		file, err := s.create(fmt.Sprint(i))
+		if err := errors.Join(err, file.Truncate(size), file.Close()); err != nil {
+			t.Fatal(err)
+		}
+		s.add(fmt.Sprint(i))
+	}
+	if err := s.close(); fmt.Sprint(order, err) != "[a/1 a/0] a/1" {
+		t.Errorf("saved %v: %v", order, err)
+	}
 }
