@@ -30,7 +30,7 @@ func awaitCopyTime(ctx context.Context, root string, room int64) error {
 	for poll.Sleep(ctx, time.Second) == nil {
 		// The first condition avoids walking the tree while there is time to copy the maximum size.
 		if limited && time.Until(deadline) <= timeToCopy(room) && time.Until(deadline) <= timeToCopy(min(room, treeSize(root))) {
-			return errors.New("kops was stopped to leave time for copying what it had fetched")
+			return errors.New("stopped to leave time for copying what had been fetched")
 		}
 	}
 	return context.Cause(ctx)
@@ -41,8 +41,12 @@ func timeToCopy(size int64) time.Duration {
 }
 
 // treeSize is how much of root a copy would read.
-func treeSize(root string) (size int64) {
+func treeSize(root string) int64 {
 	names, _ := listFiles(root) // copyTree reports what cannot be read.
+	return sizeToCopy(root, names)
+}
+
+func sizeToCopy(root string, names []string) (size int64) {
 	for _, name := range names {
 		if info, err := os.Stat(filepath.Join(root, name)); err == nil {
 			if size += info.Size(); info.Size() > maxFile {
@@ -70,29 +74,35 @@ func withOvertime(ctx context.Context) (context.Context, context.CancelFunc) {
 func copyTree(ctx context.Context, out *sink, root string) error {
 	names, listErr := listFiles(root)
 	sortByWorth(names)
+	return errors.Join(listErr, copyFiles(ctx, out, root, names))
+}
+
+func copyFiles(ctx context.Context, out *sink, root string, names []string) error {
 	for _, name := range names {
 		err, source := context.Cause(ctx), filepath.Join(root, name)
 		switch {
 		case err != nil:
 		case path.Base(name) == "secrets.yaml":
 			err = out.write(name, func(w io.Writer) error { return listSecrets(w, source) })
+		case path.Ext(name) == ".gz":
+			err = out.recompress(ctx, name, source)
 		default:
 			if err = out.copy(ctx, name, source); err == nil && out.cut {
 				err = context.Cause(ctx)
 			}
 		}
 		if err != nil {
-			return errors.Join(listErr, err)
+			return err
 		}
 	}
-	return errors.Join(listErr, compressCut(ctx, out, root, names))
+	return compressCut(ctx, out, root, names)
 }
 
 // compressCut saves a compressed full copy of each truncated file. It runs last, so that one huge log does not
 // use up the time for the other files.
 func compressCut(ctx context.Context, out *sink, root string, names []string) error {
 	for _, file := range slices.Clone(out.files) {
-		if !file.Cut || out.room <= 0 || path.Base(file.Path) == "secrets.yaml" || !slices.Contains(names, file.Path) {
+		if !file.Cut || out.room <= 0 || path.Base(file.Path) == "secrets.yaml" || path.Ext(file.Path) == ".gz" || !slices.Contains(names, file.Path) {
 			continue
 		}
 		if err := cmp.Or(out.compress(ctx, file.Path, filepath.Join(root, file.Path)), context.Cause(ctx)); err != nil {
@@ -108,11 +118,11 @@ func listFiles(root string) (names []string, err error) {
 		if err == nil && entry.Type().IsRegular() {
 			names = append(names, name)
 		}
+		if errors.Is(err, fs.ErrNotExist) { // A machine's directory goes once it has been copied.
+			return nil
+		}
 		return err
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return names, nil
-	}
 	return names, err
 }
 
