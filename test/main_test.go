@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,7 +30,10 @@ const (
 	scenarioLimit = 12 * time.Minute
 )
 
-var toolCache = tools.Default(os.Environ())
+var (
+	toolCache = tools.Default(os.Environ())
+	runLong   = flag.Bool("long", false, "run the long scenarios too")
+)
 
 func TestMain(m *testing.M) {
 	if isolate.IsInit() {
@@ -109,6 +113,7 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 		// Kill the programs before the test's own timeout, which would lose their output.
 		ctx, cancel := poll.Within(t.Context(), scenarioLimit)
 		t.Cleanup(cancel)
+		t.Cleanup(func() { figure(processorTime(syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN).Seconds(), "s") })
 		w := newWorld(ctx, t, config)
 		w.setenv("GOGC=400") // This saves CPU time in kops, and CPU is the scenarios' bottleneck.
 		body(w)
@@ -125,6 +130,27 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 	if !strings.Contains(out, "--- PASS: "+t.Name()+" ") {
 		t.Fatalf("the scenario did not run:\n%s", out)
 	}
+	if m := figureLine.FindStringSubmatch(out); m != nil {
+		t.Logf("processor time: %.5s s", m[1])
+	}
+}
+
+// long leaves a test to make soak, so that make test stays short. It is for one that repeats
+// another with small changes, or that costs much more than most.
+func long(t *testing.T) {
+	t.Helper()
+	if !*runLong {
+		t.Skip("make soak runs this, and so does -long")
+	}
+}
+
+func processorTime(whose ...int) (total time.Duration) {
+	for _, who := range whose {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(who, &usage) // Its arguments are valid.
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
 }
 
 func program(name string) string { return filepath.Join(os.Getenv(binVariable), name) }

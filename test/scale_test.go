@@ -30,12 +30,6 @@ import (
 )
 
 // processorTime returns this process's CPU time, which excludes moto and the API server.
-func processorTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // Its arguments are valid.
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
 // cost reports the wall time, CPU time and heap growth of work.
 func (w *world) cost(name string, work func()) {
 	heap := func() float64 {
@@ -44,7 +38,7 @@ func (w *world) cost(name string, work func()) {
 		return float64(stats.HeapInuse) / (1 << 20)
 	}
 	runtime.GC()
-	before, start, busy, peak := heap(), time.Now(), processorTime(), make(chan float64)
+	before, start, busy, peak := heap(), time.Now(), processorTime(syscall.RUSAGE_SELF), make(chan float64)
 	ctx, stop := context.WithCancel(w.ctx)
 	go func() {
 		most := before
@@ -56,7 +50,7 @@ func (w *world) cost(name string, work func()) {
 	work()
 	stop()
 	figure(time.Since(start).Seconds(), "s-"+name)
-	figure((processorTime() - busy).Seconds(), "cpu-s-"+name)
+	figure((processorTime(syscall.RUSAGE_SELF) - busy).Seconds(), "cpu-s-"+name)
 	figure(<-peak-before, "MB-"+name)
 }
 

@@ -96,7 +96,7 @@ func (c *soakCase) add(random *rand.Rand, f soakFault) {
 		if c.upgrades && random.IntN(2) == 0 {
 			points = []string{"Upgrade: started", "Upgrade / switch versions", "Upgrade / roll cluster"}
 		} else if c.picksZones && random.IntN(2) == 0 {
-			points = []string{"first try"}
+			points = []string{"remove first try / check owner", "remove first try / delete cluster", "starting the second try"}
 		}
 		drawn.after, drawn.delay = pick(random, points), time.Duration(random.IntN(2000))*time.Millisecond
 	}
