@@ -135,7 +135,7 @@ func measureJob(b *testing.B, config sandbox.Config, cloud benchJob) {
 						add("s-healthy-to-tests", w.span("Test").Start.Sub(w.reached(machines.Healthy)).Seconds())
 						for _, title := range benchSteps {
 							span := w.span(title)
-							add("s-"+strings.ReplaceAll(span.Name, " ", "-"), span.Duration().Seconds())
+							add("s-"+strings.ReplaceAll(span.Name(), " ", "-"), span.Duration().Seconds())
 						}
 					}
 				}
