@@ -32,7 +32,9 @@ func gceUnbooted(more ...string) []string {
 
 func gceScenario(t *testing.T, config sandbox.Config, body func(*world)) {
 	t.Helper()
-	scenario(t, withGoogle(t, config, "users"), body)
+	config = withGoogle(t, config, "users")
+	config.Google.Alone = true
+	scenario(t, config, body)
 }
 
 func (w *world) gceJanitor(more ...string) *process {

@@ -8,8 +8,11 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -115,7 +118,9 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 		t.Cleanup(cancel)
 		t.Cleanup(func() { figure(processorTime(syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN).Seconds(), "s") })
 		w := newWorld(ctx, t, config)
-		w.setenv("GOGC=400") // This saves CPU time in kops, and CPU is the scenarios' bottleneck.
+		// Fewer garbage collections save processor time, which is the scenarios' bottleneck.
+		debug.SetGCPercent(400)
+		w.setenv("GOGC=400")
 		body(w)
 		return
 	}
@@ -136,10 +141,10 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 }
 
 // long leaves a test to make soak, so that make test stays short. It is for one that repeats
-// another with small changes, or that costs much more than most.
-func long(t *testing.T) {
+// another with small changes, or that costs much more than most. except names the subtests that always run.
+func long(t *testing.T, except ...string) {
 	t.Helper()
-	if !*runLong {
+	if !*runLong && !isolate.Inside() && !slices.Contains(except, path.Base(t.Name())) {
 		t.Skip("make soak runs this, and so does -long")
 	}
 }

@@ -36,13 +36,14 @@ func TestKeptSoakCases(t *testing.T) {
 
 func (c soakCase) run(t *testing.T) {
 	config := sandbox.Config{Terminate: time.Second}
-	if c.gce {
-		config = withGoogle(t, config)
-	}
 	if c.upgrades {
 		config = withOlderKubernetes(t, config)
 	}
-	scenario(t, config, func(w *world) {
+	onCloud := scenario
+	if c.gce {
+		onCloud = gceScenario
+	}
+	onCloud(t, config, func(w *world) {
 		w.Log(c)
 		s := &soak{world: w, soakCase: c}
 		s.addForeign()
@@ -110,13 +111,13 @@ func (s *soak) injectFaults() {
 	}
 }
 
-// deny injects a denial. kops retries a denied task for ten minutes, so either the job has a deadline or the denial ends.
+// deny also gives the job a deadline, because kops retries a denied task for ten minutes.
 func (s *soak) deny(rule string) {
+	deadline := "--deadline=150s"
 	if s.upgrades || s.picksZones {
-		rule += ",for=20s"
-	} else {
-		s.limits = append(s.limits, "--deadline=160s", "--grace-period=60s")
+		deadline = "--deadline=330s"
 	}
+	s.limits = append(s.limits, ampleWait, deadline, "--grace-period=60s")
 	s.clearFaults = append(s.clearFaults, s.inject(rule))
 }
 
@@ -218,7 +219,7 @@ func (s *soak) signalWhenDue(job *process) {
 		return
 	}
 	for !strings.Contains(job.output(), s.signal.after) {
-		if job.endsWithin(20 * time.Millisecond) {
+		if job.endsWithin(50 * time.Millisecond) {
 			return
 		}
 	}

@@ -43,7 +43,7 @@ func (s *Sandbox) seed(ctx context.Context) error {
 			return fmt.Errorf("creating the bucket %s: %w", bucket, err)
 		}
 	}
-	return s.Baseline(ctx)
+	return nil
 }
 
 // Baseline records the account's current contents, for Changes to compare against.
@@ -103,7 +103,7 @@ func (s *Sandbox) sync(ctx context.Context) error {
 	if holds(fault.RegionQuota) {
 		settings.RegionError = overQuota
 	}
-	if settings == s.settings {
+	if settings == s.settings || !s.clouds().hasAWS {
 		return nil
 	}
 	s.settings = settings

@@ -39,6 +39,8 @@ type GoogleConfig struct {
 	ResourceType string
 	// Operation is how long a Compute operation takes.
 	Operation time.Duration
+	// Alone leaves out the AWS emulator, which saves processor time. Every call to AWS then fails.
+	Alone bool
 }
 
 func (s *Sandbox) newGoogle(launched func() bool) (*google.Server, error) {
@@ -114,12 +116,16 @@ func awaitText(ctx context.Context, address, wanted string) error {
 	})
 }
 
-// clouds is AWS and, if the sandbox has it, Google as one emulated.Cloud.
+// clouds is AWS and Google, whichever the sandbox has, as one emulated.Cloud.
 type clouds struct {
+	hasAWS bool
 	google *google.Server
 }
 
 func (c clouds) ReadState(ctx context.Context) (emulated.State, error) {
+	if !c.hasAWS {
+		return c.google.ReadState(ctx)
+	}
 	state, err := moto.ReadState(ctx)
 	if err != nil || c.google == nil {
 		return state, err
@@ -145,6 +151,9 @@ func (c clouds) WriteRecords(ctx context.Context, region, zoneID string, records
 }
 
 func (c clouds) inventory(ctx context.Context) ([]emulated.Resource, error) {
+	if !c.hasAWS {
+		return c.google.Inventory(ctx)
+	}
 	all, err := moto.Inventory(ctx)
 	if err != nil || c.google == nil {
 		return all, err

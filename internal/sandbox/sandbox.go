@@ -118,7 +118,9 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	return s, nil
 }
 
-func (s *Sandbox) clouds() clouds { return clouds{s.Google} }
+func (s *Sandbox) clouds() clouds {
+	return clouds{hasAWS: s.Google == nil || !s.config.Google.Alone, google: s.Google}
+}
 
 func (s *Sandbox) start(ctx context.Context) error {
 	authority, err := pki.NewAuthority("kops-sandbox")
@@ -130,15 +132,17 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.startMoto(ctx); err != nil {
-		return err
+	if s.clouds().hasAWS {
+		if err := s.startMoto(ctx); err != nil {
+			return err
+		}
 	}
 	if s.Google != nil {
 		if err := s.startGoogle(ctx); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(s.seed(ctx), s.sync(ctx)); err != nil {
+	if err := errors.Join(s.Baseline(ctx), s.sync(ctx)); err != nil {
 		return err
 	}
 	s.running.Go(func() { s.follow(ctx) })
@@ -154,10 +158,14 @@ func (s *Sandbox) startMoto(ctx context.Context) error {
 	if err := s.serve(ctx, "moto", server); err != nil {
 		return err
 	}
-	return poll.For(ctx, 2*time.Minute, 50*time.Millisecond, func(ctx context.Context) error {
+	err = poll.For(ctx, 2*time.Minute, 50*time.Millisecond, func(ctx context.Context) error {
 		_, err := moto.ReadState(ctx)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	return s.seed(ctx)
 }
 
 // serve runs a server in the background, with its output in NAME.log. The sandbox stops if the server ends.

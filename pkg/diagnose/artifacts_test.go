@@ -57,6 +57,15 @@ func TestAnotherDeployersArtifacts(t *testing.T) {
 	}
 }
 
+func TestARefusedCallComesBeforeTheDeadlineThatItUsedUp(t *testing.T) {
+	d := files{step.FileName: failedUp("update cluster: kops update: reached the --deadline of 1h0m0s\n" +
+		`W0102 03:04:05.000000 1 executor.go:141] error running task "Disk/etcd" (9m remaining to succeed): ` +
+		"googleapi: Error 403: Required 'compute.disks.create' permission for 'projects/mine', forbidden")}.diagnose(t)
+	if len(d.Findings) != 2 || d.Findings[0].Rule != "permission-denied" || d.Findings[1].Rule != "deadline" {
+		t.Errorf("got %q", summaries(d.Findings))
+	}
+}
+
 func TestATruncatedTraceIsPassedOver(t *testing.T) {
 	whole := failedUp("it is odd")
 	d := files{"steps.json": whole[:len(whole)/2], "build-log.txt": "Error: unknown flag: --a"}.diagnose(t)

@@ -15,6 +15,12 @@ func hasE2ETags(r Resource) bool {
 	return tagged
 }
 
+// LacksE2ETags reports whether the listing has resources, and no e2e run has tagged any of them.
+func (l Listing) LacksE2ETags() bool {
+	all := l.Evidence()
+	return len(all) > 0 && !slices.ContainsFunc(all, hasE2ETags)
+}
+
 // IsLive reports whether r shows that there is a cluster, and not just leftovers.
 func IsLive(r Resource) bool { return !r.Going && (r.Role.isCompute() || r.HasSpec) }
 

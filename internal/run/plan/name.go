@@ -37,6 +37,11 @@ func (p *Plan) DefaultName() string {
 	return p.DefaultNameIn(dnsname.Local)
 }
 
+// UsualNames are the default names that an Up with this call's environment could have chosen.
+func (p *Plan) UsualNames() []string {
+	return []string{p.DefaultNameIn(dnsname.Local), p.DefaultNameIn(p.Domain())}
+}
+
 // DefaultNameIn is upstream's name for the job wherever that is valid. Where it
 // would break a limit of DNS or of the cloud, a hash replaces its end.
 func (p *Plan) DefaultNameIn(domain string) string {

@@ -80,7 +80,7 @@ func startStorage(ctx context.Context, group *errgroup.Group, toolCache tools.Ca
 	}
 	group.Go(func() error {
 		return s.serve(ctx, toolCache.Etcd(), "--data-dir="+s.file("etcd-data"), "--unsafe-no-fsync", "--log-level=warn",
-			"--heartbeat-interval=10", "--election-timeout=50",
+			"--heartbeat-interval=50", "--election-timeout=250",
 			"--listen-client-urls="+s.etcd, "--advertise-client-urls="+s.etcd, "--listen-peer-urls=http://"+nextEndpoint())
 	})
 	return s, nil

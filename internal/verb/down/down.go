@@ -19,7 +19,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/lease"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
 )
@@ -113,7 +112,7 @@ func (dn *down) deleteClusters(ctx context.Context, s *run.State) error {
 // cluster in the account has, and the names of the clusters that are tagged for this build.
 func otherNames(s *run.State, inAccount map[string]owner.RunInfo) []string {
 	p := s.Plan
-	names := []string{p.DefaultNameIn(dnsname.Local), p.DefaultNameIn(p.Domain())}
+	names := p.UsualNames()
 	for name, madeBy := range inAccount {
 		if s.Resolved.RunInfo.SameBuild(madeBy) {
 			names = append(names, name)

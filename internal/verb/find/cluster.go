@@ -124,6 +124,11 @@ func withoutRun(ctx context.Context, s *run.State) (Status, sweep.Listing, error
 	if incomplete := found.CheckComplete(); incomplete != nil {
 		return status, found.Listing, errors.Join(err, incomplete)
 	}
+	// Up would not have replaced leftovers in another domain, and nothing but their name points to this job.
+	if p := s.Plan; p.GuessedName && !slices.Contains(p.UsualNames(), p.Name) && found.LacksE2ETags() {
+		status.NotOursReason = "it is in another domain, and has no e2e run's tags"
+		return status, found.Listing, nil
+	}
 	spec, hasSpec := sweep.SpecHolder(found.Owned)
 	if !namedOutsideAnyRun(s) && (!hasSpec || !sweep.IsHandMade(spec) || !mayDeleteNonE2ECluster(s, spec.Store)) {
 		if taken, ok := errors.AsType[*owner.TakenError](sweep.CheckDeletable(s.Requester().DownConflictReason, s.Plan.Name, found.Listing)); ok {
