@@ -29,7 +29,7 @@ RELEASE := c7c168eef6dedb233471269a5f47cbb80db85efe
 FUZZTIME ?= 2m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-parts soak compat recording
+.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-parts soak test-long seeds compat recording
 
 build:
 	go build $(BUILD) -o bin/ $(PROGRAMS)
@@ -84,8 +84,16 @@ bench: tools
 bench-parts: tools
 	$(SCENARIOS) -p=1 ./test ./pkg/... ./internal/util/redact -run='^$$' -bench='Large|Scale|Masking' -benchtime=1x -timeout=60m
 
-soak: tools
-	$(SCENARIOS) ./test -run='TestSoak|TestReplay' -timeout=0 -v -seeds=$(SEEDS) -replay=all
+soak: test-long compat seeds
+	$(SCENARIOS) ./test -run=TestReplay -timeout=0 -v -replay=all
+
+test-long:
+	@go run ./hack/testtools -long >/dev/null
+	$(SCENARIOS) -timeout=120m ./test -long
+
+# Many seeds wait for a time limit, so still more run at once.
+seeds: tools
+	$(SCENARIOS) -parallel=7 ./test -run='TestSoak$$' -timeout=0 -v -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
 
 # This needs the Git history.
 compat: tools

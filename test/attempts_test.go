@@ -48,6 +48,7 @@ func TestSecondTryInAnotherZone(t *testing.T) {
 }
 
 func TestSecondTryInAnotherRegion(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(fault.RegionQuota), func(w *world) {
 		w.setenv("BUILD_ID=7") // Each Up then picks the same zones.
 		up := append([]string{"kubetest2-kops"}, unbooted("--up", anyZone+externalDNS, briefShortage, ampleWait)[2:]...)

@@ -41,6 +41,7 @@ func otherCloud(cloud, kops string, more ...string) []string {
 func (w *world) kopsCalls() string { return string(must(os.ReadFile(w.home("calls")))(w)) }
 
 func TestGCELeaseAcrossCalls(t *testing.T) {
+	long(t)
 	scenario(t, withGoogle(t, sandbox.Config{}, "users"), func(w *world) {
 		kops := w.write("kops", "%s", fakeKops)
 		w.kopsCheckout(kops)
@@ -104,6 +105,7 @@ func TestCloudsWithFixedStores(t *testing.T) {
 }
 
 func TestSharedStoreOnGCS(t *testing.T) {
+	long(t)
 	scenario(t, withGoogle(t, sandbox.Config{}, "users"), func(w *world) {
 		w.setenv("KOPS_STATE_STORE=gs://users")
 		kops := w.write("kops", "%s", fakeKops)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestDiffOfTwoJobs(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		for _, job := range []struct{ name, args string }{
 			{"green", "--zones=" + region + "a --node-size=t3.medium"},

@@ -100,7 +100,9 @@ func TestDocsIAMPolicy(t *testing.T) {
 		source, err := os.ReadFile(path)
 		for _, m := range sdkCall.FindAllSubmatch(source, -1) {
 			for action := range strings.FieldsSeq(permissions.Replace(fmt.Sprintf("%s:%s", m[1], m[2]))) {
-				actions[action] = true
+				if !strings.HasPrefix(action, "ssm:") { // These run commands as root, and have a policy of their own.
+					actions[action] = true
+				}
 			}
 		}
 		return err

@@ -27,6 +27,7 @@ func TestBareDownFindsAnyDefaultName(t *testing.T) {
 		"another domain":   {"KOPS_DNS_DOMAIN=team.example", "--create-args=--node-count=1 --zones=eu-north-1a", (*world).forgetRecords},
 	} {
 		t.Run(name, func(t *testing.T) {
+			long(t, "another_domain")
 			scenario(t, noBoot(), func(w *world) {
 				w.as(c.up, unbooted("--up", c.args)...).passes()
 				c.lose(w)
@@ -37,6 +38,7 @@ func TestBareDownFindsAnyDefaultName(t *testing.T) {
 }
 
 func TestBareDownLeavesOthersClustersUnderItsDefaultNames(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.as("BUILD_ID=102", unbooted("--up", noDNS)...).passes()
 		w.as("JOB_NAME=other", unbooted("--up", noDNS, "--cluster-name="+clusterName)...).passes()
@@ -74,6 +76,7 @@ func TestDownSaysWhatItDid(t *testing.T) {
 }
 
 func TestDownGoesWhereATemplatePutTheCluster(t *testing.T) {
+	long(t)
 	scenario(t, withBucket("team"), func(w *world) {
 		w.setenv("KOPS_STATE_STORE=s3://team", "KOPS_DISCOVERY_STORE=", "KOPS="+toolCache.Kops())
 		w.script(`$KOPS create cluster --dry-run -o yaml --name=x.k8s.local --zones=eu-north-1a --node-count=1 --kubernetes-version=1.34.3 > template`).passes()
@@ -89,6 +92,7 @@ func TestDownGoesWhereATemplatePutTheCluster(t *testing.T) {
 }
 
 func TestAnotherAccountsBucketStopsNoJob(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.setenv("BUILD_ID=42")
 		w.inject("deny:s3:*,resource=" + owner.BucketPrefix + "state-42.")
@@ -99,6 +103,7 @@ func TestAnotherAccountsBucketStopsNoJob(t *testing.T) {
 }
 
 func TestDownOfABuildWhoseRecordsAreDamaged(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const name = "--cluster-name=named.k8s.local"
 		w.as("BUILD_ID=9", unbooted("--up", noDNS+" --stop-here", name)...).fails()

@@ -21,6 +21,7 @@ func (w *world) exampleCommand(script string) *process {
 }
 
 func TestTheProwExamples(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{Zones: []string{"tests.example.com"}}, func(w *world) {
 		var file struct {
 			Periodics []struct {

@@ -67,6 +67,7 @@ func TestLateDownSparesTheNewRun(t *testing.T) {
 	t.Parallel()
 	for name, store := range map[string]string{"own stores": "", "a shared store": "s3://team"} {
 		t.Run(name, func(t *testing.T) {
+			long(t, "own_stores")
 			scenario(t, withBucket("team"), func(w *world) {
 				w.setenv("KOPS_STATE_STORE="+store, "BUILD_ID=100")
 				first := w.start(unbooted("--up", "--down", "--artifacts=first", "--test=exec", "--", "sh", "-c", "echo waiting; sleep 600")...).await(`(?m)^waiting`)
@@ -95,6 +96,7 @@ func (w *world) addNameCollisions(cluster string) {
 }
 
 func TestKopsAloneKeepsNameCollisions(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const name = "a.k8s.local"
 		job := func(more ...string) *process {
@@ -111,6 +113,7 @@ func TestKopsAloneKeepsNameCollisions(t *testing.T) {
 }
 
 func TestKopsDoesNotDeleteUnchecked(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const name = "a.k8s.local"
 		w.addNameCollisions(name)

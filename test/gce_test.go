@@ -28,6 +28,7 @@ func TestGCEJobInALeasedProject(t *testing.T) {
 }
 
 func TestGCEWithCloudDNSAndServiceAccounts(t *testing.T) {
+	long(t)
 	gceScenario(t, sandbox.Config{}, func(w *world) {
 		w.setenv("KOPS_STATE_STORE=gs://users")
 		job := gceJob("--cluster-name=a."+google.Zone, "--create-args=--zones="+gceZone+" --node-count=1 --dns=public", "--up", "--down")
@@ -54,6 +55,7 @@ func TestGCEDownWithoutStateOrRecord(t *testing.T) {
 }
 
 func TestGCEDownTakesTheProjectFromTheRecord(t *testing.T) {
+	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
 		const person = "JOB_NAME= BUILD_ID="
 		down := []string{"kubetest2", "kops", "--down", "--dump-timeout=1s", "--cluster-name=" + localName}
@@ -70,6 +72,7 @@ func TestGCEDownTakesTheProjectFromTheRecord(t *testing.T) {
 }
 
 func TestGCEUpRefusesANameThatDiffersOnlyInADot(t *testing.T) {
+	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
 		w.handMadeOnGCE("x.web.k8s.local")
 		w.check(w.Baseline(w.ctx))
@@ -79,6 +82,7 @@ func TestGCEUpRefusesANameThatDiffersOnlyInADot(t *testing.T) {
 }
 
 func TestGCEStrayResourcesDoNotBlockDown(t *testing.T) {
+	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
 		w.start(gceUnbooted("--up")...).passes()
 		w.gceMaker(localName).everything()
@@ -89,6 +93,7 @@ func TestGCEStrayResourcesDoNotBlockDown(t *testing.T) {
 func TestGCESignalDuringUp(t *testing.T) {
 	for _, method := range []string{"buckets.insert", "objects.insert", "networks.insert", "disks.setLabels", "instanceTemplates.insert", "instanceGroupManagers.insert", "forwardingRules.setLabels", "instanceGroupManagers.listManagedInstances"} {
 		t.Run(method, func(t *testing.T) {
+			long(t, "instanceTemplates.insert")
 			gceScenario(t, noBoot(), func(w *world) {
 				job := w.start(gceUnbooted("--up", "--down")...).until(method, w.holdGoogle(func(c google.Call) bool { return c.Method == method }))
 				w.Google.Hold(nil)
@@ -110,6 +115,7 @@ func TestGCEAfterSIGKILL(t *testing.T) {
 	}
 	for _, method := range []string{"objects.insert", "instanceTemplates.insert", "instanceGroupManagers.listManagedInstances"} {
 		t.Run("next run/"+method, func(t *testing.T) {
+			long(t, "instanceTemplates.insert")
 			gceScenario(t, noBoot(), func(w *world) {
 				kill(w, method)
 				w.start(gceUnbooted("--up", "--down", "--artifacts=next")...).passes().says(`remove earlier run: passed`)
@@ -117,6 +123,7 @@ func TestGCEAfterSIGKILL(t *testing.T) {
 			})
 		})
 		t.Run("janitor/"+method, func(t *testing.T) {
+			long(t, "instanceTemplates.insert")
 			gceScenario(t, noBoot(), func(w *world) {
 				kill(w, method)
 				w.gceJanitor("--yes").passes().says(`spared: it is younger`)
@@ -151,6 +158,7 @@ func TestGCEClustersWithSimilarNamesSurvive(t *testing.T) {
 func TestGCEGivenNetworksSurvive(t *testing.T) {
 	for _, network := range []string{"default", kopsname.Dashed(localName)} {
 		t.Run(network, func(t *testing.T) {
+			long(t, "default")
 			gceScenario(t, noBoot(), func(w *world) {
 				if network != "default" {
 					w.gceMaker("").add("global/networks", &compute.Network{Name: network})
@@ -164,6 +172,7 @@ func TestGCEGivenNetworksSurvive(t *testing.T) {
 }
 
 func TestGCEHandMadeClusterOfOurNameSurvives(t *testing.T) {
+	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
 		w.handMadeOnGCE(localName)
 		w.check(w.Baseline(w.ctx))
@@ -176,6 +185,7 @@ func TestGCEHandMadeClusterOfOurNameSurvives(t *testing.T) {
 }
 
 func TestGCELaunchFailures(t *testing.T) {
+	long(t)
 	gceScenario(t, noBoot(fault.InstanceQuota), func(w *world) {
 		// Up must not wait for its time limit, which is longer than the scenario's.
 		job := gceUnbooted("--up", "--down", "--validation-wait=1h", "--dump-timeout=20s")
@@ -193,6 +203,7 @@ func TestGCELaunchFailures(t *testing.T) {
 }
 
 func TestGCEDumpHasTheConsolesOfMachinesThatNeverJoined(t *testing.T) {
+	long(t)
 	gceScenario(t, with(fault.NodeNeverJoins), func(w *world) {
 		w.start(gceJob("--up", "--down", ampleWait)...).expectCause("!Up Down", "node-not-joined")
 		if consoles := w.artifact("diagnostics/console/*.log"); strings.Count(consoles, "Hostname set to <nodes-") != 1 {

@@ -38,6 +38,7 @@ func TestTheJobAsWritten(t *testing.T) {
 }
 
 func TestNoDNSAndExecTester(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		kubeconfig := filepath.Join(w.work, "elsewhere", "config")
 		w.setenv("KUBECONFIG=" + kubeconfig)
@@ -96,6 +97,7 @@ func TestBadInputCreatesNothing(t *testing.T) {
 }
 
 func TestKeysAsPeopleSaveThem(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.check(sshkey.Generate(w.home("key")))
 		key := w.write("key", "\ufeff%s", strings.ReplaceAll(string(must(os.ReadFile(w.home("key")))(w)), "\n", "\r\n"))
@@ -107,6 +109,7 @@ func TestKeysAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestFlagsOfACallWithoutUp(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start(small("--down", "--env-file=env")...).passes().says(`--env-file is not written`)
 		w.start(unbooted("--up")...).passes()

@@ -8,6 +8,7 @@ import (
 )
 
 func TestNamedKopsCannotBeHad(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		old := w.write("old-kops", "%s", fakeKops)
 		tester := []string{"--test=exec", "--", "echo", "the tester", "ran"}

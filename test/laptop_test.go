@@ -33,6 +33,7 @@ func (p *process) hasNoFinding() *process {
 }
 
 func TestTwoClustersFromOneFolder(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.setenv("JOB_NAME=")
 		call := func(name string, more ...string) *process {
@@ -70,6 +71,7 @@ func TestTwoClustersFromOneFolder(t *testing.T) {
 }
 
 func TestTheAddonJobOfTheManual(t *testing.T) {
+	long(t)
 	page, err := os.ReadFile("../docs/testing.md")
 	job := regexp.MustCompile("(?s)## Testing an add-on.*?```sh\n(.*?)```").FindSubmatch(page)
 	if job == nil {

@@ -48,6 +48,7 @@ func TestStateAndRecordAreLost(t *testing.T) {
 }
 
 func TestDownWithoutKops(t *testing.T) {
+	long(t)
 	config := noBoot()
 	config.Buckets = []string{"mine"}
 	scenario(t, config, func(w *world) {
@@ -66,6 +67,7 @@ func TestKopsCrashesInCreate(t *testing.T) {
 }
 
 func TestKopsCrashesInDelete(t *testing.T) {
+	long(t)
 	config := noBoot(fault.KopsCrashesInDelete)
 	config.Terminate = 2 * time.Second
 	scenario(t, config, func(w *world) {
@@ -74,6 +76,7 @@ func TestKopsCrashesInDelete(t *testing.T) {
 }
 
 func TestThrottled(t *testing.T) {
+	long(t)
 	scenario(t, with(fault.Throttling), func(w *world) {
 		w.start(small("--up", "--down")...).expectPassed("Up Down")
 	})
@@ -81,6 +84,7 @@ func TestThrottled(t *testing.T) {
 
 // kops exits if it cannot read back a secret that it wrote, and by default its S3 client makes only three attempts.
 func TestThrottledStateStore(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		var toRefuse, refused atomic.Int32
 		w.AWS.Throttle(func(call awsgate.Call) bool {
@@ -130,6 +134,7 @@ func TestBlockedDeletion(t *testing.T) {
 }
 
 func TestCredentialsExpire(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up")...).passes()
 		w.Faults.Add(fault.CredentialsExpire, 0)
@@ -142,6 +147,7 @@ func TestCredentialsExpireDuringUp(t *testing.T) {
 	t.Parallel()
 	for _, stopped := range []string{"update cluster", "wait until ready"} {
 		t.Run(stopped, func(t *testing.T) {
+			long(t, "wait_until_ready")
 			scenario(t, noBoot(), func(w *world) {
 				job := w.start(small("--up", "--validation-wait=10h", "--dump-timeout=1s")...)
 				if stopped == "update cluster" {
@@ -162,6 +168,7 @@ func TestCredentialsExpireDuringUp(t *testing.T) {
 }
 
 func TestSweepOnlyReports(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up")...).passes()
 		// On another machine, Up can find the earlier run's state store only by listing the account.

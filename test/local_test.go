@@ -57,6 +57,7 @@ func TestLocalLoopOnAWS(t *testing.T) {
 }
 
 func TestLocalLoopOnGCE(t *testing.T) {
+	long(t)
 	gceScenario(t, sandbox.Config{}, func(w *world) {
 		localLoop(w, "--cloud-provider=gce", "--gcp-project="+google.Project, "--create-args=--zones="+gceZone+" --node-count=1 --gce-service-account=default")
 	})

@@ -145,7 +145,7 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 func long(t *testing.T, except ...string) {
 	t.Helper()
 	if !*runLong && !isolate.Inside() && !slices.Contains(except, path.Base(t.Name())) {
-		t.Skip("make soak runs this, and so does -long")
+		t.Skip("make soak and make test-long run this, and so does -long")
 	}
 }
 
@@ -164,7 +164,7 @@ func program(name string) string { return filepath.Join(os.Getenv(binVariable), 
 func needs(t testing.TB, add func(*tools.Cache)) {
 	wanted := tools.Default(os.Environ())
 	if add(&wanted); !wanted.Complete() {
-		require(t, true, errors.New("a tool is missing; make test installs it"))
+		require(t, true, errors.New("a tool is missing; make test-long installs it"))
 	}
 	if isolate.Inside() {
 		toolCache = wanted

@@ -148,6 +148,7 @@ func TestMigrationLeavesNothingAtTheOldVersion(t *testing.T) {
 
 // The API server tells these failures apart only by its messages, so they are checked against a real one.
 func TestMigrationNamesWhatBlocksIt(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		c := w.widgetCluster(2)
 		const (

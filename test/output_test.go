@@ -49,6 +49,7 @@ func TestUnreadOutputHoldsUpNoSignal(t *testing.T) {
 	t.Parallel()
 	for name, redirections := range map[string]string{"stdout": ">pipe", "stderr": "2>pipe >/dev/null", "both": ">pipe 2>&1"} {
 		t.Run(name, func(t *testing.T) {
+			long(t, "both")
 			scenario(t, noBoot(), func(w *world) {
 				w.unreadPipe(filepath.Join(w.work, "pipe"))
 				job := w.startRedirected(redirections, "--up", "--down", "--test=exec", "--", w.write("test.sh", endlessTester))
@@ -65,6 +66,7 @@ func TestUnreadOutputHoldsUpNoSignal(t *testing.T) {
 }
 
 func TestUnreadOutputHoldsUpNoSIGQUIT(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.unreadPipe(filepath.Join(w.work, "pipe"))
 		job := w.startRedirected(">pipe 2>&1", "--down", "--test=exec", "--", w.write("test.sh", endlessTester))
@@ -74,6 +76,7 @@ func TestUnreadOutputHoldsUpNoSIGQUIT(t *testing.T) {
 }
 
 func TestLateReaderHoldsUpNoDownAndLosesNothing(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		pipe := w.unreadPipe(filepath.Join(w.work, "pipe"))
 		job := w.startRedirected(">pipe", "--up", "--down", "--test=exec", "--", "seq", "200000").await(`Down: passed`)
@@ -93,6 +96,7 @@ func TestLateReaderHoldsUpNoDownAndLosesNothing(t *testing.T) {
 }
 
 func TestPipesAmongTheArtifactsHoldUpNoDown(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up")...).passes()
 		for _, name := range []string{"kops.log", "steps.json", "metadata.json", "junit_runner.xml", "sweep.json", "sweep-before-up.json"} {
@@ -104,6 +108,7 @@ func TestPipesAmongTheArtifactsHoldUpNoDown(t *testing.T) {
 }
 
 func TestPipeInPlaceOfATestersJUnitFile(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		// The report reads the JUnit files of a tester that failed.
 		tester := w.write("test.sh", "#!/bin/sh\nmkfifo $ARTIFACTS/junit_01.xml\nexit 1\n")

@@ -50,6 +50,7 @@ func TestWhatOnlyHasTheNameIsKept(t *testing.T) {
 }
 
 func TestRecordsGoOnEvidenceWhenThereIsNoSpec(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.record("bastion."+clusterName, "A", "192.0.2.44")
 		w.check(w.Baseline(w.ctx))
@@ -63,6 +64,7 @@ func TestRecordsGoOnEvidenceWhenThereIsNoSpec(t *testing.T) {
 }
 
 func TestClusterWithoutDNSNeedsNoRoute53(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.inject("throttle:route53:*")
 		for _, args := range []string{noDNS, "--create-args=--node-count=1 --zones=" + region + "a"} {
@@ -75,6 +77,7 @@ func TestClusterWithoutDNSNeedsNoRoute53(t *testing.T) {
 }
 
 func TestTwoJobsOnOneMachine(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const name = "x.k8s.local"
 		call := func(variables string, more ...string) *process {
@@ -104,6 +107,7 @@ func TestTwoJobsOnOneMachine(t *testing.T) {
 }
 
 func TestSeparateDownTakesAClusterWhoseSpecWasReplaced(t *testing.T) {
+	long(t)
 	scenario(t, withBucket("team"), func(w *world) {
 		w.setenv("KOPS_STATE_STORE=s3://team", "KOPS="+toolCache.Kops())
 		w.start(unbooted("--up", noDNS)...).passes()
@@ -113,6 +117,7 @@ func TestSeparateDownTakesAClusterWhoseSpecWasReplaced(t *testing.T) {
 }
 
 func TestDownSparesAHandMadeClusterThatTookOverItsRoles(t *testing.T) {
+	long(t)
 	scenario(t, withBucket("personal"), func(w *world) {
 		w.start(unbooted("--up")...).passes()
 		w.byHand(clusterName, "s3://personal", "eu-north-1a")
@@ -153,6 +158,7 @@ func TestTwoRunsTakeOneNameTogether(t *testing.T) {
 		"nothing shared": {"", "XDG_STATE_HOME=%s", `another run took it during this Up`},
 	} {
 		t.Run(name, func(t *testing.T) {
+			long(t, "nothing_shared")
 			scenario(t, withBucket("team"), func(w *world) {
 				w.setenv("KOPS_STATE_STORE="+c.store, "KOPS_DISCOVERY_STORE=")
 				// Neither run writes its spec until the other has reached the same point or has ended.
@@ -187,6 +193,7 @@ func TestTwoRunsTakeOneNameTogether(t *testing.T) {
 }
 
 func TestRunThatTakesTheNameDuringUpIsTheCause(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		// The API server never answers, and the time limit is far longer than a scenario may take.
 		job := w.start(small("--up", "--down", noDNS, "--validation-wait=10h")...).await(`update cluster: passed`)
@@ -199,6 +206,7 @@ func TestRunThatTakesTheNameDuringUpIsTheCause(t *testing.T) {
 }
 
 func TestLockOfAKilledRunIsRemoved(t *testing.T) {
+	long(t)
 	scenario(t, withBucket("team"), func(w *world) {
 		w.setenv("KOPS_STATE_STORE=s3://team", "KOPS_DISCOVERY_STORE=")
 		for _, cleanUp := range []func(){
@@ -224,6 +232,7 @@ func TestLockOfAKilledRunIsRemoved(t *testing.T) {
 }
 
 func TestBuildsThatStartTogetherGetTheirOwnBuckets(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.setenv("KOPS_DISCOVERY_STORE=")
 		w.rendezvous(func(call awsgate.Call) bool { return call.Operation == "CreateBucket" })

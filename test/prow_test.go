@@ -26,6 +26,7 @@ func TestProwsTimeoutStopsTheWorkWithoutASignal(t *testing.T) {
 }
 
 func TestCallsAfterProwsTimeout(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up")...).passes()
 		const timeout = 5 * time.Second

@@ -34,6 +34,7 @@ func TestFaultIsTheCause(t *testing.T) {
 		{fault.InstanceQuota, "quota", []string{`vCPU limit of 32`}},
 	} {
 		t.Run(string(c.fault), func(t *testing.T) {
+			long(t, "dns-never-written", "webhook-no-endpoints", "node-never-joins")
 			scenario(t, with(c.fault), func(w *world) {
 				job := w.start(small("--up", "--down", ampleWait, "--test=exec", "--", "true")...)
 				if c.fault == fault.InstanceQuota {
@@ -79,6 +80,7 @@ func TestTestsWaitForEachLink(t *testing.T) {
 }
 
 func TestRelapseRestartsTheSettleTime(t *testing.T) {
+	long(t)
 	scenario(t, with(fault.PodRelapse, fault.NameServersUnreachable), func(w *world) {
 		const settle = 10 * time.Second
 		job := w.start(small("--up", "--validation-count=", "--validation-settle="+settle.String())...).await(`coredns-\S+ is waiting: CrashLoopBackOff`)
@@ -92,6 +94,7 @@ func TestRelapseRestartsTheSettleTime(t *testing.T) {
 }
 
 func TestARolloutThatIsNotCriticalFailsNoUp(t *testing.T) {
+	long(t)
 	scenario(t, with(fault.KubeletNoCert), func(w *world) {
 		job := w.start(small("--up", "--validation-wait=2m")...).await(`csr-serving is pending`)
 		// A paused Deployment gets no pod.
@@ -108,6 +111,7 @@ func TestARolloutThatIsNotCriticalFailsNoUp(t *testing.T) {
 }
 
 func TestUnreadyBudgetAndWarnings(t *testing.T) {
+	long(t)
 	scenario(t, with(fault.NodeNeverJoins, fault.APIServiceDown), func(w *world) {
 		w.start(small("--up", "--max-unready-nodes=1", "--warn-gates=extensions")...).passes()
 		if gate := w.span("Up / wait until ready / extensions"); gate.Result != step.Warned {

@@ -31,6 +31,7 @@ func TestMarkerChangesDuringUp(t *testing.T) {
 	t.Parallel()
 	for _, name := range []fault.Name{fault.MarkerFailsAfterLaunch, fault.MarkerMoves} {
 		t.Run(string(name), func(t *testing.T) {
+			long(t, "marker-fails-after-launch")
 			scenario(t, with(name), func(w *world) {
 				w.start(fastJob()...).expectPassed("Up Test Down").says(`6 Passed`)
 				w.expectMetadata("test-package-version", "v1.34.3")
@@ -48,12 +49,14 @@ func TestMarkerChangesDuringUp(t *testing.T) {
 }
 
 func TestEveryDownloadFailsOnce(t *testing.T) {
+	long(t)
 	scenario(t, with(fault.ReleasesFlaky), func(w *world) {
 		w.start(fastJob()...).expectPassed("Up Test Down").says(`stable.txt: HTTP 503`, `6 Passed`)
 	})
 }
 
 func TestKubectlIsAWebPage(t *testing.T) {
+	long(t)
 	scenario(t, with(fault.KubectlHTML), func(w *world) {
 		w.start(fastJob()...).expectPassed("Up Test Down").says(`the answer is a web page`, `6 Passed`)
 		w.matches("kubectl's source", w.metadata()["kubectl-binary-source"], `kubernetes-client-`)
@@ -79,6 +82,7 @@ func TestEveryReleaseHostIsDead(t *testing.T) {
 }
 
 func TestTheTestsFollowTheCluster(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.Releases.Intercept(func(out http.ResponseWriter, r *http.Request) bool {
 			if r.URL.Path == "/release/latest.txt" {
@@ -101,6 +105,7 @@ func TestTheTestsFollowTheCluster(t *testing.T) {
 }
 
 func TestAKopsBuildThatIsGone(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.Releases.Intercept(func(out http.ResponseWriter, r *http.Request) bool {
 			gone := strings.Contains(r.URL.Path, "-g0123456789/")
@@ -116,6 +121,7 @@ func TestAKopsBuildThatIsGone(t *testing.T) {
 }
 
 func TestTesterAlone(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up")...).passes()
 		var resolved struct {

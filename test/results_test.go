@@ -59,6 +59,7 @@ func TestARunOfNoTestsFails(t *testing.T) {
 }
 
 func TestEachCallKeepsItsResultsAndCanBeRunAgain(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(testCall("--rerun-failed")...).fails().says(`--rerun-failed: .*failed-tests.json does not exist`)
 		first := w.start(small("--up", "--dump-timeout=1s", "--test=kops", "--", "--test-package-marker=stable.txt", "--parallel=2", "--flake-attempts=2", "--test-args=--misbehave=fail,flake")...)
@@ -93,6 +94,7 @@ func TestEachCallKeepsItsResultsAndCanBeRunAgain(t *testing.T) {
 }
 
 func TestAScriptsFailureIsItsOwn(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		script := w.write("e2e.sh", `#!/bin/sh
 mkdir -p "$ARTIFACTS/deep/er"
@@ -111,6 +113,7 @@ exit 7
 }
 
 func TestAShellsOwnVariablesReachIt(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const script = `(exit 3); rc=$?; test -n "$ARTIFACTS" && exit $rc`
 		call := func(args ...string) *process {
@@ -124,6 +127,7 @@ func TestAShellsOwnVariablesReachIt(t *testing.T) {
 }
 
 func TestAHangingTestIsNamed(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up", "--test=kops", "--", "--test-package-marker=stable.txt")...).passes()
 		hang := []string{"--test=kops", "--", "--test-package-marker=stable.txt", "--parallel=2", "--focus-regex=hang", "--test-args=--misbehave=hang"}
@@ -154,6 +158,7 @@ func TestAClusterThatBreaksDuringTheTestsIsTheCause(t *testing.T) {
 }
 
 func TestADiskThatFillsDuringTestIsNamed(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		scratch("size=8m", artifactsDir)(w)
 		script := w.write("e2e.sh", "#!/bin/sh\ncat /dev/zero >\"$ARTIFACTS/large\"\nexit 0\n")
@@ -163,6 +168,7 @@ func TestADiskThatFillsDuringTestIsNamed(t *testing.T) {
 }
 
 func TestKubernetesOwnSuite(t *testing.T) {
+	long(t)
 	needs(t, func(b *tools.Cache) { b.Conformance = true })
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up")...).passes()

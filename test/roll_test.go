@@ -21,6 +21,7 @@ func withOlderKubernetes(t testing.TB, config sandbox.Config) sandbox.Config {
 
 // This is how kops' own script upgrades a cluster, with no help from the deployer between Up and Down.
 func TestScriptThatRollsTheCluster(t *testing.T) {
+	long(t)
 	scenario(t, withOlderKubernetes(t, sandbox.Config{}), func(w *world) {
 		const older, newer = "v" + tools.OlderKubernetesVersion, "v" + tools.KubernetesVersion
 		withKops := func(commands string) *process {

@@ -47,6 +47,7 @@ func TestRootCauseOfANodeThatIsNotReady(t *testing.T) {
 		{fault.CNICrashes, "component-failed", "cluster-info/kube-system/cilium-*/cilium-agent.previous.log", `direct routing device`},
 	} {
 		t.Run(string(c.fault), func(t *testing.T) {
+			long(t, "feature-gate-removed")
 			scenario(t, with(c.fault), func(w *world) {
 				c.check(w.startWithAPIServer(small("--up", "--validation-wait=12s")...))
 			})
@@ -66,6 +67,7 @@ func TestRootCauseOfAnAPIServerThatIsDown(t *testing.T) {
 		{rootCause{fault.EtcdVolumeStuck, "etcd-volume", "*/etcd.log", `Error attaching volume "a-etcd-main-`}, gceScenario, gceJob},
 	} {
 		t.Run(string(c.fault), func(t *testing.T) {
+			long(t, "apiserver-flag-removed")
 			c.scenario(t, with(c.fault), func(w *world) {
 				c.check(w.start(c.job("--up", "--validation-wait=4s")...))
 			})

@@ -47,6 +47,7 @@ func TestScriptWithBuildEnvFileAndTrap(t *testing.T) {
 
 // kops' Makefile uploads with "cp -n", and outside CI every build has the same version.
 func TestBuildFailsIfTheStageHoldsAnotherBuild(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.kopsCheckout(toolCache.Kops())
 		const checksum = "src/k8s.io/kops/.build/upload/kops/1.36.2+built/linux/amd64/nodeup.sha256"
@@ -59,6 +60,7 @@ func TestBuildFailsIfTheStageHoldsAnotherBuild(t *testing.T) {
 }
 
 func TestScriptThatUpgrades(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.setenv("BUILD_ID=7")
 		w.script(`K="kubetest2 kops --cloud-provider=aws"; B=--kops-binary-path=` + toolCache.Kops() + `
@@ -75,6 +77,7 @@ func TestScriptThatUpgrades(t *testing.T) {
 }
 
 func TestScriptWithThreeCallsThatPublishes(t *testing.T) {
+	long(t)
 	config := with(fault.MarkerMoves)
 	config.Buckets = []string{"preset"}
 	scenario(t, withGoogle(t, config, "markers"), func(w *world) {
@@ -98,6 +101,7 @@ func TestScriptWithThreeCallsThatPublishes(t *testing.T) {
 }
 
 func TestAFallbackBuildIsNeverPublished(t *testing.T) {
+	long(t)
 	scenario(t, withGoogle(t, noBoot(), "markers"), func(w *world) {
 		marker := w.write("latest.txt", "https://builds.example/1.36.2")
 		w.start("kops-e2e", "resolve", "--kops", "file://"+marker).passes()
@@ -112,6 +116,7 @@ func TestAFallbackBuildIsNeverPublished(t *testing.T) {
 }
 
 func TestScriptThatBuildsKubernetes(t *testing.T) {
+	long(t)
 	scenario(t, withGoogle(t, sandbox.Config{}, "stage"), func(w *world) {
 		w.setenv("GOPATH=" + w.work)
 		w.write("src/k8s.io/kubernetes/Makefile", `S=_output/release-stage/server/linux-amd64/kubernetes

@@ -55,6 +55,7 @@ func TestCommandsReachTheClusterThatIsNamed(t *testing.T) {
 }
 
 func TestAKubeconfigIsExportedAgain(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(named(nameA, "--up")...).passes()
 		test := func(more ...string) *process {
@@ -79,6 +80,7 @@ func TestAKubeconfigIsExportedAgain(t *testing.T) {
 }
 
 func TestAnotherRunsClusterIsNotTested(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		call := func(variables string, more ...string) *process {
 			return w.as(variables, unbooted(append([]string{"--cluster-name=" + nameA, "--dump-timeout=1s"}, more...)...)...)

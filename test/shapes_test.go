@@ -11,6 +11,7 @@ import (
 var ourTester = []string{"--test=kops", "--", "--test-package-marker=stable.txt"}
 
 func TestALineOf2022(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{Buckets: []string{"k8s-kops-prow"}, Zones: []string{"test-cncf-aws.k8s.io"}}, func(w *world) {
 		w.setenv("KOPS_STATE_STORE=s3://k8s-kops-prow", "KOPS_DNS_DOMAIN=test-cncf-aws.k8s.io")
 		w.start("kubetest2", "kops", "-v", "2", "--up", "--down", "--cloud-provider=aws",
@@ -26,6 +27,7 @@ func TestALineOf2022(t *testing.T) {
 }
 
 func TestShapes(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for name, c := range map[string]struct{ args, spec string }{
 		"three control planes": {"--master-count=3 --node-count=4 --dns=public", `(?s)(role: Master.*){3}`},
@@ -52,6 +54,7 @@ func TestTemplate(t *testing.T) {
 }
 
 func TestTerraform(t *testing.T) {
+	long(t)
 	needs(t, func(b *tools.Cache) { b.Terraform = true })
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up", "--terraform-version="+tools.TerraformVersion)...).passes()

@@ -35,6 +35,7 @@ func TestSignalDuringTests(t *testing.T) {
 }
 
 func TestDeadlineWithoutDownDeletesNothing(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up")...).passes()
 		w.start(unbooted("--deadline=3s", "--test=exec", "--", "sleep", "600")...).expectCause("Up !Test", "deadline")
@@ -44,6 +45,7 @@ func TestDeadlineWithoutDownDeletesNothing(t *testing.T) {
 }
 
 func TestKilledDuringEachStep(t *testing.T) {
+	long(t)
 	t.Parallel()
 	called := func(action string) func(*process, int) bool {
 		return func(p *process, since int) bool {

@@ -34,8 +34,8 @@ type drawnFault struct {
 // keptCases have each found a bug. They are written out, because a seed draws another case once the list of faults changes.
 var keptCases = map[string]soakCase{
 	"credentials expire in a relapse": {downloads: true, faults: []drawnFault{{name: fault.CredentialsExpire}, {name: fault.PodRelapse, lasts: 4 * time.Second}}},
-	"seed 25": {separate: true, faults: []drawnFault{{name: "read-only artifacts"}}},
-	"seed 30": {gce: true, faults: []drawnFault{{name: "deny:compute:forwardingRules.setLabels"}}},
+	"seed 25":                         {separate: true, faults: []drawnFault{{name: "read-only artifacts"}}},
+	"seed 30":                         {gce: true, faults: []drawnFault{{name: "deny:compute:forwardingRules.setLabels"}}},
 }
 
 // String is the case as Go source, for keptCases.

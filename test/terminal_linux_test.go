@@ -30,6 +30,7 @@ func (w *world) openTerminal() (user *os.File, path string) {
 }
 
 func TestStoppedTerminalHoldsUpNoSignal(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const ctrlS = "\x13"
 		user, path := w.openTerminal()

@@ -79,6 +79,7 @@ func TestDownFailsWhenMachinesMayNotBeListed(t *testing.T) {
 }
 
 func TestClusterInARegionThatMayNotBeRead(t *testing.T) {
+	long(t)
 	scenario(t, withBucket("personal"), func(w *world) {
 		w.byHand(clusterName, "s3://personal", "eu-north-1a")
 		w.check(w.Baseline(w.ctx))
@@ -97,6 +98,7 @@ func TestClusterInARegionThatMayNotBeRead(t *testing.T) {
 }
 
 func TestAccountWithOneRegion(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.inject("deny:*:*,region=!" + region)
 		w.setenv("AWS_REGION=" + region) // kops itself needs it in such an account.
@@ -144,6 +146,7 @@ func TestAccountWithOnlyWhatKopsNeeds(t *testing.T) {
 }
 
 func TestDeniedListingPassesOnlyIfKopsDeletedTheKind(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		denyUs := func(operation string) {
 			w.AWS.Deny(func(call awsgate.Call) bool { return call.App == awsx.AppID && call.Operation == operation })
@@ -173,6 +176,7 @@ func TestOneUnreadableQueueHidesNoOther(t *testing.T) {
 }
 
 func TestKopsIsNotRunOverAnotherClustersKeyPair(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		m := w.maker("", sweep.OwnedTags(localName+"-2"))
 		must(m.ec2.CreateKeyPair(w.ctx, &ec2.CreateKeyPairInput{KeyName: new("kubernetes." + localName + "-2-ab:cd"), KeyType: "ed25519", TagSpecifications: m.on("key-pair")}))(w)
@@ -183,6 +187,7 @@ func TestKopsIsNotRunOverAnotherClustersKeyPair(t *testing.T) {
 
 // The time limit here is far longer than a scenario may take.
 func TestPermanentErrorEndsTheSweep(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		m := w.maker(localName, staleTags(localName, "1")).network()
 		recipes["iam-role"](m)

@@ -58,6 +58,7 @@ func TestUpgradeWithReconcile(t *testing.T) {
 }
 
 func TestUpgradeOnGCE(t *testing.T) {
+	long(t)
 	gceScenario(t, withOlderKubernetes(t, sandbox.Config{}), func(w *world) {
 		w.start(gceJob("--up", "--down", gceArgs+" --node-count=1", "--kubernetes-version=1.33.4",
 			"--upgrade-kubernetes-version="+latestStable, quickRoll, "--test=kops")...).expectUpgraded()
@@ -102,6 +103,7 @@ func (w *world) takeCalls(pattern string) (before, from string) {
 }
 
 func TestUpgradeOfKopsAloneInSeparateCalls(t *testing.T) {
+	long(t)
 	const a, b, c, urlOfA = "1.36.2", "1.36.3", "1.36.4", "https://artifacts.k8s.io/binaries/kops/1.36.2"
 	config := sandbox.Config{Kops: map[string]string{a: loggingKops(t, a), b: loggingKops(t, b)}}
 	kopsC := loggingKops(t, c)
@@ -142,6 +144,7 @@ func TestUpgradeOfKopsAloneInSeparateCalls(t *testing.T) {
 }
 
 func TestUpgradeToABuildUnderKubetest2sOwnLifeCycle(t *testing.T) {
+	long(t)
 	const old = "1.36.1"
 	config := sandbox.Config{Kops: map[string]string{old: loggingKops(t, old)}}
 	built := loggingKops(t, "1.36.2")
@@ -158,6 +161,7 @@ func TestUpgradeToABuildUnderKubetest2sOwnLifeCycle(t *testing.T) {
 }
 
 func TestUpgradeRefusesBeforeItChangesAnything(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start("kubetest2", "kops", "--upgrade-kubernetes-version=1.34.3").fails().says(`there is no cluster to upgrade: add --up`)
 		for flag, want := range map[string]string{
@@ -188,6 +192,7 @@ func TestUpgradeRefusesBeforeItChangesAnything(t *testing.T) {
 }
 
 func TestUpgradeFailures(t *testing.T) {
+	long(t)
 	for name, c := range map[fault.Name]struct{ flag, rule, pattern string }{
 		fault.WebhookDiesInUpgrade: {quickRoll, "migration-webhook", `failed for \d+ configmaps, because the API server cannot call the webhook config.sandbox.example`},
 		fault.KubeletStaysOld:      {quickRoll, "left-behind", `did not reach node \S+ \(v1.33.4\)\.`},
@@ -212,6 +217,7 @@ done
 `
 
 func TestUpgradeResumesAfterABlockedDrain(t *testing.T) {
+	long(t)
 	config := withOlderKubernetes(t, with(fault.DrainBlocked))
 	scenario(t, config, func(w *world) {
 		kops := "--kops-binary-path=" + w.write("kops", impatientKops, toolCache.Kops())
@@ -227,6 +233,7 @@ func TestUpgradeResumesAfterABlockedDrain(t *testing.T) {
 }
 
 func TestUpgradeTimeoutKeepsWhatKopsWasRetrying(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up", oneWorker)...).passes()
 		w.check(w.Faults.Set("deny:ec2:CreateLaunchTemplateVersion"))
@@ -237,6 +244,7 @@ func TestUpgradeTimeoutKeepsWhatKopsWasRetrying(t *testing.T) {
 }
 
 func TestSignalInTheMiddleOfARoll(t *testing.T) {
+	long(t)
 	scenario(t, withOlderKubernetes(t, sandbox.Config{}), func(w *world) {
 		job := w.start(append([]string{"kubetest2-kops"}, upgradeJob("--up", "--down", "--rolling-update-args=")[2:]...)...)
 		job.until("a machine was replaced", func() bool { return !w.reached(machines.Replacing).IsZero() }).signal(syscall.SIGTERM)
@@ -252,6 +260,7 @@ func TestSignalInTheMiddleOfARoll(t *testing.T) {
 const idleKops = "#!/bin/sh\n[ $1 != version ] || exec echo 1.36.3\n[ $1 = reconcile ] || exec %s \"$@\"\n"
 
 func TestUpgradeOfKopsThatRollsNothingFails(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		kops := "--upgrade-kops-binary-path=" + w.write("new-kops", idleKops, toolCache.Kops())
 		w.as("KOPS_BASE_URL=https://builds.example/kops/1.36.2+old", small("--up", oneWorker)...).passes()

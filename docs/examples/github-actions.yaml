@@ -53,8 +53,11 @@ jobs:
       run: |
         exec kubetest2 kops --down --cloud-provider=aws --dump-timeout=2m
 
+    # The upload refuses a name with a colon, such as the directory of an IPv6 machine.
+    - run: tar -czf artifacts.tar.gz _artifacts
+      if: always()
     - uses: actions/upload-artifact@v5
       if: always()
       with:
         name: artifacts-${{ github.run_attempt }}
-        path: _artifacts
+        path: artifacts.tar.gz

@@ -12,7 +12,7 @@ periodics:
       args:
       - |
         git clone --depth=1 https://github.com/kubetest2kops/kubetest2-kops
-        make -C kubetest2-kops install
+        GOBIN=/usr/local/bin make -C kubetest2-kops install
         exec kubetest2 kops -v 2 --up --down --cloud-provider=aws \
           --create-args="--networking=cilium --dns=public" \
           --kops-version-marker=https://storage.googleapis.com/k8s-staging-kops/kops/releases/markers/master/latest-ci-updown-green.txt \
@@ -30,5 +30,5 @@ periodics:
       args:
       - |
         git clone --depth=1 https://github.com/kubetest2kops/kubetest2-kops
-        make -C kubetest2-kops install
+        GOBIN=/usr/local/bin make -C kubetest2-kops install
         exec kops-e2e janitor --yes --account=123456789012

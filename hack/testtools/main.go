@@ -1,8 +1,9 @@
-// Command testtools installs every pinned tool that the project's tests and checks use, and prints the linters' directory.
+// Command testtools installs the pinned tools that the project's tests and checks use, and prints the linters' directory.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 
@@ -10,10 +11,12 @@ import (
 )
 
 func main() {
+	long := flag.Bool("long", false, "add what only the long scenarios need")
+	flag.Parse()
 	toolCache := tools.Default(os.Environ())
-	toolCache.Terraform, toolCache.OlderKubernetes, toolCache.Development = true, true, true
-	// A tools.Cache installs either the small suite or Kubernetes' e2e.test, and the scenarios need both.
-	for _, toolCache.Conformance = range []bool{false, true} {
+	toolCache.Terraform, toolCache.OlderKubernetes, toolCache.Development = *long, true, true
+	// A tools.Cache installs either the small suite or Kubernetes' e2e.test, and the long scenarios need both.
+	for _, toolCache.Conformance = range []bool{false, *long} {
 		if err := toolCache.Install(context.Background(), os.Stderr); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)

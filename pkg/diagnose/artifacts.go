@@ -71,7 +71,7 @@ func (r *run) verbFindings(ctx context.Context, spans []step.Span, i int) []Find
 	default:
 		s.addError(verb, verb.Detail)
 	}
-	return s.verbFindings(verb)
+	return withRefusalFirst(s.verbFindings(verb))
 }
 
 // verbFindings ends the scan of a verb's error. There is at least one finding.

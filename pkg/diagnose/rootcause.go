@@ -49,6 +49,19 @@ func (r *run) withRootCause(ctx context.Context, findings []Finding, since time.
 	return findings
 }
 
+// refusals are the cloud's answers that kops retries until the time is up.
+var refusals = []string{permissionDenied.id, credentials.id, quota.id, capacity.id, serviceDisabled.id}
+
+// withRefusalFirst puts a refusal before the deadline that it has used up.
+func withRefusalFirst(findings []Finding) []Finding {
+	i := slices.IndexFunc(findings, func(f Finding) bool { return slices.Contains(refusals, f.Rule) })
+	if i < 0 || findings[0].Rule != "deadline" {
+		return findings
+	}
+	refusal := findings[i]
+	return slices.Insert(slices.Delete(findings, i, i+1), 0, refusal)
+}
+
 // inImagePulls looks in the machines' logs for the image that a pod is waiting for.
 func (d dump) inImagePulls(ctx context.Context, symptom Finding) *Finding {
 	isWanted := func(g *group) bool {

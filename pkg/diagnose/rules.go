@@ -4,18 +4,7 @@ import "slices"
 
 // rules are in order of priority, a cause before its effects. That order decides among the findings of one error, and
 // among symptoms.
-var rules = slices.Concat(harnessRules, cloudRules, []*rule{deadline}, mistakeRules, programRules, machineRules, upgradeRules, clusterRules, laterRules, genericRules)
-
-// deadline follows the cloud's errors, since kops retries a refused call until the time is up.
-var deadline = &rule{
-	id: "deadline", blame: Harness, rank: limit,
-	patterns: []pattern{
-		on("the --deadline of", `reached the --deadline of (?P<key>[\dhms.]+)`),
-		on("did not finish before", `Process did not finish before (?P<key>\S+) timeout`),
-	},
-	summary: "The job ran into its time limit of {key}.",
-	next:    "See which step took the time. Any finding below is what the run was waiting for.",
-}
+var rules = slices.Concat(harnessRules, cloudRules, mistakeRules, programRules, machineRules, upgradeRules, clusterRules, laterRules, genericRules)
 
 var harnessRules = []*rule{
 	{
@@ -29,6 +18,15 @@ var harnessRules = []*rule{
 		next:    "Prow sends a signal when a job times out or a newer run replaces it. Any finding below is what the run was waiting for.",
 	},
 	killed,
+	{
+		id: "deadline", blame: Harness, rank: limit,
+		patterns: []pattern{
+			on("the --deadline of", `reached the --deadline of (?P<key>[\dhms.]+)`),
+			on("did not finish before", `Process did not finish before (?P<key>\S+) timeout`),
+		},
+		summary: "The job ran into its time limit of {key}.",
+		next:    "See which step took the time. Any finding below is what the run was waiting for.",
+	},
 	{
 		id: "lease-lost", blame: Harness,
 		patterns: []pattern{
@@ -152,7 +150,7 @@ var laterRules = []*rule{
 			on("' permission", `(?:^\s*|  )(?P<item>[a-z-]+ \S+)(?: in [\w-]+)?: googleapi: Error 403: Required '(?P<name>[\w.]+)' permission`),
 		},
 		summary: "The cloud refused to delete {items} ({names}).",
-		next:    "Grant the permission or lift the protection, and run --down with the cluster's --cluster-name. sweep.json, or after Up sweep-before-up.json, lists what remains.",
+		next:    "Grant the permission or lift the protection, and run --down with the cluster's --cluster-name. sweep.json, or after Up another sweep-*.json, lists what remains.",
 	},
 	permissionDenied,
 	{

@@ -69,7 +69,7 @@ var (
 			on("during resources deletion", `wait time exceeded during resources deletion`),
 		},
 		summary: "The cluster could not be deleted in full[: something depends on {items}][ ({says})].",
-		next:    "Remove whatever foreign resource is in the way, and run --down with the cluster's --cluster-name. sweep.json, or after Up sweep-before-up.json, lists what remains.",
+		next:    "Remove whatever foreign resource is in the way, and run --down with the cluster's --cluster-name. sweep.json, or after Up another sweep-*.json, lists what remains.",
 	}
 )
 

@@ -26,9 +26,9 @@ var (
 // These match the messages for a launch that could succeed elsewhere. Auto Scaling gives the error code only for some launches,
 // such as those of Spot Instances. Each of these quotas is counted by region.
 var (
-	noCapacity = regexp.MustCompile(`(?i)do not have sufficient \S+ capacity|InsufficientInstanceCapacity|UnfulfillableCapacity|no Spot capacity available|` +
+	noCapacity = regexp.MustCompile(`(?i)do not have sufficient \S+ capacity|Insufficient(Instance| )Capacity|UnfulfillableCapacity|no Spot capacity available|` +
 		`is not supported in your requested Availability Zone`)
-	noQuota = regexp.MustCompile(`(?i)more vCPU capacity than your current vCPU limit|(Vcpu|Instance)LimitExceeded|Max ?Spot ?Instance ?Count ?Exceeded`)
+	noQuota = regexp.MustCompile(`(?i)more vCPU capacity than your current vCPU limit|(Vcpu|Instance|Volume)LimitExceeded|Max ?Spot ?Instance ?Count ?Exceeded`)
 )
 
 func lackIn(message string) ready.Lack {

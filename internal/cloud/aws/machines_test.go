@@ -71,6 +71,8 @@ func TestWhatALaunchLacks(t *testing.T) {
 		spot + "UnfulfillableCapacity - Unable to fulfill capacity due to your request configuration.":                ready.ZoneCapacity,
 		"You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket":     ready.RegionQuota,
 		"Max spot instance count exceeded. Launching EC2 instance failed.":                                            ready.RegionQuota,
+		"Insufficient capacity. Launching EC2 instance failed.":                                                       ready.ZoneCapacity,
+		"Client.VolumeLimitExceeded: Volume limit exceeded":                                                           ready.RegionQuota,
 		"The requested configuration is currently not supported.":                                                     ready.NoLack,
 		"Request limit exceeded. RequestLimitExceeded":                                                                ready.NoLack,
 		"The image id '[ami-1]' does not exist.":                                                                      ready.NoLack,

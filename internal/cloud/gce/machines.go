@@ -112,6 +112,7 @@ func addMembers(g *ready.MachineGroup, desired int, members []*compute.ManagedIn
 var (
 	instancePrefix = regexp.MustCompile(`^Instance '[^']*' creation failed: `)
 	missingImage   = regexp.MustCompile(`/images/.* (was not found|is obsolete)|referenced image resource cannot be found`)
+	typeNotInZone  = regexp.MustCompile(`Machine type .* does not exist in zone`)
 )
 
 // describeFailure treats a zone without capacity as temporary, since the group keeps trying.
@@ -125,9 +126,9 @@ func describeFailure(code, message string) ready.LaunchFailure {
 // lackIn reads a quota's scope from the message, which ends "in region NAME." or "globally.".
 func lackIn(code, message string) ready.Lack {
 	switch {
-	case code == "ZONE_RESOURCE_POOL_EXHAUSTED", code == "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS":
+	case strings.Contains(code, "RESOURCE_POOL_EXHAUSTED"), typeNotInZone.MatchString(message):
 		return ready.ZoneCapacity
-	case code != "QUOTA_EXCEEDED":
+	case !strings.Contains(code, "QUOTA"):
 		return ready.NoLack
 	case strings.Contains(message, " in region "):
 		return ready.RegionQuota

@@ -19,6 +19,8 @@ func TestDescribeFailure(t *testing.T) {
 		{"QUOTA_EXCEEDED", "Quota 'CPUS_ALL_REGIONS' exceeded. Limit: 32.0 globally.", ready.LaunchFailure{Message: "Quota 'CPUS_ALL_REGIONS' exceeded. Limit: 32.0 globally.", Quota: true, Lacks: ready.GlobalQuota}},
 		{"ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS", "No resources.", ready.LaunchFailure{Message: "No resources.", Lacks: ready.ZoneCapacity}},
 		{"RESOURCE_NOT_FOUND", "The resource 'projects/p/global/images/old' was not found", ready.LaunchFailure{Message: "The resource 'projects/p/global/images/old' was not found", Permanent: true}},
+		{"RESOURCE_POOL_EXHAUSTED", "No resources.", ready.LaunchFailure{Message: "No resources.", Lacks: ready.ZoneCapacity}},
+		{"INVALID_USAGE", "Machine type with name 'n4a' does not exist in zone 'z'.", ready.LaunchFailure{Message: "Machine type with name 'n4a' does not exist in zone 'z'.", Lacks: ready.ZoneCapacity}},
 		// A new service account or subnet can take a while to become visible.
 		{"RESOURCE_NOT_FOUND", "The resource 'node@p.iam.gserviceaccount.com' was not found", ready.LaunchFailure{Message: "The resource 'node@p.iam.gserviceaccount.com' was not found"}},
 		{"ZONE_RESOURCE_POOL_EXHAUSTED", "The zone does not have enough resources.", ready.LaunchFailure{Message: "The zone does not have enough resources.", Lacks: ready.ZoneCapacity}},

@@ -97,3 +97,15 @@ func damagedPiecesAreRefused(t *rapid.T) {
 func TestPieces(t *testing.T) { rapid.Check(t, damagedPiecesAreRefused) }
 
 func FuzzPieces(f *testing.F) { f.Fuzz(rapid.MakeFuzz(damagedPiecesAreRefused)) }
+
+func TestAgentGivesKubectlAKubeconfig(t *testing.T) {
+	t.Parallel()
+	remote, err := openAgentShell(t.Context(), localAgent(t.TempDir()), "i-1")
+	var got strings.Builder
+	if err == nil {
+		err = remote.run(t.Context(), "printenv KUBECONFIG", &got)
+	}
+	if err != nil || got.String() != "/var/lib/kubectl/kubeconfig\n" {
+		t.Errorf("got %q, %v", got.String(), err)
+	}
+}

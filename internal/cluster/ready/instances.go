@@ -56,7 +56,7 @@ func (c *checker) judgeGroups(ctx context.Context, groups []MachineGroup) (short
 			}
 		}
 		if len(group.Instances) >= group.Desired {
-			delete(c.stalls, group.Name)
+			c.stalls.noteFull(group)
 			continue
 		}
 		text := fmt.Sprintf("group %s has %d of %d", group.Name, len(group.Instances), group.Desired)

@@ -39,15 +39,37 @@ type stall struct {
 	since time.Time
 	// most is the most machines that the group has had, since one that fails to start may be listed for a moment.
 	most int
+	// fullSince is zero unless the group had all its machines at the last check.
+	fullSince time.Time
 }
+
+// recovery is how long a group must keep all its machines to end its stall.
+const recovery = time.Minute
+
+func (s stall) hasEnded() bool { return !s.fullSince.IsZero() && time.Since(s.fullSince) >= recovery }
 
 // stalls are keyed by the name of the group.
 type stalls map[string]stall
+
+// noteFull takes a group that has all its machines. They may yet fail to start.
+func (s stalls) noteFull(group MachineGroup) {
+	if current, stalled := s[group.Name]; stalled && current.fullSince.IsZero() {
+		current.fullSince = time.Now()
+		s[group.Name] = current
+	}
+}
 
 // note takes the latest failure of a group that is short of machines, and returns how long its stall has lasted.
 // An unknown failure does not end a stall, because a cloud shows none while it tries again.
 func (s stalls) note(group MachineGroup, failed LaunchFailure) time.Duration {
 	current, stalled := s[group.Name]
+	if current.hasEnded() {
+		delete(s, group.Name)
+		stalled = false
+	} else if stalled {
+		current.fullSince = time.Time{}
+		s[group.Name] = current
+	}
 	switch {
 	case failed.Lacks == NoLack:
 		if failed.Message != "" {
@@ -55,7 +77,7 @@ func (s stalls) note(group MachineGroup, failed LaunchFailure) time.Duration {
 		}
 		return 0
 	case !stalled || len(group.Instances) > current.most:
-		s[group.Name] = stall{time.Now(), len(group.Instances)}
+		s[group.Name] = stall{since: time.Now(), most: len(group.Instances)}
 		return 0
 	}
 	return time.Since(current.since)

@@ -55,3 +55,17 @@ func TestShortagesThatTheGateReports(t *testing.T) {
 		})
 	}
 }
+
+func TestAMachineThatIsListedForAMomentEndsNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		all, group, full := stalls{}, MachineGroup{Name: "control-plane"}, LaunchFailure{Message: "Full.", Lacks: ZoneCapacity}
+		for range 10 {
+			all.note(group, full)
+			all.noteFull(group)
+			time.Sleep(10 * time.Second)
+		}
+		if lasted := all.note(group, full); lasted != 100*time.Second {
+			t.Errorf("the stall has lasted %s", lasted)
+		}
+	})
+}

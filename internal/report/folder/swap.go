@@ -17,7 +17,7 @@ const failedTests = "failed-tests.json"
 // runFiles match what the deployer and our tester write. The directory may also hold other programs' files, which stay.
 var runFiles = []string{
 	step.FileName, "metadata.json", "report.html", "e2e-report.link.txt", "junit_runner.xml", "junit_steps.xml", "junit_[0-9]*.xml", failedTests,
-	"kops.log", "kops-validate.log", "terraform.log", "sweep.json", "sweep-before-up.json", "dump-index.json",
+	"kops.log", "kops-validate.log", "terraform.log", "sweep.json", "sweep-before-up.json", "sweep-first-try.json", "dump-index.json",
 	"toolbox-dump.yaml", "cluster.yaml", "instancegroups.yaml", "cluster-info", "diagnostics", "otlp", "terraform",
 }
 
