@@ -35,9 +35,8 @@ type soakFault struct {
 type jobTrait int
 
 const (
-	anyJob jobTrait = iota
 	// onAWS is also for the DNS faults: like the real jobs on GCE, the soak's has no records.
-	onAWS
+	onAWS jobTrait = iota + 1
 	withDownloads
 	withUpgrade
 	withPickedZones
