@@ -36,6 +36,7 @@ var keptCases = map[string]soakCase{
 	"credentials expire in a relapse": {downloads: true, faults: []drawnFault{{name: fault.CredentialsExpire}, {name: fault.PodRelapse, lasts: 4 * time.Second}}},
 	"seed 25":                         {separate: true, faults: []drawnFault{{name: "read-only artifacts"}}},
 	"seed 30":                         {gce: true, faults: []drawnFault{{name: "deny:compute:forwardingRules.setLabels"}}},
+	"seed 196":                        {faults: []drawnFault{{name: "deny:ec2:AttachInternetGateway"}}},
 }
 
 // String is the case as Go source, for keptCases.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"k8s.io/klog/v2"
@@ -17,16 +16,14 @@ import (
 
 // Run runs kops with all of its output in kops.log.
 func (k *Kops) Run(ctx context.Context, args []string) error {
-	return k.run(ctx, args, nil, relayWarnings())
+	return k.run(ctx, args, nil, nil)
 }
 
 // RunUntil is Run that stops kops, and fails, if check returns an error for lines of kops' standard error.
 func (k *Kops) RunUntil(ctx context.Context, args []string, check func(lines []byte) error) error {
 	watched, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	relay := relayWarnings()
 	err := k.run(watched, args, nil, func(lines []byte) {
-		relay(lines)
 		if err := check(lines); err != nil {
 			stop(err)
 		}
@@ -40,7 +37,7 @@ func (k *Kops) RunUntil(ctx context.Context, args []string, check func(lines []b
 // RunAndShow is Run that also copies kops' standard output to the job's log.
 func (k *Kops) RunAndShow(ctx context.Context, args []string) error {
 	console, _ := step.Output(ctx)
-	return k.run(ctx, args, func(lines []byte) { _, _ = console.Write(lines) }, relayWarnings())
+	return k.run(ctx, args, func(lines []byte) { _, _ = console.Write(lines) }, nil)
 }
 
 func (k *Kops) run(ctx context.Context, args []string, onStdout, onStderr func([]byte)) error {
@@ -48,11 +45,18 @@ func (k *Kops) run(ctx context.Context, args []string, onStdout, onStderr func([
 	klog.V(2).Info("$ ", line)
 	log := k.state.OpenLog("kops.log", line)
 	defer log.Close()
-	err := k.Client().Run(ctx, args, log.Writer(onStdout), log.Writer(onStderr))
+	var retried retriedTasks
+	err := k.Client().Run(ctx, args, log.Writer(onStdout), log.Writer(func(lines []byte) {
+		retried.read(lines)
+		if onStderr != nil {
+			onStderr(lines)
+		}
+	}))
 	if err == nil {
 		return nil
 	}
 	if failed, ok := errors.AsType[*proc.Error](err); ok {
+		failed.Tail = retried.withFirstFailures(failed.Tail)
 		if signal, killed := strings.CutPrefix(failed.Err.Error(), "signal: "); killed {
 			err = failure.Wrap(err, failure.Cause{Rule: failure.KopsCrashed, Key: args[0], Detail: strings.TrimSuffix(signal, " (core dumped)")})
 		}
@@ -68,23 +72,4 @@ func (k *Kops) IsAbsent(ctx context.Context, store string, err error) bool {
 	}
 	gone, _ := k.state.Plan.Cloud.StoreIsGone(ctx, store) // If the cloud cannot tell either, the caller reports kops' error.
 	return gone
-}
-
-var (
-	// failingTask is kops' line for a cloud resource that it cannot make yet, and will retry for ten minutes.
-	failingTask = regexp.MustCompile(`error running task ("[^"]+") \([^)]*\): (.*)`)
-	requestID   = regexp.MustCompile(`RequestID: [^,]*, `)
-)
-
-// relayWarnings logs each failing task of kops once, so that a stuck update is not silent.
-func relayWarnings() func([]byte) {
-	told := map[string]bool{}
-	return func(lines []byte) {
-		for line := range strings.Lines(string(lines)) {
-			if m := failingTask.FindStringSubmatch(line); m != nil && !told[m[1]] {
-				told[m[1]] = true
-				klog.Infof("kops will retry %s: %s", m[1], step.OneLine(requestID.ReplaceAllString(m[2], "")))
-			}
-		}
-	}
 }

@@ -116,7 +116,12 @@ func TestTheFirstFailureThatNeverClearedIsTheCause(t *testing.T) {
 		prowTimeout    = "Process did not finish before 2h0m0s timeout\n"
 	)
 	odd, iam := task("A/a", "it is odd"), task("Group/g", "Invalid IAM Instance Profile name")
+	denied := task("A/a", aws("EC2: AttachInternetGateway", "403", "api error UnauthorizedOperation: You are not authorized to perform this operation."))
+	const halfMade = "Field cannot be changed: VPC"
 	for name, c := range map[string]struct{ log, want string }{
+		"a denial leaves a task half done": {round + denied + round + task("A/a", halfMade), "permission-denied"},
+		"and kops gives up on it":          {denied + task("A/a", halfMade) + "Error: deadline exceeded executing task A/a. Example error: " + halfMade + "\n", "permission-denied"},
+		"a denial gives way to a quota":    {round + denied + round + task("A/a", samples["quota"][0]), "quota"},
 		"a task passes":                    {round + odd + allDone + badFlag, "bad-flag"},
 		"a task is absent from a round":    {round + odd + round + task("B/b", samples["quota"][0]), "quota"},
 		"the log ends in a round":          {round + odd + round, "task-failing"},

@@ -63,9 +63,13 @@ func (all *retries) add(e events.Event, at moment) {
 	r.Time, r.round, r.latest = e.Time, all.rounds[e.Shape], at.order
 }
 
-// saysMoreThan reports whether e repeats r with less of its message, as the last line of a log that was cut does, or
-// "All downloads failed".
+// saysMoreThan reports whether r explains more than the later event e. That is so if e repeats r with less of its
+// message, as the last line of a log that was cut does, or "All downloads failed". It is also so if kops refuses to
+// change a resource that r's failed call left half made.
 func (r *retry) saysMoreThan(e events.Event) bool {
+	if e.Shape == events.Task && (strings.Contains(e.Message, "Field cannot be changed") || strings.Contains(e.Message, "field is immutable")) {
+		return r.Cause().Status != ""
+	}
 	return len(e.Message) < len(r.Message) && len(e.More) == 0 && strings.HasPrefix(r.Message, e.Message)
 }
 
