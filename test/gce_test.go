@@ -261,3 +261,12 @@ func listsPermission(page, permission string) bool {
 	at := strings.LastIndex(permission, ".")
 	return regexp.MustCompile("(?m)^\\|[^|]*`" + regexp.QuoteMeta(permission[:at]) + "`[^|]*\\|[^|]*`" + permission[at+1:] + "`").MatchString(page)
 }
+
+func TestGCEZoneThatDoesNotExist(t *testing.T) {
+	gceScenario(t, noBoot(), func(w *world) {
+		job := w.start(gceUnbooted("--up", "--down", "--create-args=--zones=us-nowhere9-z")...)
+		job.expectCause("!Up Down", "launch-impossible")
+		job.says(`--create-args: the project \S+ has no zone us-nowhere9-z`)
+		w.expectClean()
+	})
+}

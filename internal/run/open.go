@@ -95,7 +95,7 @@ func firstRecord(s *State) record.Record {
 		rec = record.Record{Cluster: p.Name, Key: p.Key, Named: p.Named, Cloud: p.CloudName}
 	}
 	if p.Up {
-		rec.RunInfo = s.Resolved.RunInfo
+		rec.RunInfo, rec.MaxUnreadyNodes = s.Resolved.RunInfo, p.MaxUnreadyNodes
 	}
 	if rec.StateStore == "" {
 		recordStores(&rec, p, s.Resolved)

@@ -147,6 +147,10 @@ func Collect(ctx context.Context, source Source, dir string) error {
 		}
 	}
 
+	if d.KopsNodeDump {
+		entries[machinesAt].Failures, entries[toolboxAt].Failures = entries[toolboxAt].Failures, nil
+	}
+
 	var short []string
 	for _, entry := range entries {
 		if entry.Result != "complete" {

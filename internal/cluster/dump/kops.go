@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 
@@ -34,8 +32,6 @@ func (d *dumper) groupSpecs(ctx context.Context, out *sink) error {
 func (d *dumper) saveOutput(ctx context.Context, out *sink, name string, args []string) error {
 	return out.write(name, func(w io.Writer) error { return d.Kops.Run(ctx, args, w, nil) })
 }
-
-var nodeMissed = regexp.MustCompile(`could not dump node .*`)
 
 // dumpsObjectsApart reports whether cluster-info has a call of its own. If not, resources fetches it.
 func (s Source) dumpsObjectsApart() bool { return dumpObjects(s) != nil }
@@ -84,10 +80,9 @@ func (d *dumper) resources(ctx context.Context, out *sink) error {
 			options.SSHUser, _ = client.ReadSSHUser(ctx) // Else kops tries its default.
 		}
 		err := run(ctx, client, options)
-		if missed := nodeMissed.FindAllString(log.String(), -1); len(missed) > 0 {
-			return errors.Join(err, fmt.Errorf("%d machines were missed; the first: %s", len(missed), missed[0]))
-		}
-		return err
+		missed, removeErr := missedByKops(options.Dir, log.String())
+		out.failures = missed
+		return errors.Join(err, missedError(missed), removeErr)
 	})
 }
 

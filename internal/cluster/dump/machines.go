@@ -3,7 +3,6 @@ package dump
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -53,15 +52,10 @@ func (d *dumper) machineLogs(ctx context.Context, out *sink) error {
 		}
 	})
 	slices.SortFunc(out.files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	switch out.failures = failures; {
-	case !found:
+	if out.failures = failures; !found {
 		return errors.Join(context.Cause(fetching), errors.New("neither kops nor the API server listed a machine"))
-	case len(failures) == 1:
-		return fmt.Errorf("%s: %s", failures[0].Machine, failures[0].Reason)
-	case len(failures) > 1:
-		return fmt.Errorf("logs of %d machines are missing; the first: %s: %s", len(failures), failures[0].Machine, failures[0].Reason)
 	}
-	return nil
+	return missedError(failures)
 }
 
 // A machineCopier lets several machines share a sink.

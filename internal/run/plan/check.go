@@ -97,7 +97,7 @@ func checkNumbers(o *Options, problems *flagx.Problems) {
 		{"boskos-acquire-timeout", o.BoskosAcquireTimeout}, {"boskos-heartbeat-interval", o.BoskosHeartbeatInterval}, {"capacity-wait", o.CapacityWait},
 	} {
 		if f.value <= 0 {
-			problems.Addf("--%s must be more than 0, such as 20m", f.name)
+			problems.Addf("--%s must be more than 0, such as 5m", f.name)
 		}
 	}
 	for _, f := range []struct {

@@ -68,7 +68,7 @@ type Options struct {
 	ValidationSettle   time.Duration `desc:"How long every readiness gate must keep passing."`
 	ValidationCount    int           `desc:"How many times in a row kops must validate the cluster. Replaces --validation-settle. 10 if only --validation-interval is given."`
 	ValidationInterval time.Duration `desc:"The pause between the validations of --validation-count. 10s if only the count is given."`
-	MaxUnreadyNodes    int           `desc:"How many workers, with their pods, may be unready."`
+	MaxUnreadyNodes    int           `desc:"How many workers, with their pods, may be unready. If 0, a call without --up takes the number that Up had."`
 	SkipGates          flagx.List    `desc:"Readiness gates to leave out, separated by commas."`
 	WarnGates          flagx.List    `desc:"Readiness gates that only warn, separated by commas."`
 
@@ -76,8 +76,8 @@ type Options struct {
 	CapacityWait time.Duration `desc:"How long a group may launch nothing, for lack of capacity or quota, before Up tries other zones."`
 
 	SkipDump        bool          `desc:"Do not dump the cluster's logs, in Down or after a failure."`
-	MaxNodesToDump  string        `desc:"Fetch logs from at most this many machines."`
-	NodeDumpTimeout time.Duration `desc:"Time limit for fetching one machine's logs."`
+	MaxNodesToDump  string        `desc:"Fetch logs from at most this many machines, but always from the control plane. 500 if not given."`
+	NodeDumpTimeout time.Duration `desc:"Time limit for fetching one machine's logs. 1m if not given."`
 	KopsNodeDump    bool          `desc:"Let kops toolbox dump fetch the machines' logs, one machine after another."`
 	DumpTimeout     time.Duration `desc:"Time limit for the whole dump. If not given, 15m, or more if --max-nodes-to-dump and --node-dump-timeout need it."`
 	DeleteTimeout   time.Duration `desc:"Time limit for deleting the cluster."`

@@ -90,6 +90,9 @@ func New(in Invocation, earlier record.Record) (*Plan, error) {
 	for _, path := range []*string{&p.TemplatePath, &p.EnvFile, &p.KopsBinaryPath, &p.KopsRoot} {
 		*path = p.Environ.Path(*path)
 	}
+	if !p.Up {
+		p.MaxUnreadyNodes = cmp.Or(p.MaxUnreadyNodes, earlier.MaxUnreadyNodes)
+	}
 	p.UsesTerraform, p.DownloadsTests = p.TerraformVersion+p.TerraformBinaryPath != "", p.Tests != nil && p.Tests.Downloads()
 	p.MarkerDestination, p.Readiness = markerDestination(p.PublishVersionMarker), readiness(p.Options)
 

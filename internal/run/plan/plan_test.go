@@ -134,3 +134,16 @@ func TestVariables(t *testing.T) {
 		}
 	}
 }
+
+func TestALaterCallToleratesTheWorkersThatUpDid(t *testing.T) {
+	for line, want := range map[string]int{"--down": 2, "--down --max-unready-nodes=1": 1, upOnAWS: 0} {
+		in, err := plantest.Parse(line)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, err := plan.New(in, record.Record{Cluster: "a.k8s.local", MaxUnreadyNodes: 2})
+		if err != nil || p.Readiness.MaxUnready != want || p.MaxUnreadyNodes != want {
+			t.Errorf("%s: got %d, %v; want %d", line, p.Readiness.MaxUnready, err, want)
+		}
+	}
+}

@@ -76,6 +76,9 @@ type Record struct {
 	// OwnStores are the URLs of the buckets that the run creates.
 	OwnStores []string `json:"ownStores,omitempty"`
 
+	// MaxUnreadyNodes is Up's flag of that name.
+	MaxUnreadyNodes int `json:"maxUnreadyNodes,omitempty"`
+
 	SSHPrivateKey string `json:"sshPrivateKey,omitempty"`
 	SSHUser       string `json:"sshUser,omitempty"`
 

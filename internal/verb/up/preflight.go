@@ -7,10 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
@@ -21,6 +24,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/publish"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/terraform"
 )
+
+const zonesLimit = 10 * time.Second
 
 // preflight has the steps that check the job's inputs before Up creates anything.
 type preflight struct {
@@ -97,6 +102,28 @@ func (f preflight) checkHostedZone(ctx context.Context) error {
 		return nil
 	}
 	return f.s.Capabilities().CheckHostedZone(ctx, f.p.Create.Value("dns-zone"))
+}
+
+// checkZones refuses a zone that does not exist. If it cannot list the zones, it leaves the check to kops.
+func (f preflight) checkZones(ctx context.Context) error {
+	list := f.s.Capabilities().Zones
+	if list == nil {
+		return nil
+	}
+	ctx, cancel := poll.Within(ctx, zonesLimit)
+	defer cancel()
+	known, err := list(ctx)
+	if err != nil {
+		klog.V(4).Infof("the zones are not checked: %v", err)
+		return nil
+	}
+	for _, zone := range f.p.GivenZones {
+		if !slices.Contains(known, zone) {
+			cause := failure.Cause{Rule: failure.LaunchImpossible, Subject: f.p.Name, Detail: "there is no zone " + zone}
+			return cause.Errorf("--create-args: the project %s has no zone %s; give one such as %s", f.s.Project(), zone, f.p.Traits.ExampleZone)
+		}
+	}
+	return nil
 }
 
 func (f preflight) checkCredentials(ctx context.Context) error {

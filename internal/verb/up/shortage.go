@@ -129,7 +129,7 @@ func (w *shortageWatch) obstacle(ctx context.Context, lacks ready.Lack) string {
 	needed := 2*w.creation + min(p.ValidationWait, bootAllowance)
 	switch left, limited := run.TimeLeft(ctx); {
 	case p.UpAttempts == 1:
-		return "of --up-attempts=1"
+		return "the job has --up-attempts=1"
 	case zonesFixedBy(w.s) != "":
 		return zonesFixedBy(w.s)
 	case slices.Contains(p.Readiness.Warn, ready.Instances):

@@ -102,6 +102,7 @@ func (u *up) checkSteps() []step.Step {
 		{Name: "check marker destination", Do: pre.checkMarkerDestination, Omit: p.PublishVersionMarker == ""},
 		{Name: "check credentials", Do: pre.checkCredentials, Omit: can.CheckCredentials == nil || p.Leases},
 		{Name: "check hosted zone", Do: pre.checkHostedZone, After: []string{"check credentials"}, Omit: can.CheckHostedZone == nil || !p.PublishesDNS},
+		{Name: "check zones", Do: pre.checkZones, After: []string{"check credentials"}, Omit: can.Zones == nil || len(p.GivenZones) == 0 || p.Leases},
 		// The job, or Build, may have chosen the zones.
 		{Name: "pick zones", Do: s.PickZones, After: []string{"check credentials"}, Omit: len(s.Resolved.Zones) > 0},
 		{Name: "look for earlier runs", Do: u.name.findEarlier, After: []string{"pick zones"}, Omit: !u.hasSweeper || u.searchesLate()},
@@ -116,6 +117,7 @@ func (u *up) lockSteps() []step.Step {
 	sharedStore := !u.s.Resolved.Stores.State.Create
 	return []step.Step{
 		{Name: "lease project", Do: u.name.leaseProject, Omit: !u.p.Leases},
+		{Name: "check zones", Do: u.preflight.checkZones, After: []string{"lease project"}, Omit: !u.p.Leases || len(u.p.GivenZones) == 0},
 		{Name: "lock name", Do: u.name.lockStore, After: []string{"lease project"}, Omit: !sharedStore},
 		{Name: "look for earlier runs", Do: u.name.findEarlier, After: []string{"lock name"}, Omit: !u.hasSweeper || !u.searchesLate()},
 	}
