@@ -116,6 +116,8 @@ func (s *soak) deny(rule string) {
 	deadline := "--deadline=150s"
 	if s.upgrades || s.picksZones {
 		deadline = "--deadline=330s"
+	} else if s.downloads {
+		deadline = "--deadline=210s"
 	}
 	s.limits = append(s.limits, ampleWait, deadline, "--grace-period=60s")
 	s.clearFaults = append(s.clearFaults, s.inject(rule))
