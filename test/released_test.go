@@ -19,7 +19,10 @@ func TestClusterOfTheRelease(t *testing.T) {
 		scenario(t, withOlderKubernetes(t, sandbox.Config{}), func(w *world) { w.takeOverFromRelease(small(oneWorker)) })
 	})
 	t.Run("gce", func(t *testing.T) {
-		gceScenario(t, withOlderKubernetes(t, sandbox.Config{}), func(w *world) { w.takeOverFromRelease(gceJob(gceArgs + " --node-count=1")) })
+		gceScenario(t, withOlderKubernetes(t, sandbox.Config{}), func(w *world) {
+			// The release gives its own bucket no location, which the sandbox's project forbids.
+			w.takeOverFromRelease(gceJob(gceArgs+" --node-count=1", "--env=KOPS_STATE_STORE=gs://users"))
+		})
 	})
 }
 
@@ -31,7 +34,7 @@ func (w *world) takeOverFromRelease(job []string) {
 
 	call("--test=kops").passes().says(`test-package is v1.33.4`, `6 Passed`)
 	call("--upgrade-kubernetes-version=1.34.3", quickRoll, "--validation-count=1").passes().says(`every kubelet report v1.34.3`)
-	w.start("kops-e2e", "list").passes().says(`(?m)^e2e-` + jobName + `\S+ +(aws|gce) `)
+	w.start("kops-e2e", "list").passes().says(`(?m)^e2e-` + jobName + `\S+ +(aws|gce/\S+) `)
 	call("--down").passes()
 	w.expectClean()
 	w.start("kops-e2e", "list").passes().says(`This machine has no clusters`)
