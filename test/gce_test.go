@@ -270,3 +270,16 @@ func TestGCEZoneThatDoesNotExist(t *testing.T) {
 		w.expectClean()
 	})
 }
+
+func TestGCESecondDownKnowsTheBalancerWhoseFirewallKopsDeleted(t *testing.T) {
+	gceScenario(t, noBoot(), func(w *world) {
+		w.start(gceUnbooted("--up")...).passes()
+		w.gceMaker(localName).externalBalancer()
+		allow := w.inject("deny:compute:targetPools.delete")
+		w.start(gceUnbooted("--down", "--delete-timeout=20s")...).fails()
+		w.expectCount("gce-firewalls", 0)
+		allow()
+		w.start(gceUnbooted("--down")...).passes()
+		w.expectClean()
+	})
+}

@@ -47,6 +47,8 @@ type Capabilities struct {
 	StoreIsFree func(ctx context.Context, url string) (bool, error)
 	// Sweeper finds and deletes resources without kops. Without one, kops' state store is the only record of a cluster.
 	Sweeper sweep.Provider
+	// Proofs returns the resources that the Sweeper has shown to be the cluster's through others, which kops may delete first.
+	Proofs func() []string
 	// Machines and Records are used by the readiness gates.
 	Machines ready.Machines
 	Records  ready.Records
@@ -72,4 +74,6 @@ type Cluster struct {
 	RunInfo owner.RunInfo
 	// Stores are the URLs of its stores, and OwnStores those that the run creates.
 	Stores, OwnStores []string
+	// Proofs are what Capabilities.Proofs returned in an earlier call.
+	Proofs []string
 }

@@ -61,7 +61,7 @@ func Open(in plan.Invocation) (*State, error) {
 		_, err := os.Stat(path)
 		return errors.Is(err, fs.ErrNotExist)
 	})
-	s.record = firstRecord(s)
+	s.record, s.proofs = firstRecord(s), records.Proofs(p.Name)
 	// The sweeper needs the project. If that was leased, each verb checks the lease first.
 	if p.Leases && !p.Build && !p.Up && earlier.Project != "" {
 		s.UseProject(earlier.Project)

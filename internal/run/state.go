@@ -54,6 +54,9 @@ type State struct {
 	unlockName func()
 
 	// mu guards the record, the kops in use, and changes to Resolved.Project.
+	// proofs are those that an earlier deletion has stored.
+	proofs []string
+
 	mu     sync.Mutex
 	record record.Record
 }
@@ -83,7 +86,7 @@ func (s *State) Cluster() cloud.Cluster {
 	rec := s.Record()
 	return cloud.Cluster{
 		Name: s.Plan.Name, Project: s.Project(), Region: rec.Region, Network: rec.Network, Subnets: rec.Subnets,
-		RunInfo: rec.RunInfo, OwnStores: rec.OwnStores,
+		RunInfo: rec.RunInfo, OwnStores: rec.OwnStores, Proofs: s.proofs,
 		Stores: slices.DeleteFunc([]string{rec.StateStore, rec.DiscoveryStore}, func(url string) bool { return url == "" }),
 	}
 }

@@ -74,10 +74,12 @@ func (g gce) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	for _, subnet := range cluster.Subnets {
 		given.Subnets = append(given.Subnets, path.Base(subnet))
 	}
+	g.proved.Restore(cluster.Proofs)
 	sweeper := gcesweep.Provider{Connection: g.connection, Project: cluster.Project, Given: given, Proved: g.proved}
 	return cloud.Capabilities{
 		Sweeper: sweeper, Machines: i, Records: i, Diagnostics: i, Instances: i.instances, AddTags: i.addLabels,
-		Zones: func(ctx context.Context) ([]string, error) { return g.listZones(ctx, cluster.Project) },
+		Proofs: func() []string { return g.proved.Of(cluster.Name) },
+		Zones:  func(ctx context.Context) ([]string, error) { return g.listZones(ctx, cluster.Project) },
 		CheckCredentials: func(ctx context.Context) (expired bool, err error) {
 			_, err = sweeper.Account(ctx)
 			return gcex.Status(err) == http.StatusUnauthorized, err

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
@@ -40,6 +42,7 @@ func WithKops(ctx context.Context, s *run.State, client kops.Client, target swee
 		if err := checkNameCollisions(ctx, sweeper, target, s.Sweeps()); err != nil {
 			return 0, err
 		}
+		keepProofs(ctx, s)
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -53,6 +56,15 @@ func WithKops(ctx context.Context, s *run.State, client kops.Client, target swee
 		return int(progress.done.Load()), fmt.Errorf("kops delete: %w", err)
 	}
 	return max(progress.listed, int(progress.done.Load())), nil
+}
+
+// keepProofs lets a later call finish the deletion, even if kops has by then deleted what showed a resource to be the cluster's.
+func keepProofs(ctx context.Context, s *run.State) {
+	if proofs := s.Capabilities().Proofs; proofs != nil {
+		if err := s.Records.KeepProofs(ctx, s.Plan.Name, proofs()); err != nil {
+			klog.Warningf("storing which resources are the cluster's: %v", err)
+		}
+	}
 }
 
 // checkNameCollisions fails unless kops is sure to delete nothing of another cluster with a similar name.

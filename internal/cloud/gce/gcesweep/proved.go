@@ -1,9 +1,10 @@
 package gcesweep
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"sync"
-
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gcex"
 )
 
 // Proved remembers the snapshots, routes and parts of load balancers that a listing has shown to be a cluster's. Their
@@ -12,18 +13,32 @@ type Proved struct {
 	keys sync.Map
 }
 
-// A provedKey has the creation time, since another resource may take the name later.
-type provedKey struct {
-	cluster string
-	link    gcex.Link
-	created int64
+// provedKey has the creation time, since another resource may take the name later. The keys are stored on disk.
+func provedKey(cluster string, it item) string {
+	return fmt.Sprintf("%s %s %d", cluster, it.link, it.created.UnixMilli())
 }
 
-func (p *Proved) add(cluster string, it item) {
-	p.keys.Store(provedKey{cluster, it.link, it.created.UnixMilli()}, true)
-}
+func (p *Proved) add(cluster string, it item) { p.keys.Store(provedKey(cluster, it), true) }
 
 func (p *Proved) has(cluster string, it item) bool {
-	_, found := p.keys.Load(provedKey{cluster, it.link, it.created.UnixMilli()})
+	_, found := p.keys.Load(provedKey(cluster, it))
 	return found
+}
+
+// Of returns what is known of a cluster, for Restore in a later process.
+func (p *Proved) Of(cluster string) (keys []string) {
+	for key := range p.keys.Range {
+		if text, _ := key.(string); strings.HasPrefix(text, cluster+" ") {
+			keys = append(keys, text)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// Restore adds what Of has returned.
+func (p *Proved) Restore(keys []string) {
+	for _, key := range keys {
+		p.keys.Store(key, true)
+	}
 }
