@@ -53,10 +53,10 @@ type State struct {
 	// unlockName is nil unless this process holds the lock on the name.
 	unlockName func()
 
-	// mu guards the record, the kops in use, and changes to Resolved.Project.
 	// proofs are those that an earlier deletion has stored.
 	proofs []string
 
+	// mu guards the record, the kops in use, and changes to Resolved.Project.
 	mu     sync.Mutex
 	record record.Record
 }
