@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/dump"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/sshtest"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
@@ -64,6 +65,21 @@ func TestMachineLogsHaveKopsNames(t *testing.T) {
 		w.inject("deny:ssm:SendCommand")
 		w.start(small("--down", otherKey)...).passes()
 		w.matches("the index", w.artifact("dump-index.json"), `"machine": "i-\w+",\s+"reason": "SSH: [^"]*refuses the key for ubuntu[^"]*agent: [^"]*AccessDenied`)
+		w.expectClean()
+	})
+}
+
+// Through a bastion, kops stores ssh's error as the content of each file of a machine that it cannot log in to.
+func TestKopsNodeDumpNamesAMachineThatTheBastionCannotReach(t *testing.T) {
+	long(t)
+	scenario(t, with(fault.NodeupMissing), func(w *world) {
+		w.start(small("--up", "--max-unready-nodes=1", "--create-args=--zones="+region+"a --topology=private --bastion --networking=calico --node-count=3 --dns=none")...).passes()
+		w.start(small("--down", "--kops-node-dump", "--test=exec", "--", "false")...).fails()
+		w.matches("the index", w.artifact("dump-index.json"), `"machine": "[^"]+",\s+"reason": "ssh: connect to host [^"]*Connection refused"`)
+		w.matches("the machines' files", strings.Join(w.machineFiles(w.artifactPath(".")), "\n"), `i-\w+/kube-apiserver.log`)
+		if journals := w.artifact("*/journal.log"); strings.Contains(journals, "ssh: connect") {
+			w.Errorf("a journal holds the bastion's error:\n%s", journals)
+		}
 		w.expectClean()
 	})
 }

@@ -123,7 +123,8 @@ func TestUnreadyBudgetAndWarnings(t *testing.T) {
 			return w.start(append([]string{"stock", "is-up"}, small(more...)[2:]...)...).passes()
 		}
 		isUp().says(`up: false, <nil>`)
-		isUp("--max-unready-nodes=1", "--skip-gates=extensions").says(`up: true, <nil>`)
+		// The record supplies Up's --max-unready-nodes.
+		isUp("--skip-gates=extensions").says(`up: true, <nil>`)
 		w.Faults.Add(fault.CredentialsExpire, 0)
 		isUp().says(`up: false, exit status 1`)
 		w.Faults.Clear(fault.CredentialsExpire)

@@ -2,6 +2,7 @@ package run
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/klog/v2"
@@ -19,22 +20,15 @@ var (
 type taskFailure struct{ task, line, message string }
 
 // retriedTasks are the tasks that one kops command has retried, in the order of their first failures.
-type retriedTasks struct {
-	failures []taskFailure
-	seen     map[string]bool
-}
+type retriedTasks struct{ failures []taskFailure }
 
 // read takes lines of kops' standard error. It logs each failing task once, so that a stuck update is not silent.
 func (r *retriedTasks) read(lines []byte) {
 	for line := range strings.Lines(string(lines)) {
 		m := failingTask.FindStringSubmatch(line)
-		if m == nil || r.seen[m[1]] {
+		if m == nil || slices.ContainsFunc(r.failures, func(f taskFailure) bool { return f.task == m[1] }) {
 			continue
 		}
-		if r.seen == nil {
-			r.seen = map[string]bool{}
-		}
-		r.seen[m[1]] = true
 		failure := taskFailure{m[1], strings.TrimSpace(line), requestID.ReplaceAllString(m[2], "")}
 		r.failures = append(r.failures, failure)
 		klog.Infof("kops will retry %q: %s", failure.task, step.OneLine(failure.message))

@@ -74,8 +74,7 @@ func (g gce) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	for _, subnet := range cluster.Subnets {
 		given.Subnets = append(given.Subnets, path.Base(subnet))
 	}
-	g.proved.Restore(cluster.Proofs)
-	sweeper := gcesweep.Provider{Connection: g.connection, Project: cluster.Project, Given: given, Proved: g.proved}
+	sweeper := gcesweep.Provider{Connection: g.connection, Project: cluster.Project, Given: given, Proved: g.proved, Stored: cluster.Proofs}
 	return cloud.Capabilities{
 		Sweeper: sweeper, Machines: i, Records: i, Diagnostics: i, Instances: i.instances, AddTags: i.addLabels,
 		Proofs: func() []string { return g.proved.Of(cluster.Name) },

@@ -25,7 +25,7 @@ func (p *Proved) has(cluster string, it item) bool {
 	return found
 }
 
-// Of returns what is known of a cluster, for Restore in a later process.
+// Of returns what is known of a cluster, for Provider.Stored in a later process.
 func (p *Proved) Of(cluster string) (keys []string) {
 	for key := range p.keys.Range {
 		if text, _ := key.(string); strings.HasPrefix(text, cluster+" ") {
@@ -36,8 +36,7 @@ func (p *Proved) Of(cluster string) (keys []string) {
 	return keys
 }
 
-// Restore adds what Of has returned.
-func (p *Proved) Restore(keys []string) {
+func (p *Proved) restore(keys []string) {
 	for _, key := range keys {
 		p.keys.Store(key, true)
 	}

@@ -22,6 +22,8 @@ type Provider struct {
 	Given      Given
 	// Proved must be the same for all of a process's calls.
 	Proved *Proved
+	// Stored is what Proved.Of returned in an earlier process. Each listing adds it to Proved.
+	Stored []string
 }
 
 // Given has the names of what the user supplied for the cluster. The sweeper never deletes those.

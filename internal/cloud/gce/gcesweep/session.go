@@ -78,6 +78,7 @@ func (s *session) read(ctx context.Context, target sweep.Target, machines bool, 
 		})
 	}
 	_ = group.Wait()
+	s.Proved.restore(s.Stored)
 	return snapshot{decide(target.Cluster, s.Given, s.Proved, items), errs}
 }
 
