@@ -66,7 +66,7 @@ func TestDownSaysWhatItDid(t *testing.T) {
 			}
 		}
 		before, machines := w.inventory(), w.count("instance")
-		w.start(append(bareDown, "--cluster-name=blue.k8s.local")...).passes().says(`kops left 1 objects in the bucket`,
+		w.start(append(bareDown, "--cluster-name=blue.k8s.local")...).passes().says(`kops left 1 object in the bucket`,
 			`Down deleted the cluster blue.k8s.local: \d+ resources \(\d+ by kops, 2 by the sweeper\)`)
 		w.matches("sweep.json", w.artifact("sweep.json"), `"objects": \[\s+"forgotten/by-kops"`)
 		// Each machine's root volume and network interface are deleted with it, and Down does not count them.

@@ -86,7 +86,7 @@ func TestGCEStrayResourcesDoNotBlockDown(t *testing.T) {
 	gceScenario(t, noBoot(), func(w *world) {
 		w.start(gceUnbooted("--up")...).passes()
 		w.gceMaker(localName).everything()
-		w.start(gceUnbooted("--down")...).expectPassed("Up Down").says(`kops left \d+ resources`)
+		w.start(gceUnbooted("--down")...).expectPassed("Up Down").says(`kops left \d+ resources?`)
 	})
 }
 

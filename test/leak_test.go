@@ -71,7 +71,7 @@ func TestKopsCrashesInDelete(t *testing.T) {
 	config := noBoot(fault.KopsCrashesInDelete)
 	config.Terminate = 2 * time.Second
 	scenario(t, config, func(w *world) {
-		w.start(unbooted("--up", "--down")...).expectPassed("Up Down").says(`kops left \d+ resources behind`)
+		w.start(unbooted("--up", "--down")...).expectPassed("Up Down").says(`kops left \d+ resources? behind`)
 	})
 }
 
@@ -125,7 +125,7 @@ func TestStrays(t *testing.T) {
 
 func TestBlockedDeletion(t *testing.T) {
 	scenario(t, noBoot(fault.DeletionBlocked), func(w *world) {
-		w.start(unbooted("--up", "--down", "--delete-timeout=20s")...).expectCause("Up !Down", "deletion-blocked", `remain:\n +vpc vpc-.*DependencyViolation`)
+		w.start(unbooted("--up", "--down", "--delete-timeout=20s")...).expectCause("Up !Down", "deletion-blocked", `remains?:\n +vpc vpc-.*DependencyViolation`)
 		w.expectCount("bucket", 2) // kops needs the state for another try.
 		w.Faults.Clear(fault.DeletionBlocked)
 		w.start(bareDown...).passes().says(`delete cluster: passed`)
@@ -186,7 +186,7 @@ func TestSweepOnlyReports(t *testing.T) {
 		w.expectCount("bucket", 2)
 
 		w.maker(clusterName, map[string]string{ownedTag + clusterName: "owned"}).volume()
-		w.start(unbooted("--down", "--sweep=report")...).passes().says(`kops left 1 resources behind`, `they stay`)
+		w.start(unbooted("--down", "--sweep=report")...).passes().says(`kops left 1 resource behind`, `they stay`)
 		w.expectCount("volume", 1)
 		w.expectCount("bucket", 0)
 	})

@@ -64,6 +64,7 @@ var (
 		id: "deletion-blocked", blame: Cloud, lasts: untilPass,
 		patterns: []pattern{
 			on(" remain:", `(?P<name>\d+ resources) of \S+ remain:`),
+			on(" remains:", `(?P<name>1 resource) of \S+ remains:`),
 			on("DependencyViolation", `(?:^\s*|  )(?P<item>\S+ \S+)(?: in [\w-]+)?: operation error .*DependencyViolation`),
 			on("deleting resources; giving up", `not making progress deleting resources`),
 			on("during resources deletion", `wait time exceeded during resources deletion`),

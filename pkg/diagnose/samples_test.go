@@ -117,6 +117,7 @@ var moreSamples = [][2]string{
 	{"deletion-refused", `  network a-b: googleapi: Error 403: Required 'compute.networks.delete' permission for 'projects/p', forbidden`},
 	{"listing-denied", `not allowed to list what a.b has in the account: listing disk: googleapi: Error 403: Required 'compute.disks.list' permission for 'projects/p'`},
 	{"deletion-blocked", `2 resources of a.b remain:`},
+	{"deletion-blocked", `1 resource of a.b remains:`},
 	{"deletion-blocked", `  vpc vpc-1 in eu-west-1: operation error EC2: DeleteVpc, api error DependencyViolation: it has dependencies`},
 	{"deletion-blocked", `Error: not making progress deleting resources; giving up`},
 	{"deletion-blocked", `Error: wait time exceeded during resources deletion`},

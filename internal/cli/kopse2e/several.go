@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/report/runfiles"
 	"github.com/kubetest2kops/kubetest2-kops/internal/report/triage"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 )
 
 const (
@@ -47,7 +48,7 @@ func explainSeveral(cmd *cobra.Command, output *format, opener runfiles.Opener, 
 	report := triage.Sort(outcomes)
 	err := output.printForeign(cmd.OutOrStdout(), report, func(w io.Writer) { printGroups(w, report, len(names)) })
 	if len(report.Unread) > 0 {
-		err = errors.Join(err, fmt.Errorf("%d of %s could not be read", len(report.Unread), counted(len(names), "run")))
+		err = errors.Join(err, fmt.Errorf("%d of %s could not be read", len(report.Unread), textlist.Count(len(names), "run")))
 	}
 	return err
 }
@@ -67,20 +68,13 @@ func outcomeOf(ctx context.Context, opener runfiles.Opener, name string) triage.
 
 func printGroups(w io.Writer, report triage.Report, total int) {
 	failed := total - len(report.NoFinding) - len(report.Unread)
-	fmt.Fprintf(w, "%d of %s failed, with %s.\n", failed, counted(total, "run"), counted(len(report.Groups), "cause"))
+	fmt.Fprintf(w, "%d of %s failed, with %s.\n", failed, textlist.Count(total, "run"), textlist.Count(len(report.Groups), "cause"))
 	for _, group := range report.Groups {
-		fmt.Fprintf(w, "\n%s: %s\n", counted(len(group.Runs), "run"), group.Cause)
+		fmt.Fprintf(w, "\n%s: %s\n", textlist.Count(len(group.Runs), "run"), group.Cause)
 		printList(w, "  Runs", group.Runs, mostRuns, func(m triage.Member) string { return "  " + oneLine(m.Run) })
 	}
-	printList(w, "\nNothing shows a failure in "+counted(len(report.NoFinding), "run"), report.NoFinding, mostRuns, oneLine)
-	printList(w, "\nCould not read "+counted(len(report.Unread), "run"), report.Unread, mostRuns, func(u triage.Unreadable) string {
+	printList(w, "\nNothing shows a failure in "+textlist.Count(len(report.NoFinding), "run"), report.NoFinding, mostRuns, oneLine)
+	printList(w, "\nCould not read "+textlist.Count(len(report.Unread), "run"), report.Unread, mostRuns, func(u triage.Unreadable) string {
 		return oneLine(u.Run + ": " + u.Error)
 	})
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

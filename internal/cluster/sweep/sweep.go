@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 )
 
 const (
@@ -85,7 +86,11 @@ func (w *sweeper) remainingError(owned, explained []Resource) error {
 		return nil
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d resources of %s remain:", len(explained), w.target.Cluster)
+	verb := "remain"
+	if len(explained) == 1 {
+		verb = "remains"
+	}
+	fmt.Fprintf(&text, "%s of %s %s:", textlist.Count(len(explained), "resource"), w.target.Cluster, verb)
 	causes := []failure.Cause{{Rule: failure.DeletionBlocked}}
 	for i, r := range explained[:min(shown, len(explained))] {
 		text.WriteString("\n  " + r.String())

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 )
 
 // FilterNames say where a suite's filters came from, such as "--skip-regex" or "the default skip list".
@@ -53,7 +54,7 @@ func whyNone(suite Suite, filters Filters, names FilterNames) string {
 	focus, skip := strings.Join(filters.Focus, "|"), strings.Join(filters.Skip, "|")
 	focused := matching(suite.Tests, focus, true)
 	if len(focused) == 0 {
-		return fmt.Sprintf("%s '%s' matches none of the %s%s", names.Focus, clip(oneLine(focus), 120), count(len(suite.Tests)), focusHint(focus))
+		return fmt.Sprintf("%s '%s' matches none of the %s%s", names.Focus, clip(oneLine(focus), 120), textlist.Count(len(suite.Tests), "test"), focusHint(focus))
 	}
 	left := matching(focused, skip, false)
 	if len(left) == 0 {
@@ -63,22 +64,15 @@ func whyNone(suite Suite, filters Filters, names FilterNames) string {
 			chosen = " that " + names.Focus + " chose"
 		}
 		return fmt.Sprintf("%s removed the %s%s; its pattern '%s' matches %d%s",
-			names.Skip, count(len(focused)), chosen, clip(oneLine(widest), 120), len(matching(focused, widest, true)), bracketHint(widest))
+			names.Skip, textlist.Count(len(focused), "test"), chosen, clip(oneLine(widest), 120), len(matching(focused, widest, true)), bracketHint(widest))
 	}
 	if gaveUp := slices.DeleteFunc(slices.Clone(left), func(t Test) bool { return t.Message == "" }); len(gaveUp) > 0 {
-		return fmt.Sprintf("the %s that the filters left chose to skip, the first with: %s", count(len(gaveUp)), clip(oneLine(gaveUp[0].Message), 200))
+		return fmt.Sprintf("the %s that the filters left chose to skip, the first with: %s", textlist.Count(len(gaveUp), "test"), clip(oneLine(gaveUp[0].Message), 200))
 	}
 	if filters.Labels != "" {
-		return fmt.Sprintf("%s '%s' removed the %s that the other filters left", names.Labels, clip(oneLine(filters.Labels), 120), count(len(left)))
+		return fmt.Sprintf("%s '%s' removed the %s that the other filters left", names.Labels, clip(oneLine(filters.Labels), 120), textlist.Count(len(left), "test"))
 	}
-	return fmt.Sprintf("Ginkgo skipped the %s that the patterns left, which may be pending, or outside a --focus-file", count(len(left)))
-}
-
-func count(n int) string {
-	if n == 1 {
-		return "1 test"
-	}
-	return fmt.Sprintf("%d tests", n)
+	return fmt.Sprintf("Ginkgo skipped the %s that the patterns left, which may be pending, or outside a --focus-file", textlist.Count(len(left), "test"))
 }
 
 // alternatives splits a regular expression at each | that is outside all groups and classes.

@@ -1,4 +1,4 @@
-// Package textlist keeps the lists in messages short.
+// Package textlist words the lists and counts in messages.
 package textlist
 
 import (
@@ -12,4 +12,12 @@ func First(items []string, n int) []string {
 		return items
 	}
 	return append(slices.Clone(items[:n]), fmt.Sprintf("and %d more", len(items)-n))
+}
+
+// Count returns "1 noun" or "N nouns", for a noun whose plural ends in s.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -13,3 +13,11 @@ func TestFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestCount(t *testing.T) {
+	for n, want := range map[int]string{0: "0 resources", 1: "1 resource", 1000: "1000 resources"} {
+		if got := Count(n, "resource"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/dumplogs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
@@ -170,8 +171,8 @@ func (d *deletion) sweep(ctx context.Context) error {
 	}
 	d.leftUndeleted = leftovers
 	if leftovers > 0 && (d.status.NotOursReason != "" || s.Record().NameTaken) {
-		return errors.Join(err, fmt.Errorf("kops was not run, since it would also delete the other cluster named %s, and %d resources of this run stay: run --down with --sweep=%s",
-			s.Plan.Name, leftovers, plan.SweepDelete))
+		return errors.Join(err, fmt.Errorf("kops was not run, since it would also delete the other cluster named %s, so Down leaves %s of this run: run --down with --sweep=%s",
+			s.Plan.Name, textlist.Count(leftovers, "resource"), plan.SweepDelete))
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/remove"
 )
 
@@ -39,7 +40,7 @@ func (d *deletion) count() string {
 			parts = append(parts, fmt.Sprintf("%d by %s", n, []string{"Terraform", "kops", "the sweeper"}[i]))
 		}
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%d resources (%s)", d.total(), strings.Join(parts, ", ")), " ()")
+	return strings.TrimSuffix(fmt.Sprintf("%s (%s)", textlist.Count(d.total(), "resource"), strings.Join(parts, ", ")), " ()")
 }
 
 // reportSweep adds a sweep to sweep.json and the log. It returns how many resources it found besides the run's own buckets.
@@ -54,7 +55,8 @@ func (d *deletion) reportSweep(ctx context.Context, report sweep.Report) (leftov
 		if r.Role != sweep.RoleBucket {
 			left = append(left, r)
 		} else if len(r.Objects) > 0 && d.kopsPassed {
-			klog.Warningf("kops left %d objects in the bucket %s, such as %s, which may be a fault of kops; sweep.json lists them", len(r.Objects), r.ID, r.Objects[0])
+			klog.Warningf("kops left %s in the bucket %s, such as %s, which may be a fault of kops; see sweep.json",
+				textlist.Count(len(r.Objects), "object"), r.ID, r.Objects[0])
 		}
 	}
 	d.down.leftovers += len(left)
@@ -62,15 +64,15 @@ func (d *deletion) reportSweep(ctx context.Context, report sweep.Report) (leftov
 	switch {
 	case len(left) == 0:
 	case !d.kopsRan && s.Sweeps():
-		klog.Infof("swept %d resources without kops; sweep.json lists them", len(left))
+		klog.Infof("swept %s without kops; see sweep.json", textlist.Count(len(left), "resource"))
 		if !sweep.HasSpec(report.Deleted) && s.ClusterRecord.Cluster == "" && s.Resolved.Stores.State.Create {
 			klog.Infof("Down found no state of %s; if it lies in a store of yours, set KOPS_STATE_STORE and run --down again", p.Name)
 		}
 	case !d.kopsRan:
-		klog.Warningf("kops did not run, and %d resources are left; sweep.json lists them all", len(left))
+		klog.Warningf("kops did not run, and Down leaves %s; sweep.json has the whole list", textlist.Count(len(left), "resource"))
 		remove.LogResources(left)
 	default:
-		klog.Warningf("kops left %d resources behind, which may be a fault of kops; sweep.json lists them all", len(left))
+		klog.Warningf("kops left %s behind, which may be a fault of kops; sweep.json has the whole list", textlist.Count(len(left), "resource"))
 		if !s.Sweeps() {
 			klog.Warningf("they stay, since --sweep is %s", p.Sweep)
 		}

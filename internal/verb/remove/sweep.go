@@ -11,6 +11,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 )
 
 // shownResources is how many resources of a list the log names. The report has them all.
@@ -49,7 +50,7 @@ func Stores(ctx context.Context, s *run.State, urls []string) error {
 // LogKept warns of the resources that the sweeper did not delete because they may be someone else's.
 func LogKept(kept []sweep.Resource) {
 	if len(kept) > 0 {
-		klog.Warningf("kept %d resources that may not be this cluster's alone", len(kept))
+		klog.Warningf("kept %s that may not be this cluster's alone", textlist.Count(len(kept), "resource"))
 		LogResources(kept)
 	}
 }

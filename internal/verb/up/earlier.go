@@ -14,6 +14,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/remove"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
@@ -35,7 +36,7 @@ func (c *nameClaim) findEarlier(ctx context.Context) (err error) {
 		return err
 	}
 	if failed := c.earlier.Unsearched.Without(sweep.Gap.Denied); len(failed) > 0 {
-		klog.Warningf("%d regions were not searched for %s; the first: %s", len(failed), name, step.OneLine(failed[0].Error()))
+		klog.Warningf("could not search %s for %s; the first: %s", textlist.Count(len(failed), "region"), name, step.OneLine(failed[0].Error()))
 	}
 	if err := sweep.CheckDeletable(s.Requester().ConflictReason, name, c.earlier.Listing); err != nil {
 		return err
