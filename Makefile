@@ -72,9 +72,12 @@ lint:
 	linters=$$(go run ./hack/testtools) && "$$linters/actionlint" docs/examples/github-actions.yaml && "$$linters/golangci-lint" run
 
 # By default Go spends up to a minute shrinking each new input, and tries no other meanwhile.
+# Go 1.26 sometimes reports the end of -fuzztime as a failure, with no failing input. Only that failure is retried.
 fuzz:
-	set -e; grep -rHo '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
-		go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=1s; \
+	log=$$(mktemp) && trap 'rm "$$log"' EXIT; \
+	fuzz() { go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=1s | tee "$$log"; grep -q '^ok' "$$log"; }; \
+	grep -rHo '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
+		fuzz || { grep -qx '    context deadline exceeded' "$$log" && fuzz; } || exit 1; \
 	done
 
 # Set UPSTREAM to the path of upstream's kubetest2-kops to benchmark it too.
