@@ -6,7 +6,10 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
+
+	"sigs.k8s.io/kubetest2/pkg/artifacts"
 
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/kubetest2/pkg/types"
@@ -14,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cli/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
@@ -49,6 +53,8 @@ type deployer struct {
 	// state opens the run once, and gives every caller the same error.
 	state func() (*run.State, error)
 	calls calls
+	// beforeTester lists the reports that were there when the tester started.
+	beforeTester *testresults.Snapshot
 }
 
 // New returns the deployer and its flags.
@@ -150,12 +156,19 @@ func (d *deployer) Down() error {
 	return d.calls.runToEnd(func() error { return d.with(context.Background(), down.Verb(down.NoDumpLimit).Run) })
 }
 
-// PostTest publishes the version marker if the tests passed. It fails if the lease was lost during the tests,
+// PostTest publishes the version marker if the tests passed, and the tester's reports agree. It fails if the lease was lost during the tests,
 // since kubetest2 offers no way to stop them at that point.
 func (d *deployer) PostTest(testErr error) error {
 	return d.call(func(ctx context.Context, s *run.State) error {
 		if testErr != nil {
 			return errors.Join(selectCluster(ctx, s), find.CheckNotLost(ctx, s, true))
+		}
+		if d.beforeTester != nil {
+			// kubetest2 does not say whether the tester was told to allow a run without tests.
+			allowNoTests := slices.Contains(os.Args, "--allow-no-tests")
+			if err := d.beforeTester.ReadNew(ctx).Verdict(allowNoTests, testresults.AnyTester); err != nil {
+				return err
+			}
 		}
 		if err := selectCluster(ctx, s); err != nil || s.Plan.PublishVersionMarker == "" {
 			return err
@@ -172,6 +185,7 @@ func (d *deployer) Finish() error {
 
 // Kubeconfig is the file that the tester should use. kubetest2 asks just before it starts the tester.
 func (d *deployer) Kubeconfig() (string, error) {
+	d.beforeTester = new(testresults.Take(context.Background(), artifacts.BaseDir(), d.common.RunDir()))
 	path := environ.Env(os.Environ()).With(d.given.Variables()...).Kubeconfig()
 	err := d.call(func(ctx context.Context, s *run.State) error {
 		return kubeconfig.WithCluster(ctx, s, func(ctx context.Context) error {

@@ -67,11 +67,11 @@ func TestKopsCrashesInCreate(t *testing.T) {
 }
 
 func TestKopsCrashesInDelete(t *testing.T) {
-	long(t)
 	config := noBoot(fault.KopsCrashesInDelete)
 	config.Terminate = 2 * time.Second
 	scenario(t, config, func(w *world) {
-		w.start(unbooted("--up", "--down")...).expectPassed("Up Down").says(`kops left \d+ resources? behind`)
+		w.start(unbooted("--up", "--down")...).expectCause("Up !Down", "kops-delete-failed", `Nothing of the cluster is left, .*: signal: killed`)
+		w.expectClean()
 	})
 }
 

@@ -44,15 +44,15 @@ func (s *suite) runGinkgo(ctx context.Context, storageDriver string, env environ
 	stdout, stderr := step.Output(ctx)
 	ginkgo.Stdout, ginkgo.Stderr = io.MultiWriter(&refusal, stdout), io.MultiWriter(&refusal, stderr)
 	klog.Info("$ ", ginkgo)
-	runErr := ginkgo.Run(ctx)
+	runErr := ginkgo.RunContained(ctx)
 
 	reading, cancel := detach.Extend(ctx, readWait)
 	defer cancel()
-	suites, _, err := before.ReadNew(reading)
+	results := before.ReadNew(reading)
+	suites, err := results.Suites, results.Err
 	notRerun := s.failed.NotRun(suites)
 	if len(suites) > 0 {
 		facts := testresults.Summarize(suites, redact.New(env).String).Metadata()
-		facts["tests-warning"] = ""
 		_, noteErr := report.MergeMetadata(s.artifacts, facts)
 		err = errors.Join(err, noteErr, testresults.WriteFailed(s.artifacts, suites, notRerun...))
 	}
@@ -68,14 +68,13 @@ func (s *suite) runGinkgo(ctx context.Context, storageDriver string, env environ
 		return fmt.Errorf("ginkgo exited with status %d; the reports are in %s", code, filepath.Join(s.artifacts, "junit_*.xml"))
 	case runErr != nil:
 		return fmt.Errorf("running ginkgo: %w", runErr)
-	case len(suites) == 0:
-		const warning = "Ginkgo passed and left no report, so it is not known whether any test ran"
-		klog.Warning(warning)
-		_, _ = report.MergeMetadata(s.artifacts, map[string]string{"tests-warning": warning}) // The log has it too.
-	case !s.options.AllowNoTests:
-		return cmp.Or(s.checkRan(suites), s.checkRerun(notRerun))
+	case s.options.AllowNoTests:
+		return results.Verdict(true, testresults.FilterNames{})
+	case len(suites) == 0 && results.Err == nil:
+		const why = "Ginkgo passed and left no report, as it does when -test.run matches nothing"
+		return failure.Cause{Rule: failure.NoTests, Key: why}.Errorf("no test ran: %s", why)
 	}
-	return nil
+	return cmp.Or(s.verdict(results), s.checkRerun(notRerun))
 }
 
 var refusalLine = regexp.MustCompile(`flag provided but not defined: \S+|invalid (?:boolean )?value ".*" for (?:flag )?-[\w.-]+|Syntax Error Parsing Label Filter`)
@@ -107,7 +106,8 @@ func (s *suite) checkRerun(notRun []testresults.FailedTest) error {
 	return err
 }
 
-func (s *suite) checkRan(suites []testresults.Suite) error {
+func (s *suite) verdict(results testresults.Results) error {
+	suites := results.Suites
 	for i := range suites {
 		if suites[i].Filters == nil { // Ginkgo 1 does not report them.
 			suites[i].Filters = new(s.filters())
@@ -128,5 +128,5 @@ func (s *suite) checkRan(suites []testresults.Suite) error {
 	if s.rerun != nil {
 		names.Focus = "the focus of --rerun-failed"
 	}
-	return testresults.CheckRan(suites, names)
+	return results.Verdict(false, names)
 }

@@ -56,7 +56,7 @@ func (r *Report) BeforeTester(ctx context.Context, runDir string) error {
 		}
 	}
 	changes := map[string]string{
-		"tester-version": "", "job-version": "", "tests-warning": "", "test-package-skew-warning": "", "kubernetes-server-version-warning": "",
+		"tester-version": "", "job-version": "", "test-package-skew-warning": "", "kubernetes-server-version-warning": "",
 		"pre-test-warning": "",
 	}
 	r.call.quoted = nonStrings(r.dir)
@@ -80,11 +80,12 @@ func copyFile(from, to string) error {
 }
 
 // AfterTester reads the reports that the tester wrote. An earlier call's report that it overwrote comes back
-// under a name such as junit_01.call1.xml. The results hold whatever could be read, even with an error.
-func (r *Report) AfterTester(ctx context.Context) (testresults.Summary, []testresults.Suite, error) {
-	suites, names, err := r.call.before.ReadNew(ctx)
-	summary := testresults.Summarize(suites, r.redactor.String)
-	summary.Reports = names
+// under a name such as junit_01.call1.xml. The error is about those copies and metadata.json.
+func (r *Report) AfterTester(ctx context.Context) (testresults.Summary, testresults.Results, error) {
+	results := r.call.before.ReadNew(ctx)
+	summary := testresults.Summarize(results.Suites, r.redactor.String)
+	summary.Reports = results.Names
+	var err error
 	for _, c := range r.call.copies {
 		name := *c.name
 		if now, statErr := os.Stat(r.path(name)); statErr != nil || testresults.Unchanged(c.was, now) {
@@ -95,7 +96,7 @@ func (r *Report) AfterTester(ctx context.Context) (testresults.Summary, []testre
 		*c.name = fmt.Sprintf("%s.call%d%s", strings.TrimSuffix(name, ext), c.number, ext)
 		err = errors.Join(err, os.Rename(r.hidden(name), r.path(*c.name)))
 	}
-	return summary, suites, errors.Join(err, unquote(r.dir, r.call.quoted))
+	return summary, results, errors.Join(err, unquote(r.dir, r.call.quoted))
 }
 
 // testCalls returns the spans that have results.

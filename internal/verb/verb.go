@@ -30,7 +30,7 @@ type Verb struct {
 // A Phase decides when a verb runs, and which time limit applies to it.
 type Phase int
 
-// The phases, in order. A signal or the deadline stops the first four at once.
+// The phases, in order. A signal or the deadline stops the first three at once.
 const (
 	// Setup verbs run until one fails.
 	Setup Phase = iota
@@ -38,12 +38,12 @@ const (
 	Test
 	// AfterTest runs if Setup passed, whatever the result of Test.
 	AfterTest
-	// Publish runs if everything passed.
-	Publish
 	// Dump runs if anything failed. After a signal it gets the start of the grace period.
 	Dump
 	// Cleanup always runs, and may use the whole grace period.
 	Cleanup
+	// Publish runs if everything passed, Down included, and no signal has come.
+	Publish
 )
 
 // Creating wraps a verb that creates things, and may lease a project to create them in.

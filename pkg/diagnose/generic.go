@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"regexp"
+	"slices"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
 )
@@ -65,8 +66,7 @@ var reasons = []struct {
 }{
 	{regexp.MustCompile(`no such host|server misbehaving|Could not resolve host`), Unknown, "Check the host's name, and that its DNS zone is delegated."},
 	{regexp.MustCompile(`x509: |certificate`), Unknown, "Check that the certificate is current, is for that name, and comes from the authority that the client trusts."},
-	{regexp.MustCompile(`i/o timeout|connection refused|connection reset|no route to host|network is unreachable|handshake timeout`), Unknown,
-		"Check that the server is up, and that routes and firewalls let this machine reach it."},
+	{unreachable, Unknown, "Check that the server is up, and that routes and firewalls let this machine reach it."},
 	{regexp.MustCompile(`\b50[0234]\b`), Unknown, "The server had an error of its own. Run again."},
 	{regexp.MustCompile(`permission denied|no such file or directory|is a directory`), Harness, "Check the file's path and its permissions."},
 	{regexp.MustCompile(`Unauthorized|must be logged in`), Harness, "Export a new kubeconfig, with kops export kubeconfig --admin."},
@@ -123,4 +123,17 @@ func advise(f Finding, says string) Finding {
 		break
 	}
 	return f
+}
+
+var unreachable = regexp.MustCompile(`i/o timeout|connection refused|connection reset|no route to host|network is unreachable|handshake timeout`)
+
+// IsTransient reports whether an error's message shows that a cloud was throttling, down or out of reach, so
+// that another try may succeed.
+func IsTransient(message string) bool {
+	s := newScanner("")
+	s.text("Error: " + message)
+	isTransient := func(g *group) bool {
+		return g.rule == throttling || g.rule == cloudOutage || g.rule.id == "state-store-unreadable"
+	}
+	return unreachable.MatchString(message) || slices.ContainsFunc(s.ranked(byPriority), isTransient)
 }

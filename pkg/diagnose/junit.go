@@ -2,13 +2,12 @@ package diagnose
 
 import (
 	"context"
-	"encoding/xml"
-	"errors"
 	"io"
 	"io/fs"
 	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
 )
 
 // junit scans the failures in the JUnit files. It counts the files that it could open, and the failed tests.
@@ -24,7 +23,7 @@ func (r *run) junit(ctx context.Context, s *scanner, withRunner bool) (files, fa
 			continue
 		}
 		s.file = name
-		r.warn(name, eachFailure(ctx, file, func(test, text string) {
+		r.warn(name, eachFailure(ctx, name, file, func(test, text string) {
 			if isRunner {
 				s.failedVerb(text)
 				return
@@ -63,25 +62,14 @@ func (s *scanner) forgetTests() {
 	}
 }
 
-func eachFailure(ctx context.Context, r io.Reader, visit func(name, text string)) error {
-	for decoder := xml.NewDecoder(r); ctx.Err() == nil; {
-		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if start, ok := token.(xml.StartElement); ok && start.Name.Local == "testcase" {
-			var test struct {
-				Name     string   `xml:"name,attr"`
-				Failures []string `xml:"failure"`
-				Errors   []string `xml:"error"`
+func eachFailure(ctx context.Context, file string, r io.Reader, visit func(name, text string)) error {
+	suites, err := testresults.Read(ctx, file, r)
+	for _, suite := range suites {
+		for _, test := range suite.Tests {
+			if test.Outcome == testresults.Failed || test.Outcome == testresults.Interrupted {
+				visit(test.Name, test.Message)
 			}
-			if err = decoder.DecodeElement(&test, &start); len(test.Failures)+len(test.Errors) > 0 {
-				visit(test.Name, strings.Join(append(test.Failures, test.Errors...), "\n"))
-			}
-		}
-		if err != nil {
-			return err
 		}
 	}
-	return nil
+	return err
 }

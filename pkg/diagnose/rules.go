@@ -146,6 +146,12 @@ var laterRules = []*rule{
 	suiteTimeout, suiteCrashed,
 	suiteSetupFailed, testsFailed, testsPanicked, unnamedTestFailed,
 	{
+		id: "report-broken", blame: Test,
+		patterns: []pattern{on("the tests' results are unknown", `the tests' results are unknown: (?P<key>.*\S)`)},
+		summary:  "The tester exited 0, but the tests' results are unknown: {key}.",
+		next:     "Look for a test program that crashed or was killed, or a script that hides its exit status.",
+	},
+	{
 		id: "listing-denied", blame: Harness, lasts: untilPass,
 		patterns: []pattern{
 			on("has in the account: ", `not allowed to list what (?P<key>\S+) has in the account: .*?Required '(?P<item>[\w.]+)' permission`),
@@ -166,6 +172,18 @@ var laterRules = []*rule{
 		next:    "Grant the permission or lift the protection, and run --down with the cluster's --cluster-name. sweep.json, or after Up another sweep-*.json, lists what remains.",
 	},
 	permissionDenied,
+	{
+		id: "kops-delete-hindered", blame: Cloud,
+		patterns: []pattern{on("hindered kops' deletion", `but the cloud hindered kops' deletion: (?P<key>.*\S)`)},
+		summary:  "Nothing of the cluster is left, but the cloud kept kops from deleting it: {key}.",
+		next:     "The sweeper has deleted the cluster, so kops' deletion was not tested. Run the job again.",
+	},
+	{
+		id: "kops-delete-failed", blame: Cluster,
+		patterns: []pattern{on("kops failed to delete it", `but kops failed to delete it: (?P<key>.*\S)`)},
+		summary:  "Nothing of the cluster is left, but kops failed to delete it: {key}.",
+		next:     "kops.log has its output, and sweep.json lists what the sweeper deleted in its place. Look at the latest changes to kops' deletion.",
+	},
 	{
 		id: "listing-failed", blame: Cloud, lasts: untilPass,
 		patterns: []pattern{on("has in the account: ", `cannot tell what (?P<key>\S+) has in the account: (?:listing|reading|searching) (?P<item>[\w-]+)`)},

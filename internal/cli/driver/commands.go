@@ -34,7 +34,7 @@ func (e *execution) command(ctx context.Context, path string, args []string, tap
 	env := e.state.Environ()
 	searchPath, _ := env.Lookup("PATH")
 	command := proc.Command{
-		Path: path, Args: args, StopWait: min(testerStopWait, e.shutdown.grace/10), Terminal: e.interactive,
+		Path: path, Args: args, StopWait: min(testerStopWait, e.shutdown.grace/10), Terminal: e.interactive, Children: &e.children,
 		Base: env.With("PATH=" + e.RunDir() + string(filepath.ListSeparator) + searchPath), Env: e.runVariables(),
 	}
 	if !progress.IsTerminal(os.Stdin) {
@@ -50,7 +50,7 @@ func (e *execution) command(ctx context.Context, path string, args []string, tap
 func (e *execution) userCommands(commands commandList) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for _, words := range commands {
-			if err := e.userCommand(ctx, words); err != nil {
+			if err := e.userCommand(ctx, words, io.Discard); err != nil {
 				return err
 			}
 		}
@@ -59,7 +59,7 @@ func (e *execution) userCommands(commands commandList) func(context.Context) err
 }
 
 // userCommand expands variables as kubetest2 does: a word that holds \$ is only unescaped.
-func (e *execution) userCommand(ctx context.Context, words []string) error {
+func (e *execution) userCommand(ctx context.Context, words []string, tap io.Writer) error {
 	env := e.commandEnv()
 	expanded := make([]string, len(words))
 	for i, word := range protectScript(words, env) {
@@ -67,7 +67,7 @@ func (e *execution) userCommand(ctx context.Context, words []string) error {
 			expanded[i] = os.Expand(word, func(name string) string { value, _ := env.Lookup(name); return value })
 		}
 	}
-	return explainCommand(expanded[0], e.command(ctx, expanded[0], expanded[1:], io.Discard))
+	return explainCommand(expanded[0], e.command(ctx, expanded[0], expanded[1:], tap))
 }
 
 // commandEnv is the environment in which the variables of a user's command are expanded.

@@ -184,7 +184,7 @@ func (j *job) checkTester(ctx context.Context) error {
 		return j.placeTesterFlag(err)
 	}
 	// A plan may be checked on a machine that lacks the tester.
-	if j.DryRun && slices.Contains(knownTesters, j.Test) {
+	if j.Test == execTester || j.DryRun && slices.Contains(knownTesters, j.Test) {
 		return nil
 	}
 	if j.testerPath, err = shim.FindTester(j.Test); err != nil {

@@ -21,7 +21,7 @@ func TestLifeCycle(t *testing.T) {
 		args, failing, calls string
 		exit                 int
 	}{
-		{"--build --up --down --test=sh", "", "build up test publish dump down", 0},
+		{"--build --up --down --test=sh", "", "build up test dump down publish", 0},
 		{"--build --up --down --test=sh", "build", "build", 1},
 		{"--up --test=sh", "up", "up dump", 1},
 		{"--up --down --test=sh", "up", "up dump down", 1},
@@ -34,7 +34,8 @@ func TestLifeCycle(t *testing.T) {
 		{"--up --test=missing", "", "", 2},
 		{"--up --down --deadline=1m", "", "", 2},
 		{"--test=sh --dry-run", "", "", 0},
-		{"--up --down --test=sh --post-test-cmd=true", "publish", "up test publish dump down", 1},
+		{"--up --down --test=sh --post-test-cmd=true", "publish", "up test dump down publish", 1},
+		{"--up --down --test=sh", "down", "up test dump down", 1},
 	} {
 		t.Run(c.args, func(t *testing.T) {
 			exit, calls, out := newWorld(t, c.failing).run(strings.Fields(c.args)...)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -46,31 +45,7 @@ func explainCommand(name string, err error) error {
 	if !ok {
 		return err
 	}
-	return describe(name, failed.Err.Error(), failed)
-}
-
-// execFatal matches the line in which kubetest2's exec tester reports its command's failure. The tester then
-// exits with 255.
-var execFatal = regexp.MustCompile(`F\d{4} [\d:.]+ +\d+ \S+\] failed to run exec tester: (.*)$`)
-
-// explainExec is explainCommand for the command that the exec tester ran.
-func explainExec(name string, err error) error {
-	failed, ok := errors.AsType[*proc.Error](err)
-	if !ok || proc.ExitCode(err) != 255 {
-		return withStreams(err)
-	}
-	m := execFatal.FindStringSubmatch(failed.Stderr)
-	if m == nil {
-		// At a terminal nothing is captured.
-		return commandFailed(filepath.Base(name)+" failed; the exec tester's last line gives its status", failed)
-	}
-	own := *failed
-	own.Stderr = strings.TrimRight(strings.TrimSuffix(failed.Stderr, m[0]), "\n")
-	return describe(name, m[1], &own)
-}
-
-// describe explains a failed command. how is the error text of os/exec, such as "exit status 1".
-func describe(name, how string, failed *proc.Error) error {
+	how := failed.Err.Error()
 	if status, ok := strings.CutPrefix(how, "exit status "); ok {
 		how = "exited with status " + status
 	} else if signal, ok := strings.CutPrefix(how, "signal: "); ok {
@@ -93,11 +68,7 @@ func describe(name, how string, failed *proc.Error) error {
 	if len(words) > 0 {
 		how += " after " + strings.Join(words, " and ")
 	}
-	return commandFailed(filepath.Base(name)+" "+how, failed)
-}
-
-// commandFailed returns the error for a failed command. what is the command's name followed by how it ended.
-func commandFailed(what string, failed *proc.Error) error {
+	what := filepath.Base(name) + " " + how
 	return failure.Wrap(&commandError{"the command " + what, failed}, failure.Cause{Rule: failure.CommandFailed, Key: what})
 }
 

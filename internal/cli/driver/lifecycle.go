@@ -18,6 +18,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 )
@@ -33,6 +34,8 @@ type execution struct {
 	interactive bool
 	// testsFailed is set if the tester ran tests, or may have, and failed.
 	testsFailed bool
+	// children are what the tester and the user's commands have left running. A later command may need them.
+	children proc.Children
 }
 
 func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
@@ -113,6 +116,9 @@ func (e *execution) lifeCycle() error {
 	err := cmp.Or(run.Init(e.shutdown.work, e.state), e.mistake, artifactsErr)
 	setUp := err == nil
 	for _, v := range e.verbs() {
+		if v.Phase > verb.AfterTest {
+			e.children.End()
+		}
 		if !v.Wanted(e.preview.Plan) || !e.isDue(v.Phase, setUp, err == nil) {
 			continue
 		}
@@ -125,13 +131,13 @@ func (e *execution) lifeCycle() error {
 // isDue reports whether a verb of the phase should run. setUp says that the Setup verbs have passed, and
 // passed that all verbs so far have.
 func (e *execution) isDue(phase verb.Phase, setUp, passed bool) bool {
-	switch stopping := e.shutdown.work.Err() != nil; phase {
+	switch phase {
 	case verb.Setup, verb.Test:
 		return passed
 	case verb.AfterTest:
-		return setUp && !stopping
+		return setUp && e.shutdown.work.Err() == nil
 	case verb.Publish:
-		return passed && !stopping
+		return passed && e.shutdown.signal.Load() == 0
 	case verb.Dump:
 		return !passed
 	default:
@@ -149,7 +155,7 @@ func (e *execution) runVerb(v verb.Verb) error {
 		ctx, cancel = e.shutdown.dumpContext()
 		defer cancel()
 		wait = briefWait
-	case verb.Cleanup:
+	case verb.Cleanup, verb.Publish:
 		ctx, wait = e.shutdown.cleanup, briefWait
 	default:
 	}

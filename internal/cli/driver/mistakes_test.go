@@ -58,7 +58,7 @@ func TestThePlanHasTheTesterAndEachCommand(t *testing.T) {
 	w.write("my script", "")
 	spaced := filepath.Join(w.home, "my script")
 	_, _, out := w.run("--dry-run", "--pre-test-cmd=echo,a b", "--pre-test-cmd="+spaced, "--test=exec", "--", "true")
-	want := "\nPreTestCmd:\n  echo 'a b'\n  '" + spaced + "'\n\nTest:\n  kubetest2-tester-exec true\n"
+	want := "\nPreTestCmd:\n  echo 'a b'\n  '" + spaced + "'\n\nTest:\n  true\n"
 	if !strings.Contains(out, want) {
 		t.Errorf("got %q, want %q in it", out, want)
 	}

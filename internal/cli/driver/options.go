@@ -31,7 +31,7 @@ type options struct {
 	Deadline    time.Duration `desc:"Time limit of the whole run. With --down, the grace period at its end is reserved for Down. Under Prow, the default is what is left of the job's timeout and grace period; 0 turns that off."`
 	Version     bool          `desc:"Print the version."`
 
-	AllowNoTests bool `desc:"Pass even if Ginkgo's report says that no test ran."`
+	AllowNoTests bool `desc:"Pass even if the tester's reports hold no test that ran."`
 
 	preTest, postTest commandList
 	env               environ.Env

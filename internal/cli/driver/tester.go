@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"time"
 
 	"k8s.io/klog/v2"
 
@@ -12,14 +14,21 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
 	"github.com/kubetest2kops/kubetest2-kops/internal/report"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/health"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/kubeconfig"
 )
 
-// ownTester is this project's tester. It checks for itself that a test ran, and can rerun the failed tests.
-const ownTester = "kops"
+const (
+	// ownTester is this project's tester. It checks for itself that a test ran, and can rerun the failed tests.
+	ownTester = "kops"
+	// execTester is a command, which the driver runs itself. kubetest2's program for that holds all of the
+	// command's output in memory, and waits for every background process that has the output open.
+	execTester = "exec"
+	// resultsWait is the time limit for reading a tester's reports.
+	resultsWait = 5 * time.Minute
+)
 
 // test runs the tester. If that fails, it looks for the cause in the cluster.
 func (e *execution) test(ctx context.Context) error {
@@ -47,46 +56,42 @@ func (e *execution) runTester(ctx context.Context) error {
 	if err := e.reporter.do(waiting, func(r *report.Report) error { return r.BeforeTester(ctx, e.RunDir()) }); err != nil {
 		return err
 	}
-	args := e.testerArgs
-	if e.AllowNoTests && e.Test == ownTester {
-		args = append(slices.Clone(args), "--allow-no-tests")
-	}
-	if e.Test == "exec" {
-		args = protectScript(args, e.commandEnv())
-	}
 	running := runningTests{ctx: ctx}
-	err := e.command(ctx, e.testerPath, args, &running)
-	if e.Test == "exec" && len(args) > 0 {
-		err = explainExec(args[0], err)
-	} else {
-		err = failure.Wrap(withStreams(err), failure.Take(e.RunDir())...)
-	}
-
+	err := e.startTester(ctx, &running)
 	found := e.readResults()
 	if len(found.summary.Running) == 0 {
 		found.summary.Running = running.Tests()
 	}
 	step.SetTests(ctx, found.summary)
-	noTests := testresults.CheckRan(ginkgoSuites(found.suites), testresults.FilterNames{Focus: "the focus", Skip: "the skip pattern", Labels: "the label filter"})
-	e.testsFailed = proc.ExitCode(err) > 0 && noTests == nil
-	if err == nil && !e.AllowNoTests && e.Test != ownTester {
-		err = noTests
+	mayHaveRun := testresults.CheckRan(found.Suites, testresults.AnyTester) == nil
+	e.testsFailed = found.AnyFailed() || err != nil && mayHaveRun
+	switch {
+	case err == nil:
+		err = found.Verdict(e.AllowNoTests || e.Test == ownTester, testresults.AnyTester)
+	case found.Err != nil:
+		klog.Warningf("the counts of the tests may be incomplete: %s", step.OneLine(found.Err.Error()))
 	}
 	return errors.Join(found.diskErr, err)
 }
 
-// ginkgoSuites returns the suites if Ginkgo ran them all, and otherwise none.
-func ginkgoSuites(suites []testresults.Suite) []testresults.Suite {
-	if slices.ContainsFunc(suites, func(s testresults.Suite) bool { return s.Filters == nil }) {
-		return nil
+// startTester runs the tester to its end. tap gets a copy of its standard output.
+func (e *execution) startTester(ctx context.Context, tap io.Writer) error {
+	if e.Test == execTester {
+		step.SetMetadata(ctx, "tester-version", buildinfo.Version())
+		return e.userCommand(ctx, e.testerArgs, tap)
 	}
-	return suites
+	args := e.testerArgs
+	if e.AllowNoTests && e.Test == ownTester {
+		args = append(slices.Clone(args), "--allow-no-tests")
+	}
+	err := e.command(ctx, e.testerPath, args, tap)
+	return failure.Wrap(withStreams(err), failure.Take(e.RunDir())...)
 }
 
 // testResults are the results read from a tester's report files.
 type testResults struct {
+	testresults.Results
 	summary testresults.Summary
-	suites  []testresults.Suite
 	// diskErr is set if the artifacts' disk is full.
 	diskErr error
 }
@@ -95,23 +100,21 @@ type testResults struct {
 func (e *execution) readResults() testResults {
 	ctx, cancel := e.shutdown.closing()
 	defer cancel()
-	ctx, cancel = poll.Within(ctx, reportWait)
+	ctx, cancel = poll.Within(ctx, resultsWait)
 	defer cancel()
 	read := make(chan testResults, 1)
 	err := e.reporter.do(ctx, func(r *report.Report) (err error) {
 		found := testResults{diskErr: r.CheckSpace()}
-		found.summary, found.suites, err = r.AfterTester(ctx)
+		found.summary, found.Results, err = r.AfterTester(ctx)
 		read <- found
 		return err
 	})
-	if err != nil {
-		klog.Warningf("the counts of the tests may be incomplete: %s", step.OneLine(err.Error()))
-	}
 	select {
 	case found := <-read:
+		warnIfStale(err)
 		return found
 	default:
-		return testResults{}
+		return testResults{Results: testresults.Results{Err: err}}
 	}
 }
 

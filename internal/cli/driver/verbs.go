@@ -26,9 +26,9 @@ func (e *execution) verbs() []verb.Verb {
 		e.preTestVerb(),
 		e.testVerb(),
 		e.commandVerb("PostTestCmd", verb.AfterTest, e.postTest),
-		publish.Verb,
 		dumplogs.Verb,
 		down.Verb(func() (context.Context, context.CancelFunc) { return e.shutdown.dumpContext() }),
+		publish.Verb,
 	}
 }
 
@@ -57,9 +57,13 @@ func (e *execution) preTestVerb() verb.Verb {
 }
 
 func (e *execution) testVerb() verb.Verb {
+	command := e.testerArgs
+	if e.Test != execTester {
+		command = append([]string{"kubetest2-tester-" + e.Test}, command...)
+	}
 	return verb.Verb{
 		Name: step.TestVerb, Phase: verb.Test,
-		Steps:  commandList{append([]string{"kubetest2-tester-" + e.Test}, e.testerArgs...)}.steps,
+		Steps:  commandList{command}.steps,
 		Wanted: func(p *plan.Plan) bool { return p.Test },
 		Run:    func(ctx context.Context, _ *run.State) error { return e.test(ctx) },
 	}

@@ -1,13 +1,17 @@
 package testresults
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // GinkgoReport is the name, in the run directory, of the JSON report that the kops tester asks Ginkgo for.
@@ -48,34 +52,60 @@ func Unchanged(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-// ReadNew reads the reports that have been written since the snapshot, and names those among the artifacts. If
-// a report cannot be read, it returns an error along with whatever it could read.
-func (s Snapshot) ReadNew(ctx context.Context) (suites []Suite, names []string, err error) {
-	// A file that was only renamed is not new.
+// ReadNew reads the reports that have been written since the snapshot.
+func (s Snapshot) ReadNew(ctx context.Context) Results {
+	var results Results
+	var spent budget
+	for _, path := range s.newFiles(ctx) {
+		found, err := readFile(ctx, path, &spent)
+		if errors.Is(err, ErrNotAReport) {
+			continue
+		}
+		if name, _ := filepath.Rel(s.artifacts, path); filepath.IsLocal(name) {
+			results.Names = append(results.Names, filepath.ToSlash(name))
+		}
+		if err != nil {
+			// A partial report could replace a complete one in the other format, or wrongly suggest that no test ran.
+			found = slices.DeleteFunc(found, func(s Suite) bool { return s.fromJSON || !s.Ran() })
+			results.Err = cmp.Or(results.Err, fmt.Errorf("reading %s: %w", filepath.Base(path), err))
+		}
+		results.Suites = append(results.Suites, found...)
+	}
+	slices.Sort(results.Names)
+	results.Suites = mergeAttempts(Distinct(results.Suites))
+	results.Err = cmp.Or(context.Cause(ctx), results.Err)
+	return results
+}
+
+// newFiles returns the paths in the order in which the files were written. A file that was only renamed is not new.
+func (s Snapshot) newFiles(ctx context.Context) []string {
 	bySize := map[int64][]fs.FileInfo{}
 	for _, info := range s.files {
 		bySize[info.Size()] = append(bySize[info.Size()], info)
 	}
-	var paths []string
-	for path, info := range Take(ctx, s.artifacts, s.runDir).files {
-		if !slices.ContainsFunc(bySize[info.Size()], func(old fs.FileInfo) bool { return Unchanged(old, info) }) {
-			paths = append(paths, path)
-		}
+	files := Take(ctx, s.artifacts, s.runDir).files
+	maps.DeleteFunc(files, func(_ string, info fs.FileInfo) bool {
+		return slices.ContainsFunc(bySize[info.Size()], func(old fs.FileInfo) bool { return Unchanged(old, info) })
+	})
+	return slices.SortedFunc(maps.Keys(files), func(a, b string) int {
+		return cmp.Or(files[a].ModTime().Compare(files[b].ModTime()), cmp.Compare(a, b))
+	})
+}
+
+// readFile returns ErrNotAReport for a file that shows no report, unless it has the name by which Prow finds one.
+func readFile(ctx context.Context, path string, b *budget) ([]Suite, error) {
+	isNamedAsReport, _ := filepath.Match("junit*.xml", filepath.Base(path))
+	file, err := safefile.Open(path)
+	if err != nil && !isNamedAsReport {
+		return nil, ErrNotAReport
 	}
-	slices.Sort(paths)
-	for _, path := range paths {
-		found, readErr := ReadFile(ctx, path)
-		if errors.Is(readErr, ErrNotAReport) && !strings.HasPrefix(filepath.Base(path), "junit") {
-			continue
-		}
-		if name, _ := filepath.Rel(s.artifacts, path); filepath.IsLocal(name) {
-			names = append(names, filepath.ToSlash(name))
-		}
-		if readErr != nil {
-			// A partial report could replace a complete one in the other format, or wrongly suggest that no test ran.
-			found, err = slices.DeleteFunc(found, func(s Suite) bool { return s.fromJSON || !s.Ran() }), errors.Join(err, readErr)
-		}
-		suites = append(suites, found...)
+	if err != nil {
+		return nil, err
 	}
-	return Distinct(suites), names, errors.Join(err, context.Cause(ctx))
+	defer file.Close()
+	suites, err := readReport(ctx, path, file, b)
+	if errors.Is(err, ErrNotAReport) && isNamedAsReport {
+		err = errors.New("it is empty, or is not JUnit")
+	}
+	return suites, err
 }

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // These types hold the part of Ginkgo's types.Report that is read. Ginkgo's own
@@ -40,34 +44,40 @@ type (
 // junitTime is the layout of a JUnit suite's timestamp.
 const junitTime = "2006-01-02T15:04:05"
 
-func readGinkgo(ctx context.Context, r io.Reader) ([]Suite, error) {
-	decoder := json.NewDecoder(r)
+func readGinkgo(ctx context.Context, r io.Reader, b *budget) ([]Suite, error) {
+	decoder := json.NewDecoder(&shortStrings{in: transform.NewReader(r, unicode.BOMOverride(transform.Nop))})
 	// Every report starts with these tokens. Other JSON files may be large, and are read no further.
 	for _, want := range []json.Token{json.Delim('['), json.Delim('{'), "SuitePath"} {
 		if token, _ := decoder.Token(); token != want {
 			return nil, ErrNotAReport
 		}
 	}
-	if err := decoder.Decode(new(json.RawMessage)); err != nil {
-		return nil, err
+	suites, err := readGinkgoSuites(ctx, decoder, b)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errCutOff
 	}
+	return suites, err
+}
+
+func readGinkgoSuites(ctx context.Context, decoder *json.Decoder, b *budget) ([]Suite, error) {
 	var suites []Suite
-	for {
-		suite, err := readGinkgoSuite(ctx, decoder)
-		if suites = append(suites, suite); err != nil {
-			return suites, err
-		}
-		if !decoder.More() {
+	err := skipValue(decoder)
+	for err == nil {
+		var suite Suite
+		suite, err = readGinkgoSuite(ctx, decoder, b)
+		suites = append(suites, suite)
+		if err == nil && !decoder.More() {
 			return suites, expect(decoder, ']')
 		}
-		if err := expect(decoder, '{'); err != nil {
-			return suites, err
+		if err == nil {
+			err = expect(decoder, '{')
 		}
 	}
+	return suites, err
 }
 
 // readGinkgoSuite reads the rest of an object that has been opened.
-func readGinkgoSuite(ctx context.Context, decoder *json.Decoder) (Suite, error) {
+func readGinkgoSuite(ctx context.Context, decoder *json.Decoder, b *budget) (Suite, error) {
 	suite := Suite{Filters: &Filters{}, fromJSON: true}
 	for decoder.More() {
 		key, err := decoder.Token()
@@ -86,9 +96,9 @@ func readGinkgoSuite(ctx context.Context, decoder *json.Decoder) (Suite, error) 
 			err = decoder.Decode(&config)
 			suite.Filters = &Filters{Focus: config.FocusStrings, Skip: config.SkipStrings, Labels: config.LabelFilter, DryRun: config.DryRun}
 		case "SpecReports":
-			suite.Tests, err = readGinkgoSpecs(ctx, decoder)
+			suite.Tests, err = readGinkgoSpecs(ctx, decoder, b)
 		default:
-			err = decoder.Decode(new(json.RawMessage))
+			err = skipValue(decoder)
 		}
 		if err != nil {
 			return suite, err
@@ -97,20 +107,66 @@ func readGinkgoSuite(ctx context.Context, decoder *json.Decoder) (Suite, error) 
 	return suite, expect(decoder, '}')
 }
 
-func readGinkgoSpecs(ctx context.Context, decoder *json.Decoder) (tests []Test, err error) {
+func readGinkgoSpecs(ctx context.Context, decoder *json.Decoder, b *budget) (tests []Test, err error) {
 	if token, err := decoder.Token(); err != nil || token == nil {
 		return nil, err
 	}
 	for decoder.More() {
-		var spec ginkgoSpec
-		if err := cmp.Or(context.Cause(ctx), decoder.Decode(&spec)); err != nil {
-			return tests, err
+		spec, err := readGinkgoSpec(decoder)
+		if err == nil {
+			err = cmp.Or(b.keep(&tests, spec.test()), context.Cause(ctx))
 		}
-		if test := spec.test(); !test.Setup || test.Outcome == Failed || test.Outcome == Interrupted {
-			tests = append(tests, test)
+		if err != nil {
+			return tests, err
 		}
 	}
 	return tests, expect(decoder, ']')
+}
+
+// readGinkgoSpec reads a field at a time, since a test's events and progress reports have no limit.
+func readGinkgoSpec(decoder *json.Decoder) (ginkgoSpec, error) {
+	var s ginkgoSpec
+	fields := map[json.Token]any{
+		"ContainerHierarchyTexts": &s.ContainerHierarchyTexts, "LeafNodeType": &s.LeafNodeType, "LeafNodeText": &s.LeafNodeText,
+		"State": &s.State, "RunTime": &s.RunTime, "NumAttempts": &s.NumAttempts, "MaxMustPassRepeatedly": &s.MaxMustPassRepeatedly,
+		"Failure": &s.Failure, "AdditionalFailures": &s.AdditionalFailures,
+	}
+	err := expect(decoder, '{')
+	for err == nil && decoder.More() {
+		var key json.Token
+		key, err = decoder.Token()
+		switch {
+		case err != nil:
+		case fields[key] != nil:
+			err = decoder.Decode(fields[key])
+		default:
+			err = skipValue(decoder)
+		}
+	}
+	if err != nil {
+		return s, err
+	}
+	return s, expect(decoder, '}')
+}
+
+// skipValue passes over the next value. It holds only one member of a list or an object in memory.
+func skipValue(decoder *json.Decoder) error {
+	opening, err := decoder.Token()
+	if _, isNested := opening.(json.Delim); !isNested {
+		return err
+	}
+	for err == nil && decoder.More() {
+		if opening == json.Delim('{') {
+			_, err = decoder.Token()
+		}
+		if err == nil {
+			err = decoder.Decode(new(json.RawMessage))
+		}
+	}
+	if err == nil {
+		_, err = decoder.Token()
+	}
+	return err
 }
 
 func expect(decoder *json.Decoder, want json.Delim) error {

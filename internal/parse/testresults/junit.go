@@ -3,98 +3,115 @@ package testresults
 import (
 	"cmp"
 	"context"
-	"encoding/xml"
 	"errors"
 	"io"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/net/html/charset"
 )
 
-type (
-	junitCase struct {
-		Name     string         `xml:"name,attr"`
-		Class    string         `xml:"classname,attr"`
-		Time     string         `xml:"time,attr"`
-		File     string         `xml:"file,attr"`
-		Line     string         `xml:"line,attr"`
-		Failures []junitProblem `xml:"failure"`
-		Errors   []junitProblem `xml:"error"`
-		Skipped  *junitProblem  `xml:"skipped"`
-		// Maven's Surefire lists the failed attempts of a test that passed.
-		FlakyFailures []junitProblem `xml:"flakyFailure"`
-		FlakyErrors   []junitProblem `xml:"flakyError"`
-	}
-	junitProblem struct {
-		Message string `xml:"message,attr"`
-		Type    string `xml:"type,attr"`
-		Text    string `xml:",chardata"`
-	}
-)
+// A junitCase is a testcase element. It has the first failure or error, and the last failed attempt.
+type junitCase struct {
+	attributes       map[string]string
+	failure, skipped *junitProblem
+	// flake is how Maven's Surefire lists a failed attempt of a test that passed.
+	flake *junitProblem
+}
+
+type junitProblem struct {
+	element, message, kind string
+	text                   []byte
+}
 
 // A junitReader collects the suites of one file.
 type junitReader struct {
+	budget *budget
 	suites []Suite
-	// failed holds the current suite's failed tests by class and name, since a later case may be another attempt.
-	failed map[[2]string]int
+	// depth counts the open testsuite and testsuites elements.
+	depth int
+	// current and problem are the open elements of their kinds, or nil.
+	current *junitCase
+	problem *junitProblem
+	// failed holds the current suite's failed tests, since a later case may be another attempt.
+	failed map[testID]int
 }
 
-func readJUnit(ctx context.Context, r io.Reader) ([]Suite, error) {
-	decoder := xml.NewDecoder(r)
-	decoder.CharsetReader = charset.NewReaderLabel
-	var j junitReader
-	for isJUnit := false; ; {
-		token, err := decoder.Token()
-		start, isStart := token.(xml.StartElement)
-		if isStart && !isJUnit {
-			if isJUnit = start.Name.Local == "testsuites" || start.Name.Local == "testsuite"; !isJUnit {
-				return nil, ErrNotAReport
-			}
-		}
-		if isStart {
-			err = j.element(decoder, start)
-		}
-		switch err = cmp.Or(context.Cause(ctx), err); {
-		case err != nil && !isJUnit:
-			return nil, ErrNotAReport
-		case errors.Is(err, io.EOF):
-			return j.suites, nil
-		case err != nil:
-			return j.suites, err
+func readJUnit(ctx context.Context, r io.Reader, b *budget) ([]Suite, error) {
+	scanner := newXMLScanner(r)
+	t, err := scanner.next(ctx)
+	if !isSuite(t.name) {
+		return nil, cmp.Or(context.Cause(ctx), ErrNotAReport)
+	}
+	j := junitReader{budget: b}
+	for err == nil {
+		err = j.take(t)
+		if err == nil {
+			t, err = scanner.next(ctx)
 		}
 	}
+	switch {
+	case !errors.Is(err, io.EOF):
+		return j.suites, err
+	case j.depth > 0 || j.current != nil || t.name != "":
+		return j.suites, errCutOff
+	}
+	return j.suites, nil
 }
 
-func attribute(start xml.StartElement, name string) string {
-	if i := slices.IndexFunc(start.Attr, func(a xml.Attr) bool { return a.Name.Local == name }); i >= 0 {
-		return start.Attr[i].Value
+func isSuite(element string) bool { return element == "testsuites" || element == "testsuite" }
+
+func (j *junitReader) take(t tag) error {
+	if j.problem != nil {
+		j.problem.text = appendBounded(j.problem.text, t.before)
 	}
-	return ""
+	var err error
+	if t.starts {
+		err = j.start(t)
+	}
+	switch {
+	case !t.ends || err != nil:
+	case isSuite(t.name):
+		j.depth--
+	case j.problem != nil && j.problem.element == t.name:
+		j.problem = nil
+	case t.name == "testcase" && j.current != nil:
+		err = j.add(&j.suites[len(j.suites)-1], *j.current)
+		j.current, j.problem = nil, nil
+	}
+	return err
 }
 
-func (j *junitReader) element(decoder *xml.Decoder, start xml.StartElement) error {
-	if start.Name.Local == "testsuite" || start.Name.Local == "testcase" && j.suites == nil {
-		j.suites, j.failed = append(j.suites, Suite{}), map[[2]string]int{}
+func (j *junitReader) start(t tag) error {
+	if isSuite(t.name) {
+		j.depth++
 	}
-	if j.suites == nil {
-		return nil
-	}
-	suite := &j.suites[len(j.suites)-1]
-	switch start.Name.Local {
-	case "testsuite":
-		suite.Name, suite.started = attribute(start, "name"), attribute(start, "timestamp")
-	case "property":
-		suite.takeProperty(attribute(start, "name"), attribute(start, "value"))
-	case "testcase":
-		var c junitCase
-		if err := decoder.DecodeElement(&c, &start); err != nil {
+	if t.name == "testsuite" || t.name == "testcase" && j.suites == nil {
+		var suite Suite
+		if t.name == "testsuite" {
+			suite.Name, suite.started = t.attributes["name"], t.attributes["timestamp"]
+		}
+		j.suites, j.failed = append(j.suites, suite), map[testID]int{}
+		if err := j.budget.spend(len(suite.Name) + len(suite.started)); err != nil {
 			return err
 		}
-		j.add(suite, c)
+	}
+	problem := &junitProblem{element: t.name, message: t.attributes["message"], kind: t.attributes["type"]}
+	switch {
+	case t.name == "testcase" && j.current != nil:
+		return errors.New("a testcase element is not closed")
+	case t.name == "testcase":
+		j.current = &junitCase{attributes: t.attributes}
+	case j.current == nil:
+		if t.name == "property" && j.suites != nil {
+			j.suites[len(j.suites)-1].takeProperty(t.attributes["name"], t.attributes["value"])
+		}
+	case t.name == "failure", t.name == "error":
+		j.problem, j.current.failure = problem, cmp.Or(j.current.failure, problem)
+	case t.name == "skipped":
+		j.problem, j.current.skipped = problem, problem
+	case t.name == "flakyFailure", t.name == "flakyError":
+		j.problem, j.current.flake = problem, problem
 	}
 	return nil
 }
@@ -116,56 +133,58 @@ func (s *Suite) takeProperty(name, value string) {
 	}
 }
 
-func (j *junitReader) add(suite *Suite, c junitCase) {
+func (j *junitReader) add(suite *Suite, c junitCase) error {
 	test := c.test()
 	if suite.Filters != nil {
-		if test = fromGinkgoJUnit(test); !test.Setup || test.Outcome == Failed || test.Outcome == Interrupted {
-			suite.Tests = append(suite.Tests, test)
-		}
-		return
+		test = fromGinkgoJUnit(test)
+		test.class = ""
+		return j.budget.keep(&suite.Tests, test)
 	}
-	key := [2]string{c.Class, c.Name}
-	if i, again := j.failed[key]; again && test.Outcome != Skipped {
-		if test.Outcome != Failed {
-			suite.Tests[i].Outcome = Flaked
-			delete(j.failed, key)
-		}
-		return
+	earlier, isRetry := j.failed[test.id()]
+	switch {
+	case isRetry && test.Outcome.passed():
+		suite.Tests[earlier].Outcome = Flaked
+		delete(j.failed, test.id())
+		return nil
+	case isRetry && test.Outcome == Failed:
+		return nil
+	case test.Outcome == Failed:
+		j.failed[test.id()] = len(suite.Tests)
 	}
-	if test.Outcome == Failed {
-		j.failed[key] = len(suite.Tests)
-	}
-	suite.Tests = append(suite.Tests, test)
+	return j.budget.keep(&suite.Tests, test)
 }
 
 var sourcePlace = regexp.MustCompile(`[\w./@+-]+\.(?:go|py|sh|bats|java|[jt]s|rb|rs):\d+`)
 
 func (c junitCase) test() Test {
-	test := Test{Name: c.Name, Outcome: Passed}
-	if seconds, err := strconv.ParseFloat(c.Time, 64); err == nil && seconds > 0 && !math.IsInf(seconds, 0) {
+	test := Test{Name: c.attributes["name"], Outcome: Passed, class: c.attributes["classname"]}
+	seconds, err := strconv.ParseFloat(c.attributes["time"], 64)
+	if err == nil && seconds > 0 && !math.IsInf(seconds, 0) {
 		test.Seconds = seconds
 	}
-	var problem junitProblem
-	switch failures, flakes := slices.Concat(c.Failures, c.Errors), slices.Concat(c.FlakyFailures, c.FlakyErrors); {
-	case len(failures) > 0:
-		if problem, test.Outcome = failures[0], Failed; ginkgoOutcome(problem.Type, problem.Message) == Interrupted {
+	problem := cmp.Or(c.failure, c.skipped, c.flake)
+	switch problem {
+	case nil:
+		return test
+	case c.failure:
+		test.Outcome = Failed
+		if ginkgoOutcome(problem.kind, problem.message) == Interrupted {
 			test.Outcome = Interrupted
 		}
-	case c.Skipped != nil:
-		problem, test.Outcome = *c.Skipped, Skipped
-	case len(flakes) > 0:
-		problem, test.Outcome = flakes[len(flakes)-1], Flaked
+	case c.skipped:
+		test.Outcome = Skipped
 	default:
-		return test
+		test.Outcome = Flaked
 	}
 	// The attribute may be the whole message, the start of the text, or a bare "Failed".
-	message, body := strings.TrimSpace(problem.Message), strings.TrimSpace(problem.Text)
+	message, body := strings.TrimSpace(problem.message), strings.TrimSpace(unescape(problem.text))
 	if message != "Failed" && !strings.Contains(body, message) {
 		body = strings.TrimSpace(message + "\n" + body)
 	}
 	test.Message = bounded(cmp.Or(body, message))
-	if test.Place = strings.Clone(sourcePlace.FindString(test.Message)); test.Place == "" && c.File != "" {
-		test.Place = strings.TrimSuffix(c.File+":"+c.Line, ":")
+	test.Place = strings.Clone(sourcePlace.FindString(test.Message))
+	if file := c.attributes["file"]; test.Place == "" && file != "" {
+		test.Place = strings.TrimSuffix(file+":"+c.attributes["line"], ":")
 	}
 	return test
 }

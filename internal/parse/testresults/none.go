@@ -15,6 +15,9 @@ import (
 // FilterNames say where a suite's filters came from, such as "--skip-regex" or "the default skip list".
 type FilterNames struct{ Focus, Skip, Labels string }
 
+// AnyTester names the filters of a tester whose flags are unknown.
+var AnyTester = FilterNames{Focus: "the focus", Skip: "the skip pattern", Labels: "the label filter"}
+
 // CheckRan returns an error if no test of suites ran. The error says which filter removed the tests, and
 // quotes all the filters. It returns nil if there is no suite to check.
 func CheckRan(suites []Suite, names FilterNames) error {
@@ -71,6 +74,9 @@ func whyNone(suite Suite, filters Filters, names FilterNames) string {
 	}
 	if filters.Labels != "" {
 		return fmt.Sprintf("%s '%s' removed the %s that the other filters left", names.Labels, clip(oneLine(filters.Labels), 120), textlist.Count(len(left), "test"))
+	}
+	if suite.Filters == nil {
+		return fmt.Sprintf("the report lists only %s", textlist.Count(len(left), "skipped test"))
 	}
 	return fmt.Sprintf("Ginkgo skipped the %s that the patterns left, which may be pending, or outside a --focus-file", textlist.Count(len(left), "test"))
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 )
 
@@ -39,7 +38,7 @@ func sample(t fataler, name string) string {
 
 func read(t *testing.T, name, text string) []Suite {
 	t.Helper()
-	suites, err := ReadFile(t.Context(), write(t, t.TempDir(), name, text))
+	suites, err := Read(t.Context(), name, strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,7 +88,8 @@ func TestOnlyNewReportsAreRead(t *testing.T) {
 	} {
 		write(t, artifacts, name, text)
 	}
-	suites, names, err := before.ReadNew(t.Context())
+	results := before.ReadNew(t.Context())
+	suites, names, err := results.Suites, results.Names, results.Err
 	if got := Summarize(suites, unmasked).Counts(); got != "3 passed, 3 failed, 1 flaked, 3 skipped" || strings.Join(names, " ") != "a/b/any.xml junit_01.xml junit_cut.xml" {
 		t.Errorf("got %s from %q", got, names)
 	}
@@ -157,8 +157,8 @@ func TestSummariesAreMaskedAndBounded(t *testing.T) {
 func TestRunningTests(t *testing.T) {
 	var r Running
 	r.Scan("Here's a current progress report:\n  \x1b[0mPods \x1b[38;5;214mhang\x1b[0m (Spec Runtime: 1m2.5s)\r\n    In [It] (Node Runtime: 1m2s)\n  Pods hang (Spec Runtime: 1m9s)\n")
-	if diff := cmp.Diff([]Test{{Name: "Pods hang", Seconds: 62.5}}, r.Tests()); diff != "" {
-		t.Error(diff)
+	if got := r.Tests(); !slices.Equal(got, []Test{{Name: "Pods hang", Seconds: 62.5}}) {
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -183,7 +183,7 @@ func TestAnyNamesAreCountedAndCanBeFocused(t *testing.T) {
 		for file, text := range map[string]string{
 			"a.json": fmt.Sprintf(`[{"SuitePath": "", "SuiteDescription": "S", "SpecReports": %s}]`, encoded), "a.xml": "<testsuite>" + junit.String() + "</testsuite>",
 		} {
-			suites, err := ReadFile(r.Context(), write(r, dir, file, text))
+			suites, err := Read(r.Context(), file, strings.NewReader(text))
 			err = errors.Join(err, WriteFailed(dir, suites))
 			list, listErr := ReadFailed(dir)
 			if s := Summarize(suites, unmasked); err != nil || listErr != nil || len(s.Failures) != failed || s.Passed != len(names)-failed {
@@ -202,8 +202,8 @@ func FuzzReports(f *testing.F) {
 	f.Add(sample(f, "ginkgo.json"))
 	f.Add(sample(f, "ginkgo.xml"))
 	f.Fuzz(func(t *testing.T, text string) {
-		fromJSON, _ := readGinkgo(t.Context(), strings.NewReader(text))
-		fromXML, _ := readJUnit(t.Context(), strings.NewReader(text))
+		fromJSON, _ := Read(t.Context(), "a.json", strings.NewReader(text))
+		fromXML, _ := Read(t.Context(), "a.xml", strings.NewReader(text))
 		suites := Distinct(slices.Concat(fromJSON, fromXML))
 		s := Summarize(suites, unmasked)
 		printed := fmt.Sprint(s, CheckRan(suites, FilterNames{}))

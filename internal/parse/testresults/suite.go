@@ -4,15 +4,9 @@ package testresults
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // An Outcome is how a test ended.
@@ -29,6 +23,9 @@ const (
 	Interrupted
 )
 
+func (o Outcome) passed() bool { return o == Passed || o == Flaked }
+func (o Outcome) failed() bool { return o == Failed || o == Interrupted }
+
 // A Test is one test of a report.
 type Test struct {
 	Name string `json:"name"`
@@ -41,7 +38,14 @@ type Test struct {
 	Outcome Outcome `json:"-"`
 	// Setup marks a part of the suite that is not a test, such as BeforeSuite. A suite lists one only if it failed.
 	Setup bool `json:"setup,omitempty"`
+
+	class string
 }
+
+// A testID is the same for each attempt at a test of one suite.
+type testID struct{ class, name string }
+
+func (t Test) id() testID { return testID{t.class, t.Name} }
 
 // A Suite is one run of a set of tests.
 type Suite struct {
@@ -59,7 +63,7 @@ type Suite struct {
 type Filters struct {
 	Focus, Skip []string
 	Labels      string
-	// DryRun is set if Ginkgo only listed the tests. It reports those as passed; ReadFile returns them as skipped.
+	// DryRun is set if Ginkgo only listed the tests. It reports those as passed; Read returns them as skipped.
 	DryRun bool
 }
 
@@ -68,36 +72,23 @@ func (s Suite) Ran() bool {
 	return slices.ContainsFunc(s.Tests, func(t Test) bool { return t.Outcome != Skipped })
 }
 
-// maxText bounds what is kept of a message while a report is read.
-const maxText = 16 << 10
-
-func bounded(text string) string { return strings.Clone(text[:min(len(text), maxText)]) }
-
 // ErrNotAReport is a file that is neither Ginkgo's JSON nor JUnit.
 var ErrNotAReport = errors.New("not a test report")
 
-// ReadFile reads a report, JSON or XML by its name. It holds one test's output in memory at a time.
-// With an error, it returns what it has read so far.
-func ReadFile(ctx context.Context, path string) ([]Suite, error) {
-	file, err := safefile.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	suites, err := Read(ctx, path, file)
-	if err != nil {
-		err = fmt.Errorf("reading %s: %w", path, err)
-	}
-	return suites, err
+var errCutOff = errors.New("it is cut off")
+
+// Read reads a report, JSON or XML by its name, in bounded memory. With an error, it returns what it has read so
+// far. Its errors do not repeat the name.
+func Read(ctx context.Context, name string, r io.Reader) ([]Suite, error) {
+	return readReport(ctx, name, r, &budget{})
 }
 
-// Read is ReadFile for a report that is already open. Its errors do not repeat the name.
-func Read(ctx context.Context, name string, r io.Reader) ([]Suite, error) {
+func readReport(ctx context.Context, name string, r io.Reader, b *budget) ([]Suite, error) {
 	read := readJUnit
 	if strings.HasSuffix(name, ".json") {
 		read = readGinkgo
 	}
-	suites, err := read(ctx, transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	suites, err := read(ctx, r, b)
 	for _, suite := range suites {
 		for i := range suite.Tests {
 			if suite.Filters != nil && suite.Filters.DryRun {

@@ -30,7 +30,12 @@ func openPipe(out io.Writer) (*pipe, error) {
 	p := &pipe{read: read, write: write, copied: make(chan error, 1)}
 	go func() {
 		defer read.Close()
-		p.copied <- p.copyTo(out)
+		err := p.copyTo(out)
+		p.copied <- err
+		// A child that still has the pipe would die of SIGPIPE if nothing read it.
+		if err == nil && read.SetReadDeadline(time.Time{}) == nil {
+			_, _ = io.Copy(io.Discard, read)
+		}
 	}()
 	return p, nil
 }

@@ -21,7 +21,11 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 )
 
-const defaultStopWait = 3 * time.Second
+const (
+	defaultStopWait = 3 * time.Second
+	// outputWait is how long the output of a program's children is still copied after it has ended by itself.
+	outputWait = 2 * time.Second
+)
 
 // A Command describes one run of a program.
 type Command struct {
@@ -42,6 +46,8 @@ type Command struct {
 	// Terminal hands the program this process's own streams and process group,
 	// so that a person can type to it. Nothing is redacted or captured.
 	Terminal bool
+	// Children, if set, takes charge of the processes that the program starts.
+	Children *Children
 }
 
 // Run runs the command to its end. A failure is an *Error.
@@ -84,6 +90,16 @@ func (c Command) run(ctx context.Context, stdout io.Writer) error {
 
 // execute returns when the program has ended and its output has been written.
 func (c Command) execute(ctx context.Context, stdout, stderr io.Writer) error {
+	env := c.environ()
+	// group is the program's process group. A new one has the program's own ID.
+	var group int
+	if c.Children != nil {
+		watchdog, err := c.Children.watch()
+		if err != nil {
+			return err
+		}
+		env, group = append(env, watchdog.variable), watchdog.shell.Process.Pid
+	}
 	outPipe, err := openPipe(stdout)
 	if err != nil {
 		return err
@@ -97,39 +113,42 @@ func (c Command) execute(ctx context.Context, stdout, stderr io.Writer) error {
 		path = cmp.Or(c.Base.LookPath(path), path)
 	}
 	cmd := exec.CommandContext(ctx, path, c.Args...)
-	cmd.Args[0], cmd.Dir, cmd.Env = c.Path, c.Dir, c.environ().With()
+	cmd.Args[0], cmd.Dir, cmd.Env = c.Path, c.Dir, env.With()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, outPipe.write, errPipe.write
 	if c.Terminal {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	}
 	// A group of its own keeps a terminal's Ctrl-C from reaching a program that is cleaning up.
 	cmd.SysProcAttr = attributes(!c.Terminal)
+	cmd.SysProcAttr.Pgid = group
 	signal := func(s syscall.Signal) error {
 		if c.Terminal {
 			return cmd.Process.Signal(s)
 		}
-		return syscall.Kill(-cmd.Process.Pid, s)
+		return syscall.Kill(-cmp.Or(group, cmd.Process.Pid), s)
 	}
 	cmd.WaitDelay = cmp.Or(c.StopWait, defaultStopWait)
-	limitPipes := sync.OnceFunc(func() {
-		outPipe.endAfter(cmd.WaitDelay)
-		errPipe.endAfter(cmd.WaitDelay)
-	})
+	var once sync.Once
+	limitPipes := func(wait time.Duration) {
+		once.Do(func() {
+			outPipe.endAfter(wait)
+			errPipe.endAfter(wait)
+		})
+	}
 	cmd.Cancel = func() error {
-		limitPipes()
+		limitPipes(cmd.WaitDelay)
 		return signal(syscall.SIGTERM)
 	}
-
 	// Linux ties the parent-death signal to the thread that started the child.
 	runtime.LockOSThread()
 	err = cmd.Run()
 	runtime.UnlockOSThread()
-	limitPipes()
+	limitPipes(min(cmd.WaitDelay, outputWait))
 	err = cmp.Or(err, outPipe.wait(), errPipe.wait())
 
 	if ctx.Err() != nil && err != nil {
 		err = context.Cause(ctx)
-		if cmd.Process != nil {
+		if cmd.Process != nil && c.Children == nil {
 			_ = signal(syscall.SIGKILL) // Children that outlived it.
 		}
 	}

@@ -58,7 +58,7 @@ func (d *deletion) run(ctx context.Context) error {
 		step.Step{Name: "check owner", Do: d.checkOwner, After: []string{"dump logs"}, Omit: !dumps},
 	)
 	options := removalOptions(s, terraform.HasState(s))
-	options.Hurried = d.down.isHurried()
+	options.Hurried = d.down.isHurried
 	var err error
 	d.Result, err = remove.Cluster(ctx, d.cluster, options)
 	return errors.Join(findErr, dumpErr, err, d.checkLeftovers(ctx))
@@ -159,6 +159,15 @@ func (d *deletion) checkLeftovers(ctx context.Context) error {
 			d.s.Plan.Name, textlist.Count(leftovers, "resource"), plan.SweepDelete)
 	}
 	return nil
+}
+
+// checkKops fails if the sweeper has hidden a failure of kops, whose deletion is under test too. A person
+// who cleans up with kops-e2e tests nothing.
+func (d *deletion) checkKops() error {
+	if d.err != nil || d.KopsFailure == nil || d.s.Plan.Recorded {
+		return nil
+	}
+	return d.KopsFailure.AfterSweep()
 }
 
 // checkGone fails if the user has named a cluster that Down leaves running.

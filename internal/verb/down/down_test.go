@@ -24,11 +24,11 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
-// fakeKops logs its commands. It finds no spec by default, and its delete command exits with $DELETE_STATUS.
+// fakeKops logs its commands. It finds no spec by default, and its delete command runs $DELETE_SCRIPT and exits with $DELETE_STATUS.
 const fakeKops = `#!/bin/sh
 case $1 in
 version) echo "Client version: 1.36.2" ;;
-delete) echo "$@" >"$0.deleted"; exit "$DELETE_STATUS" ;;
+delete) echo "$@" >"$0.deleted"; eval "$DELETE_SCRIPT"; exit "$DELETE_STATUS" ;;
 *) echo 'Error: cluster not found "c.k8s.local"' >&2; exit 1 ;;
 esac
 `
@@ -142,7 +142,7 @@ func TestWhatDownDeletes(t *testing.T) {
 	}{
 		"its own cluster":                 {recorded: true, line: inJob + named, specs: ours, runsKops: true},
 		"the same, without its name":      {recorded: true, line: inJob, specs: ours, runsKops: true},
-		"after kops has failed":           {recorded: true, line: inJob + named, specs: ours, kopsFails: true, runsKops: true},
+		"after kops has failed":           {recorded: true, line: inJob + named, specs: ours, kopsFails: true, runsKops: true, fails: "^nothing of the cluster is left, but kops failed to delete it: exit status 1$"},
 		"with no spec":                    {recorded: true, line: inJob + named, specs: "network/near/ours"},
 		"nothing":                         {recorded: true, line: inJob + named},
 		"nothing, with no record":         {line: inJob + named},
@@ -205,6 +205,22 @@ func TestWhatDownDeletes(t *testing.T) {
 				t.Errorf("the record was kept: %t", kept)
 			}
 		})
+	}
+}
+
+func TestKopsRunsAgainOnlyIfTheCloudIsAtFault(t *testing.T) {
+	const throttled = "operation error IAM: ListRoles, https response error StatusCode: 400, RequestID: 1, api error Throttling: Rate exceeded"
+	for message, want := range map[string]string{
+		throttled:        "<nil>",
+		"unknown type x": "nothing of the cluster is left, but kops failed to delete it: exit status 1; unknown type x",
+	} {
+		m := newMachine(t)
+		m.record(t)
+		t.Setenv("DELETE_SCRIPT", `mkdir "$0.tried" && echo 'Error: `+message+`' >&2 && exit 1`)
+		_, err := m.down(t, sweeptest.New(ours), &step.Trace{}, inJob)
+		if fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
 }
 

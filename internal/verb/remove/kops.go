@@ -1,11 +1,10 @@
 package remove
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -15,18 +14,18 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 const (
 	// deletePause is how often kops retries what is blocked, unless the cloud has its own. Each round is only a few calls.
 	deletePause = 2 * time.Second
-	// stallCheck is how long kops may delete nothing before the sweeper looks for the reason.
-	stallCheck = 10 * time.Second
-	// stallLimit allows for load balancers, whose network interfaces remain for a while and cannot be listed by tag.
-	stallLimit = 3 * time.Minute
+	// kopsTries and kopsRetryPause are for a kops that has failed because the cloud was throttling or down.
+	kopsTries, kopsRetryPause = 3, 10 * time.Second
 )
 
 // kopsArgs are the arguments of `kops delete cluster`.
@@ -34,33 +33,93 @@ func kopsArgs(s *run.State) []string {
 	return s.Kops.Client().Delete(cmp.Or(s.Plan.Traits.DeletePause, deletePause), s.Plan.DeleteTimeout)
 }
 
-// runKops is the only caller of `kops delete cluster`. It returns how many resources kops deleted.
-// If the sweeper can finish the work, it stops a kops that is stuck.
-func runKops(ctx context.Context, s *run.State, c find.Cluster, sweeperFollows bool) (int, error) {
-	if err := s.Kops.FindAny(ctx); err != nil {
-		return 0, err
+// deleteWithKops runs kops, and runs it again if the cloud explains its failure. If the sweeper can finish the work,
+// it only warns of a failure, and leaves that in KopsFailure.
+func (r *removal) deleteWithKops(ctx context.Context) error {
+	if r.sweeperCanFinish() {
+		var cancel context.CancelFunc
+		ctx, cancel = withinHalf(ctx)
+		defer cancel()
 	}
-	spec, _ := c.Spec()
-	client, sweeper, target := s.Kops.Client(), c.Sweeper, c.Target
-	client.Env = environ.Env(client.Env).With("KOPS_STATE_STORE=" + spec.Store)
-	if sweeper != nil && spec.Problem == "" {
-		if err := checkNameCollisions(ctx, sweeper, target, sweeperFollows); err != nil {
-			return 0, err
+	err := r.prepareKops(ctx)
+	if err == nil {
+		err = r.tryKops(ctx)
+	}
+	if r.sweeperCanFinish() {
+		return step.Warn(err)
+	}
+	return err
+}
+
+// prepareKops fails if kops cannot be had, or must not run.
+func (r *removal) prepareKops(ctx context.Context) error {
+	if err := r.Run.Kops.FindAny(ctx); err != nil {
+		return err
+	}
+	spec, _ := r.cluster.Spec()
+	if r.cluster.Sweeper == nil || spec.Problem != "" {
+		return nil
+	}
+	if err := checkNameCollisions(ctx, r.cluster.Sweeper, r.cluster.Target, r.sweeperCanFinish()); err != nil {
+		return err
+	}
+	keepProofs(ctx, r.Run)
+	return nil
+}
+
+func (r *removal) tryKops(ctx context.Context) error {
+	r.KopsRan = true
+	for try := 1; ; try++ {
+		var output deleteOutput
+		err := r.runKops(ctx, &output)
+		r.ByKops += output.deleted(err == nil)
+		r.KopsPassed, r.KopsFailure = err == nil, nil
+		if err == nil || errors.Is(err, kops.ErrNoCluster) {
+			return nil
 		}
-		keepProofs(ctx, s)
+		words := output.lastWords(err)
+		isTransient := diagnose.IsTransient(words)
+		r.KopsFailure = &KopsFailure{Words: words, Transient: isTransient}
+		if !isTransient || try == kopsTries || r.isHurried() {
+			return fmt.Errorf("kops delete: %w", err)
+		}
+		klog.Infof("running kops delete cluster again in %s, since the cloud was throttling or down", kopsRetryPause)
+		if poll.Sleep(ctx, kopsRetryPause) != nil {
+			return fmt.Errorf("kops delete: %w", err)
+		}
 	}
+}
+
+// runKops is the only caller of `kops delete cluster`. If the sweeper can finish the work, it stops a kops that is stuck.
+func (r *removal) runKops(ctx context.Context, output *deleteOutput) error {
+	spec, _ := r.cluster.Spec()
+	client := r.Run.Kops.Client()
+	client.Env = environ.Env(client.Env).With("KOPS_STATE_STORE=" + spec.Store)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	var progress deleteProgress
-	if sweeperFollows {
-		go func() { stop(watchForStall(ctx, sweeper, target, &progress.done)) }()
+	if r.sweeperCanFinish() {
+		go func() { stop(watchForStall(ctx, r.cluster.Sweeper, r.cluster.Target, output, r.isHurried)) }()
 	}
-	log := s.OpenLog("kops.log", "kops delete cluster")
+	log := r.Run.OpenLog("kops.log", "kops delete cluster")
 	defer log.Close()
-	if err := client.Run(ctx, kopsArgs(s), log.Writer(progress.read), log.Writer(nil)); err != nil {
-		return int(progress.done.Load()), fmt.Errorf("kops delete: %w", err)
+	return client.Run(ctx, kopsArgs(r.Run), log.Writer(output.read), log.Writer(nil))
+}
+
+// A KopsFailure is a run of `kops delete cluster` that failed, crashed, or had to be stopped.
+type KopsFailure struct {
+	// Words say in one line how kops ended.
+	Words string
+	// Transient is set if the cloud's throttling or outage explains them.
+	Transient bool
+}
+
+// AfterSweep is the error of a deletion that the sweeper has finished in kops' place.
+func (f *KopsFailure) AfterSweep() error {
+	rule, what := failure.KopsDeleteFailed, "kops failed to delete it"
+	if f.Transient {
+		rule, what = failure.KopsDeleteHindered, "the cloud hindered kops' deletion"
 	}
-	return max(progress.listed, int(progress.done.Load())), nil
+	return failure.Cause{Rule: rule, Key: f.Words}.Errorf("nothing of the cluster is left, but %s: %s", what, f.Words)
 }
 
 // keepProofs lets a later call finish the deletion, even if kops has by then deleted what showed a resource to be the cluster's.
@@ -94,47 +153,4 @@ func checkNameCollisions(ctx context.Context, checker sweep.KopsChecker, target 
 		return fmt.Errorf("%w; skipping kops, so the sweeper deletes the cluster", err)
 	}
 	return failure.Wrap(fmt.Errorf("%w; nothing was deleted, so run again with --sweep=%s", err, plan.SweepDelete), causes...)
-}
-
-// watchForStall returns when kops is stuck. kops lists the resources only once, so a resource
-// that it did not list can block it until the timeout. The sweeper can delete that resource.
-func watchForStall(ctx context.Context, checker sweep.KopsChecker, target sweep.Target, progress *atomic.Int64) error {
-	for moved, deleted := time.Now(), int64(0); poll.Sleep(ctx, stallCheck) == nil; {
-		if now := progress.Load(); now != deleted {
-			moved, deleted = time.Now(), now
-			continue
-		}
-		switch blockers, err := checker.FindBlockers(ctx, target); {
-		case err == nil && blockers.Going:
-			moved = time.Now()
-		case len(blockers.Hidden) > 0 && deleted > 0:
-			return fmt.Errorf("it is stuck, and cannot see %s", blockers.Hidden[0])
-		case time.Since(moved) > stallLimit:
-			return fmt.Errorf("it has deleted nothing for %s", stallLimit)
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// deleteProgress counts what `kops delete cluster` prints. kops lists every resource in a table,
-// and then reports one success for each group of them, such as the instances of a subnet.
-type deleteProgress struct {
-	inTable bool
-	listed  int
-	done    atomic.Int64
-}
-
-func (p *deleteProgress) read(lines []byte) {
-	for line := range bytes.Lines(lines) {
-		switch {
-		case bytes.HasPrefix(line, []byte("TYPE\t")):
-			p.inTable = true
-		case len(bytes.TrimSpace(line)) == 0:
-			p.inTable = false
-		case p.inTable:
-			p.listed++
-		case bytes.HasSuffix(line, []byte("\tok\n")):
-			p.done.Add(1)
-		}
-	}
 }

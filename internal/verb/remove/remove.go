@@ -17,11 +17,9 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/terraform"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // Options say how a cluster is deleted.
@@ -37,9 +35,11 @@ type Options struct {
 	PrefersSweeper bool
 	// KeepsName leaves the run's buckets and its lock, for a second try.
 	KeepsName bool
-	// Hurried is set after a signal or the deadline.
-	Hurried bool
+	// Hurried, if set, reports whether a signal or the deadline has come.
+	Hurried func() bool
 }
+
+func (o Options) isHurried() bool { return o.Hurried != nil && o.Hurried() }
 
 // A Result is what a deletion did.
 type Result struct {
@@ -47,6 +47,8 @@ type Result struct {
 	ByTerraform, ByKops, BySweeper int
 	// KopsRan is set once `kops delete cluster` has run, and KopsPassed if it succeeded.
 	KopsRan, KopsPassed bool
+	// KopsFailure is nil unless kops ran, found the cluster, and did not succeed.
+	KopsFailure *KopsFailure
 	// Report is the sweeper's. With --sweep=report, Deleted holds what it would have deleted.
 	Report sweep.Report
 	// Newcomer names a resource of a cluster that the verdict does not cover, or is "".
@@ -175,25 +177,6 @@ func (r *removal) deleteWithTerraform(ctx context.Context) (err error) {
 	defer cancel()
 	r.ByTerraform, err = terraform.Destroy(ctx, r.Run)
 	return step.Warn(err)
-}
-
-// deleteWithKops only warns of a failure if the sweeper can finish the work.
-func (r *removal) deleteWithKops(ctx context.Context) (err error) {
-	if r.sweeperCanFinish() {
-		var cancel context.CancelFunc
-		ctx, cancel = withinHalf(ctx)
-		defer cancel()
-	}
-	r.ByKops, err = runKops(ctx, r.Run, r.cluster, r.sweeperCanFinish())
-	_, exited := errors.AsType[*proc.Error](err)
-	r.KopsRan, r.KopsPassed = err == nil || exited, err == nil
-	switch {
-	case errors.Is(err, kops.ErrNoCluster):
-		return nil
-	case r.sweeperCanFinish():
-		return step.Warn(err)
-	}
-	return err
 }
 
 // withinHalf leaves half of the time of ctx for the steps that follow.

@@ -81,7 +81,7 @@ func (r *removal) askAboutSnapshots(ctx context.Context) (sweep.SnapshotPolicies
 		return sweep.SnapshotPolicies{}, errors.New("the cluster has no machines")
 	}
 	limit := askLimit
-	if r.Hurried {
+	if r.isHurried() {
 		limit = hurriedAskLimit
 	}
 	own, err := kubeconfig.Existing(r.Run.Plan)

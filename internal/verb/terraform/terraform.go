@@ -61,7 +61,7 @@ func execute(ctx context.Context, s *run.State, args []string, see func(lines []
 	log := s.OpenLog("terraform.log", command.String())
 	defer log.Close()
 	command.Stdout, command.Stderr = log.Writer(see), log.Writer(nil)
-	return command.Run(ctx)
+	return command.RunContained(ctx)
 }
 
 // kopsArgs are the kops commands before and after Terraform's.

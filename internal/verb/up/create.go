@@ -146,9 +146,13 @@ func (c creation) waitUntilReady(ctx context.Context, watch ready.ShortageWatche
 
 // findSSHUser asks kops, which can tell once there is an instance. Only the dump and a few tests need it, so it only warns.
 func (c creation) findSSHUser(ctx context.Context) error {
+	// kops reads every IAM role of the account for its answer, so the minute limits only the wait for an instance.
+	asking, cancel := poll.Within(ctx, 10*time.Minute)
+	defer cancel()
 	var user string
-	err := poll.For(ctx, time.Minute, 5*time.Second, func(ctx context.Context) (err error) {
-		if user, err = c.s.Kops.Client().ReadSSHUser(ctx); errors.Is(err, kops.ErrNoInstances) {
+	err := poll.For(ctx, time.Minute, 5*time.Second, func(context.Context) (err error) {
+		user, err = c.s.Kops.Client().ReadSSHUser(asking) //nolint:contextcheck // See above.
+		if errors.Is(err, kops.ErrNoInstances) {
 			return err
 		}
 		return poll.Permanent(err)

@@ -33,7 +33,7 @@ func KubernetesMake(root, platform string) proc.Command {
 // Run runs a build with its output in the job's log.
 func Run(ctx context.Context, command proc.Command) error {
 	command.Stdout, command.Stderr = step.Output(ctx)
-	return command.Run(ctx)
+	return command.RunContained(ctx)
 }
 
 func readLine(path string) (string, error) {

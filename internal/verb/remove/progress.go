@@ -1,0 +1,114 @@
+package remove
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+)
+
+const (
+	// stallCheck is how long kops may delete nothing before the sweeper looks for the reason.
+	stallCheck = 10 * time.Second
+	// stallLimit allows for load balancers, whose network interfaces remain for a while and cannot be listed by tag.
+	stallLimit = 3 * time.Minute
+)
+
+// watchForStall returns when kops is stuck. kops lists the resources only once, so a resource
+// that it did not list can block it until the timeout. The sweeper can delete that resource.
+//
+// That listing reads every IAM role of the account, and can take many minutes. It counts only once the run is in a hurry.
+func watchForStall(ctx context.Context, checker sweep.KopsChecker, target sweep.Target, output *deleteOutput, isHurried func() bool) error {
+	moved := time.Now()
+	var deleted int64
+	for poll.Sleep(ctx, stallCheck) == nil {
+		done := output.done.Load()
+		mayStillList := !output.hasListed.Load() && !isHurried()
+		if done != deleted || mayStillList {
+			moved, deleted = time.Now(), done
+			continue
+		}
+		blockers, err := checker.FindBlockers(ctx, target)
+		switch {
+		case err == nil && blockers.Going:
+			moved = time.Now()
+		case len(blockers.Hidden) > 0 && deleted > 0:
+			return fmt.Errorf("it is stuck, and cannot see %s", blockers.Hidden[0])
+		case time.Since(moved) > stallLimit:
+			return fmt.Errorf("it has deleted nothing for %s", stallLimit)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// deleteOutput follows what `kops delete cluster` prints. kops lists every resource in a table, and then reports
+// each attempt at a group of them, such as the instances of a subnet. Only the atomic fields may be read while it runs.
+type deleteOutput struct {
+	hasListed atomic.Bool
+	done      atomic.Int64
+	inTable   bool
+	listed    int
+	// refusal is the last failed attempt since the last success. An error outranks a wait for dependencies.
+	refusal string
+}
+
+func (o *deleteOutput) read(lines []byte) {
+	const failed, blocked = "\terror deleting resources", "\tstill has dependencies"
+	for line := range bytes.Lines(lines) {
+		text := strings.TrimSpace(string(line))
+		switch {
+		case strings.HasPrefix(text, "TYPE\t"), text == "No cloud resources to delete":
+			o.hasListed.Store(true)
+			o.inTable = true
+		case text == "":
+			o.inTable = false
+		case o.inTable:
+			o.listed++
+		case strings.HasSuffix(text, "\tok"):
+			o.done.Add(1)
+			o.refusal = ""
+		case strings.Contains(text, failed), strings.Contains(text, blocked) && !strings.Contains(o.refusal, failed):
+			o.refusal = text
+		}
+	}
+}
+
+// deleted returns how many resources kops has deleted. After a failure it counts each group as one.
+func (o *deleteOutput) deleted(passed bool) int {
+	if passed {
+		return max(o.listed, int(o.done.Load()))
+	}
+	return int(o.done.Load())
+}
+
+// lastWords says in one line how the kops behind err ended, in its own words where it had any.
+func (o *deleteOutput) lastWords(err error) string {
+	failed, ok := errors.AsType[*proc.Error](err)
+	if !ok {
+		return step.OneLine(err.Error())
+	}
+	words := []string{failed.Err.Error()}
+	lines := strings.Split(failed.Stderr, "\n")
+	isFatal := func(line string) bool {
+		return strings.HasPrefix(line, "Error: ") || strings.HasPrefix(line, "panic: ")
+	}
+	fatal := slices.IndexFunc(lines, isFatal)
+	switch {
+	case fatal >= 0:
+		words = append(words, strings.TrimPrefix(lines[fatal], "Error: "))
+	case proc.ExitCode(err) > 0:
+		words = append(words, lines[len(lines)-1])
+	}
+	words = append(words, o.refusal)
+	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
+	return strings.Join(strings.Fields(strings.Join(words, "; ")), " ")
+}
