@@ -70,7 +70,7 @@ func TestKopsCrashesInDelete(t *testing.T) {
 	config := noBoot(fault.KopsCrashesInDelete)
 	config.Terminate = 2 * time.Second
 	scenario(t, config, func(w *world) {
-		w.start(unbooted("--up", "--down")...).expectCause("Up !Down", "kops-delete-failed", `Nothing of the cluster is left, .*: signal: killed`)
+		w.start(unbooted("--up", "--down")...).expectCause("Up !Down", "delete-failed", `Nothing of the cluster is left, .*: signal: killed`)
 		w.expectClean()
 	})
 }

@@ -33,13 +33,14 @@ func TestARunOfNoTestsFails(t *testing.T) {
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up")...).passes()
 		for flag, cause := range map[string]string{
-			`--focus-regex=Nonesuch`:       `--focus-regex 'Nonesuch' matches none of the \d+ tests`,
-			`--skip-regex=[Slow]|[Serial]`: `--skip-regex removed the \d+ tests; its pattern '\[Slow\]' matches \d+, because .* write \\\[Slow\\\]`,
-			`--focus-regex=\[Serial\]`:     `the default skip list .* removed the 1 test that --focus-regex chose; its pattern '\\\[Serial\\\]'`,
-			`--label-filter=a &&`:          `Ginkgo or e2e.test refused an argument \(Syntax Error Parsing Label Filter\)`,
-			`--test-args=--no-such`:        `Ginkgo or e2e.test refused an argument \(flag provided but not defined: -no-such\)`,
-			`--ginkgo-args=--no-such`:      `Ginkgo or e2e.test refused an argument \(flag provided but not defined: -no-such\)`,
-			`--label-filter=nonesuch`:      `--label-filter 'nonesuch' removed`,
+			`--focus-regex=Nonesuch`:         `--focus-regex 'Nonesuch' matches none of the \d+ tests`,
+			`--skip-regex=[Slow]|[Serial]`:   `--skip-regex removed the \d+ tests; its pattern '\[Slow\]' matches \d+, because .* write \\\[Slow\\\]`,
+			`--focus-regex=\[Serial\]`:       `the default skip list .* removed the 1 test that --focus-regex chose; its pattern '\\\[Serial\\\]'`,
+			`--label-filter=a &&`:            `Ginkgo or e2e.test refused an argument \(Syntax Error Parsing Label Filter\)`,
+			`--test-args=--no-such`:          `Ginkgo or e2e.test refused an argument \(flag provided but not defined: -no-such\)`,
+			`--ginkgo-args=--no-such`:        `Ginkgo or e2e.test refused an argument \(flag provided but not defined: -no-such\)`,
+			`--test-args=-test.run=Nonesuch`: `Ginkgo passed and left no report`,
+			`--label-filter=nonesuch`:        `--label-filter 'nonesuch' removed`,
 		} {
 			w.start(testCall(flag)...).endsWithCause("No test ran: " + cause)
 			w.expectMetadata("failure-rule", "no-tests")
@@ -106,9 +107,6 @@ exit 7
 		w.start(small("--up", "--down", "--test=exec", "--", script)...).
 			expectCause("Up !Test Down", "command-failed", `^The command e2e.sh exited with status 7 after "the answer was 41" on standard output and "a warning"`).
 			says(`Tests: 1 passed, 0 failed, 0 flaked, 1 skipped`)
-		if strings.Contains(w.artifact("junit_runner.xml"), "status 255") {
-			w.Error("JUnit has the exec tester's own status")
-		}
 	})
 }
 

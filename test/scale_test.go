@@ -168,3 +168,30 @@ func BenchmarkScaleOfSweep(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkScaleOfReports has a tester write 1 GB of results in several shapes, and gives the whole call's cost.
+func BenchmarkScaleOfReports(b *testing.B) {
+	const (
+		line  = `head -c 1000000000 /dev/zero | tr '\0' x`
+		lines = `yes 'a line of &quot;output&quot; from the test' | head -n 23000000`
+		cases = `yes "<testcase name='@'><failure>$(head -c 62000 /dev/zero | tr '\0' x)</failure></testcase>" | head -n 16000 | awk '{sub("@", NR); print}'`
+	)
+	measure(b, sandbox.Config{}, func(w *world) {
+		w.start(small("--up")...).passes()
+		for name, c := range map[string]struct{ file, before, body, after string }{
+			"output":    {"junit.xml", `<testsuite><testcase name="a"><failure/><system-out>`, lines, `</system-out></testcase></testsuite>`},
+			"failure":   {"junit.xml", `<testsuite><testcase name="a"><failure><![CDATA[`, line, `]]></failure></testcase></testsuite>`},
+			"attribute": {"junit.xml", `<testsuite><testcase name="a"><failure message="`, line, `"/></testcase></testsuite>`},
+			"cases":     {"junit.xml", `<testsuite>`, cases, `</testsuite>`},
+			"json":      {"a.json", `[{"SuitePath": "", "SpecReports": [{"LeafNodeType": "It", "State": "failed", "CapturedStdOutErr": "`, line, `"}]}]`},
+		} {
+			w.check(os.RemoveAll(w.artifactPath("")))
+			tester := w.write("tester", "#!/bin/sh\n{ printf '%s'; %s; printf '%s'; } >$ARTIFACTS/%s\n", c.before, c.body, c.after, c.file)
+			began := time.Now()
+			call := w.start(append([]string{"kubetest2-kops"}, small("--skip-dump", "--test=exec", "--", tester)[2:]...)...)
+			figure(call.peakMB(), "peak-MB-"+name)
+			figure(time.Since(began).Seconds(), "s-"+name)
+			call.endsWithCause(`.* tests? failed`)
+		}
+	})
+}

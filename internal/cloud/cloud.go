@@ -35,6 +35,8 @@ type Capabilities struct {
 	CheckCredentials func(ctx context.Context) (expired bool, err error)
 	// CheckHostedZone fails if no DNS zone can hold the cluster's records. wanted is kops' --dns-zone, or "".
 	CheckHostedZone func(ctx context.Context, wanted string) error
+	// ConfiguredRegion returns the region that Traits.RegionSetting names, or "".
+	ConfiguredRegion func(ctx context.Context) (string, error)
 	// Zones lists the zones that exist. A cloud on which kops refuses an unknown zone in time need not have it.
 	Zones func(ctx context.Context) ([]string, error)
 	// StoreIsFree reports whether the run may use the store: it does not exist, or an earlier run created it

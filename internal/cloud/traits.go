@@ -19,6 +19,8 @@ type Traits struct {
 	ExampleZone string
 	// RegionalID, if set, matches the ID of a resource that exists in only one region.
 	RegionalID *regexp.Regexp
+	// RegionSetting says where a person configures a region.
+	RegionSetting string
 	// MaxZones is the most zones that a run picks to spread its control plane over. Zero means one.
 	MaxZones int
 	// DeletePause is how often kops retries a deletion that is blocked. Zero means the default.

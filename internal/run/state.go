@@ -4,6 +4,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -134,14 +135,32 @@ func recordStores(rec *record.Record, p *plan.Plan, r plan.Resolved) {
 	}
 }
 
-// PickZones asks the cloud to choose the cluster's zones.
-func (s *State) PickZones(ctx context.Context) error {
-	zones, err := s.Plan.Cloud.PickZones(ctx, s.Plan.ZoneRequest())
+// PickZones asks the cloud to choose the cluster's zones. It keeps to the caller's configured region, except under Prow,
+// whose pods may inherit the region of the cluster that runs them.
+func (s *State) PickZones(ctx context.Context) (err error) {
+	configured := s.Capabilities().ConfiguredRegion
+	if configured != nil && !s.Plan.InProw() {
+		s.Resolved.OnlyRegion, err = configured(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	request := s.Plan.ZoneRequest()
+	request.InRegion = s.Resolved.OnlyRegion
+	zones, err := s.Plan.Cloud.PickZones(ctx, request)
+	if err != nil && request.InRegion != "" {
+		return fmt.Errorf("%s: %w", s.WhyOnlyRegion(), err)
+	}
 	if err != nil {
 		return err
 	}
 	s.UseZones(zones)
 	return nil
+}
+
+// WhyOnlyRegion says what has set Resolved.OnlyRegion.
+func (s *State) WhyOnlyRegion() string {
+	return s.Plan.Traits.RegionSetting + " names the region " + s.Resolved.OnlyRegion
 }
 
 // UseZones puts the cluster in zones of one region. It does not save the record.

@@ -11,7 +11,7 @@ import (
 )
 
 // leastGrace is the shortest grace period that is taken from Prow. Prow's default, 15 seconds, is too short to
-// delete a cluster.
+// delete a cluster, so Down's time then comes out of the job's timeout.
 const leastGrace = time.Minute
 
 // A schedule says when a run starts to shut down without a signal, and how long it then has to clean up.
@@ -38,9 +38,13 @@ func (o *options) schedule(now time.Time) schedule {
 	}
 	limit := job.Timeout
 	switch {
-	case !o.graceGiven && job.GracePeriod >= leastGrace:
+	case o.graceGiven:
+	case job.GracePeriod >= leastGrace:
 		s.grace = job.GracePeriod
-	case o.graceGiven && o.Down && s.grace < job.Total():
+	case o.Down:
+		s.grace = min(s.grace, job.Total()/4)
+	}
+	if o.Down && s.grace < job.Total() {
 		limit = min(limit, job.Total()-s.grace)
 	}
 	s.cause = deadlineError(limit, " that the Prow job's timeout sets")

@@ -28,7 +28,8 @@ func TestSchedule(t *testing.T) {
 		{"10m", "--down --grace-period=5m", 90 * minute, 5 * minute},
 		{"10m", "--down --grace-period=15m", 85 * minute, 15 * minute},
 		{"10m", "--down --grace-period=2h", 90 * minute, 120 * minute},
-		{"15s", "--down", 90 * minute, 15 * minute},
+		{"15s", "--down", 75*minute + 15*time.Second, 15 * minute},
+		{"15s", "--up", 90 * minute, 15 * minute},
 	} {
 		var env []string
 		if c.prowGrace != "" {

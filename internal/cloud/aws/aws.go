@@ -53,6 +53,7 @@ var regionalID = regexp.MustCompile(`\b(?:ami|snap|vpc|subnet|sg|nat|tgw|eipallo
 func (*Cloud) Traits() cloud.Traits {
 	return cloud.Traits{
 		KeyPrefix: "AWS", Zone: zoneName, ExampleZone: "us-east-1a", RegionalID: regionalID, TemplatesGetRegion: true,
+		RegionSetting: "AWS_REGION or the AWS profile",
 		// Few regions have more than three zones. kops spreads further machines over those.
 		MaxZones: 3,
 		// A tag's key has at most 128 characters, and one is kubernetes.io/cluster/NAME.
@@ -79,7 +80,7 @@ func (c *Cloud) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	i := &inspector{cloud: c, cluster: cluster}
 	can := cloud.Capabilities{
 		CheckCredentials: c.checkCredentials, CheckHostedZone: i.checkHostedZone, StoreIsFree: i.storeIsFree,
-		Sweeper: c.sweeper(), Machines: i, Records: i,
+		Sweeper: c.sweeper(), Machines: i, Records: i, ConfiguredRegion: awsx.ConfiguredRegion,
 	}
 	if cluster.Region != "" {
 		can.Diagnostics, can.Instances, can.HourlyPrice = i, i.instances, i.hourlyPrice

@@ -13,13 +13,18 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
 )
 
 // PickZones returns zones of one region that offer all the machine types. It skips a region that does not answer.
 func (c *Cloud) PickZones(ctx context.Context, request cloud.ZoneRequest) ([]string, error) {
 	wanted := slices.Compact(slices.Sorted(slices.Values(request.MachineTypes)))
 	var failure error
-	for _, region := range cloud.Shuffled(request, awsx.UsualRegions) {
+	regions, where := awsx.UsualRegions, "no region has"
+	if request.InRegion != "" {
+		regions, where = []string{request.InRegion}, request.InRegion+" does not have"
+	}
+	for _, region := range cloud.Shuffled(request, regions) {
 		if !request.AllowsRegion(region) {
 			continue
 		}
@@ -34,8 +39,8 @@ func (c *Cloud) PickZones(ctx context.Context, request cloud.ZoneRequest) ([]str
 			return nil, failure
 		}
 	}
-	return nil, errors.Join(fmt.Errorf("no region has %d zones that offer %s: check the machine types, or put --zones in --create-args",
-		request.Count, strings.Join(wanted, " and ")), failure)
+	return nil, errors.Join(fmt.Errorf("%s %s with %s: check the machine types, or put --zones in --create-args",
+		where, textlist.Count(request.Count, "zone"), strings.Join(wanted, " and ")), failure)
 }
 
 func (c *Cloud) zonesOffering(ctx context.Context, region string, machineTypes []string) ([]string, error) {

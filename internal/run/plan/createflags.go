@@ -30,6 +30,25 @@ func readCreateArgs(p *Plan, problems *flagx.Problems) {
 	dns, provider := strings.ToLower(create.Value("dns")), create.Field("externalDNS.provider")
 	p.PublishesDNS = dns == "public" || dns == "private" || dns == "" && (create.Has("dns-zone") || provider != "" && provider != "none")
 	p.RefusesDNS = dns == "none"
+	if p.Up && p.TemplatePath != "" {
+		warnOfDroppedFlags(p)
+	}
+}
+
+// warnOfDroppedFlags names each flag that does not reach a template's cluster. A value may be a secret, and is left out.
+func warnOfDroppedFlags(p *Plan) {
+	dropped := p.Create.Without("name", "state", "discovery-store", "cloud", "project", "zones", "kubernetes-version", "cloud-labels", "admin-access", "ssh-public-key")
+	for _, flag := range dropped {
+		name, value, _ := strings.Cut(flag, "=")
+		if (kops.Flags{flag}).Has("set") {
+			field, _, _ := strings.Cut(value, "=")
+			name += "=" + field
+		}
+		p.Warnings = append(p.Warnings, "--create-args: "+name+" is dropped, because the spec comes from --template-path; set it in the template")
+	}
+	if p.KubernetesFeatureGates != "" {
+		p.Warnings = append(p.Warnings, "--kubernetes-feature-gates is dropped, because the spec comes from --template-path; set it in the template")
+	}
 }
 
 // testHandler adds the runtime that Kubernetes' RuntimeClass tests ask for, under containerd's old and new plugin names.
@@ -42,7 +61,7 @@ func testHandler(plugin string) string {
 func (p *Plan) CreateFlags(r Resolved) kops.Flags {
 	flags := slices.Concat(kops.Flags{
 		"--cloud=" + p.CloudName, "--kubernetes-version=" + r.Kubernetes, "--cloud-labels=" + p.cloudLabels(r),
-		"--set=cluster.spec.nodePortAccess=0.0.0.0/0",
+	}, p.nodePortAccess(r), kops.Flags{
 		testHandler("io.containerd.grpc.v1.cri"), testHandler("io.containerd.cri.v1.runtime"),
 	}, p.withMachineDefaults(r.Project).Without("name", "state", "cloud", "kubernetes-version", "cloud-labels", "ssh-public-key"))
 	if p.PublishesDNS {
@@ -58,6 +77,22 @@ func (p *Plan) CreateFlags(r Resolved) kops.Flags {
 		Default("admin-access", r.AdminAccess).
 		Default("zones", strings.Join(r.Zones, ",")).
 		Default("kubernetes-feature-gates", p.KubernetesFeatureGates)
+}
+
+// nodePortAccess opens the NodePorts to whoever may reach the API, unless the job says to whom. Under Prow they are
+// open to all, as the jobs' tests expect: some dial a node's public address from a pod.
+func (p *Plan) nodePortAccess(r Resolved) (flags kops.Flags) {
+	sources := r.AdminAccess
+	switch {
+	case p.InProw():
+		sources = "0.0.0.0/0"
+	case p.Create.Field("nodePortAccess") != "":
+		return nil
+	}
+	for source := range strings.SplitSeq(sources, ",") {
+		flags = append(flags, "--set=cluster.spec.nodePortAccess="+source)
+	}
+	return flags
 }
 
 // withMachineDefaults returns the job's flags with the defaults for numbers and sizes of machines.

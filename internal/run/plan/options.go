@@ -20,7 +20,7 @@ type Options struct {
 	Force         bool          `desc:"Let Down, Up or Upgrade delete or change the cluster of --cluster-name, whoever made it."`
 	CreateArgs    string        `desc:"More flags for kops create cluster, split as a shell would. They override the deployer's defaults."`
 	TemplatePath  string        `desc:"Create the cluster from this kops template instead of with kops create cluster."`
-	AdminAccess   string        `desc:"The CIDRs that may reach the API and SSH. If not given, this machine's public address."`
+	AdminAccess   string        `desc:"The CIDRs that may reach the API, SSH and, outside Prow, the NodePorts. If not given, this machine's public address."`
 	Env           flagx.List    `desc:"NAME=VALUE for kops, the tester and pre- and post-test commands; a bare NAME takes its value from your environment. Repeatable; commas do not split the value."`
 	EnvFile       string        `desc:"Write the cluster's variables to this file, for a shell to source, before the cluster is made. Without --up, they come from the run record."`
 
@@ -46,7 +46,7 @@ type Options struct {
 	SkipStorageMigration     bool          `desc:"Do not rewrite the cluster's stored objects after the upgrade."`
 	MaxUpgradeDisruption     string        `desc:"Fail if the upgrade's outages last longer than this in total, such as 0s or 5m. If not given, they are only reported."`
 
-	PublishVersionMarker string `desc:"After the tests pass, write the tested kops build's URL to this gs:// object."`
+	PublishVersionMarker string `desc:"If the tests and the rest of the call pass, write the tested kops build's URL to this gs:// object."`
 	TerraformVersion     string `desc:"Create the cloud resources with this release of Terraform."`
 	TerraformBinaryPath  string `desc:"Create the cloud resources with this Terraform program: a path, or a name such as tofu."`
 

@@ -147,3 +147,37 @@ func TestALaterCallToleratesTheWorkersThatUpDid(t *testing.T) {
 		}
 	}
 }
+
+func TestWhoMayReachTheNodePorts(t *testing.T) {
+	const admins = upOnAWS + "--admin-access=192.0.2.1/32,2001:db8::/64"
+	for line, want := range map[string]string{
+		admins:                    "192.0.2.1/32 2001:db8::/64",
+		"PROW_JOB_ID=1 " + admins: "0.0.0.0/0",
+		upOnAWS + "--create-args=--admin-access=192.0.2.2/32":               "192.0.2.2/32",
+		admins + " --create-args=--set=spec.nodePortAccess=198.51.100.0/24": "198.51.100.0/24",
+	} {
+		p, err := planOf(line)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, set := range p.CreateFlags(p.Unresolved()).Values("set") {
+			if _, source, ok := strings.Cut(set, "nodePortAccess="); ok {
+				got = append(got, source)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %s", line, got, want)
+		}
+	}
+}
+
+func TestEachFlagThatATemplateDropsIsNamed(t *testing.T) {
+	p, err := planOf(upOnAWS + `--template-path=/t --create-args="--zones=eu-west-1a --networking calico --override=spec.a=secret --cloud-labels=a=b"`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(p.Warnings) != 2 || !strings.Contains(p.Warnings[0], ": --networking is dropped") || !strings.Contains(p.Warnings[1], ": --override=spec.a is dropped") {
+		t.Errorf("got %q", p.Warnings)
+	}
+}

@@ -22,6 +22,8 @@ type Resolved struct {
 	// PublicKey is the path of the machines' SSH key.
 	PublicKey string
 	Zones     []string
+	// OnlyRegion is the region that the caller's own configuration of the cloud names, if the zones were picked from that.
+	OnlyRegion string
 }
 
 // Unresolved returns the values that a run starts with.

@@ -2,7 +2,9 @@ package environ
 
 import (
 	"os"
+	"os/user"
 	"path/filepath"
+	"strconv"
 )
 
 const project = "kubetest2-kops"
@@ -20,12 +22,17 @@ func (e Env) userDir(variable, underHome string) string {
 	return filepath.Join(e.home(), underHome, project)
 }
 
-// home falls back to the temporary directory: some containers have no HOME.
+// home falls back to the user database, as ssh does, since some containers have no HOME. The temporary directory
+// would not do: anyone could put a record or a program there first.
 func (e Env) home() string {
 	if home := e.Get("HOME"); home != "" {
 		return home
 	}
-	return os.TempDir()
+	account, err := user.LookupId(strconv.Itoa(os.Getuid()))
+	if err != nil || !filepath.IsAbs(account.HomeDir) {
+		return "/"
+	}
+	return account.HomeDir
 }
 
 // Kubeconfig is the file that the cluster's kubeconfig is exported to: the first of Kubeconfigs.

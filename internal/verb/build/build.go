@@ -154,8 +154,7 @@ func (b *build) checkStaged(ctx context.Context, built release.Release) error {
 		url := built.BaseURL + "/" + file
 		staged, err := b.s.Releases.Checksum(ctx, url)
 		if err != nil {
-			klog.Warningf("cannot check that %s is from this build: %s", url, step.OneLine(err.Error()))
-			return context.Cause(ctx)
+			return fmt.Errorf("checking that %s is from this build: %w", url, err)
 		}
 		if staged != "" && staged != sums[file] {
 			return fmt.Errorf("%s is from an earlier build of this version, and kops' Makefile does not overwrite it: give a new --stage-location", url)

@@ -161,13 +161,13 @@ func (d *deletion) checkLeftovers(ctx context.Context) error {
 	return nil
 }
 
-// checkKops fails if the sweeper has hidden a failure of kops, whose deletion is under test too. A person
-// who cleans up with kops-e2e tests nothing.
-func (d *deletion) checkKops() error {
-	if d.err != nil || d.KopsFailure == nil || d.s.Plan.Recorded {
+// checkTools fails if the sweeper has hidden a failure of kops, or of the Terraform files that it wrote, since their
+// deletion is under test too. A person who cleans up with kops-e2e tests nothing.
+func (d *deletion) checkTools() error {
+	if d.err != nil || d.leftUndeleted > 0 || d.s.Plan.Recorded {
 		return nil
 	}
-	return d.KopsFailure.AfterSweep()
+	return d.ToolFailures()
 }
 
 // checkGone fails if the user has named a cluster that Down leaves running.

@@ -167,5 +167,5 @@ func (dn *down) deleteCluster(ctx context.Context, s *run.State) error {
 	dn.deletions = append(dn.deletions, d)
 	d.err = d.run(ctx)
 	d.endRecord(ctx)
-	return errors.Join(d.err, d.checkGone(), d.checkKops())
+	return errors.Join(d.err, d.checkGone(), d.checkTools())
 }

@@ -34,7 +34,7 @@ func kopsArgs(s *run.State) []string {
 }
 
 // deleteWithKops runs kops, and runs it again if the cloud explains its failure. If the sweeper can finish the work,
-// it only warns of a failure, and leaves that in KopsFailure.
+// it only warns of a failure, and leaves that to Result.ToolFailures.
 func (r *removal) deleteWithKops(ctx context.Context) error {
 	if r.sweeperCanFinish() {
 		var cancel context.CancelFunc
@@ -73,14 +73,13 @@ func (r *removal) tryKops(ctx context.Context) error {
 		var output deleteOutput
 		err := r.runKops(ctx, &output)
 		r.ByKops += output.deleted(err == nil)
-		r.KopsPassed, r.KopsFailure = err == nil, nil
+		r.KopsPassed, r.kopsFailure = err == nil, nil
 		if err == nil || errors.Is(err, kops.ErrNoCluster) {
 			return nil
 		}
-		words := output.lastWords(err)
-		isTransient := diagnose.IsTransient(words)
-		r.KopsFailure = &KopsFailure{Words: words, Transient: isTransient}
-		if !isTransient || try == kopsTries || r.isHurried() {
+		words := lastWords(err, output.refusal)
+		r.kopsFailure = toolFailure("kops", words)
+		if !diagnose.IsTransient(words) || try == kopsTries || r.isHurried() {
 			return fmt.Errorf("kops delete: %w", err)
 		}
 		klog.Infof("running kops delete cluster again in %s, since the cloud was throttling or down", kopsRetryPause)
@@ -103,23 +102,6 @@ func (r *removal) runKops(ctx context.Context, output *deleteOutput) error {
 	log := r.Run.OpenLog("kops.log", "kops delete cluster")
 	defer log.Close()
 	return client.Run(ctx, kopsArgs(r.Run), log.Writer(output.read), log.Writer(nil))
-}
-
-// A KopsFailure is a run of `kops delete cluster` that failed, crashed, or had to be stopped.
-type KopsFailure struct {
-	// Words say in one line how kops ended.
-	Words string
-	// Transient is set if the cloud's throttling or outage explains them.
-	Transient bool
-}
-
-// AfterSweep is the error of a deletion that the sweeper has finished in kops' place.
-func (f *KopsFailure) AfterSweep() error {
-	rule, what := failure.KopsDeleteFailed, "kops failed to delete it"
-	if f.Transient {
-		rule, what = failure.KopsDeleteHindered, "the cloud hindered kops' deletion"
-	}
-	return failure.Cause{Rule: rule, Key: f.Words}.Errorf("nothing of the cluster is left, but %s: %s", what, f.Words)
 }
 
 // keepProofs lets a later call finish the deletion, even if kops has by then deleted what showed a resource to be the cluster's.

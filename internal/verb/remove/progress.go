@@ -3,17 +3,13 @@ package remove
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
 const (
@@ -88,27 +84,4 @@ func (o *deleteOutput) deleted(passed bool) int {
 		return max(o.listed, int(o.done.Load()))
 	}
 	return int(o.done.Load())
-}
-
-// lastWords says in one line how the kops behind err ended, in its own words where it had any.
-func (o *deleteOutput) lastWords(err error) string {
-	failed, ok := errors.AsType[*proc.Error](err)
-	if !ok {
-		return step.OneLine(err.Error())
-	}
-	words := []string{failed.Err.Error()}
-	lines := strings.Split(failed.Stderr, "\n")
-	isFatal := func(line string) bool {
-		return strings.HasPrefix(line, "Error: ") || strings.HasPrefix(line, "panic: ")
-	}
-	fatal := slices.IndexFunc(lines, isFatal)
-	switch {
-	case fatal >= 0:
-		words = append(words, strings.TrimPrefix(lines[fatal], "Error: "))
-	case proc.ExitCode(err) > 0:
-		words = append(words, lines[len(lines)-1])
-	}
-	words = append(words, o.refusal)
-	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
-	return strings.Join(strings.Fields(strings.Join(words, "; ")), " ")
 }

@@ -47,7 +47,7 @@ func TestLastWords(t *testing.T) {
 	} {
 		var output deleteOutput
 		output.read([]byte(c.stdout))
-		got := output.lastWords(&proc.Error{Stderr: c.stderr, Err: errors.New("stopped")})
+		got := lastWords(&proc.Error{Stderr: c.stderr, Err: errors.New("stopped")}, output.refusal)
 		if c.want != "" && got != c.want || diagnose.IsTransient(got) != c.isTransient {
 			t.Errorf("got %q, transient: %t", got, diagnose.IsTransient(got))
 		}

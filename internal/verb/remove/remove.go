@@ -17,6 +17,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/terraform"
@@ -47,12 +48,12 @@ type Result struct {
 	ByTerraform, ByKops, BySweeper int
 	// KopsRan is set once `kops delete cluster` has run, and KopsPassed if it succeeded.
 	KopsRan, KopsPassed bool
-	// KopsFailure is nil unless kops ran, found the cluster, and did not succeed.
-	KopsFailure *KopsFailure
 	// Report is the sweeper's. With --sweep=report, Deleted holds what it would have deleted.
 	Report sweep.Report
 	// Newcomer names a resource of a cluster that the verdict does not cover, or is "".
 	Newcomer string
+
+	terraformFailure, kopsFailure error
 }
 
 // Cluster deletes what the verdict on c covers: with Terraform, then kops, then the sweeper. Each deletes what the
@@ -176,6 +177,9 @@ func (r *removal) deleteWithTerraform(ctx context.Context) (err error) {
 	ctx, cancel := withinHalf(ctx)
 	defer cancel()
 	r.ByTerraform, err = terraform.Destroy(ctx, r.Run)
+	if _, hasRun := errors.AsType[*proc.Error](err); hasRun {
+		r.terraformFailure = toolFailure("Terraform", lastWords(err, ""))
+	}
 	return step.Warn(err)
 }
 

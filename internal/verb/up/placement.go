@@ -45,6 +45,9 @@ func zonesFixedBy(s *run.State) string {
 // regionFixedBy says what ties the cluster to its region, or returns "". A store does not, since kops reads a bucket from any region.
 func regionFixedBy(s *run.State) string {
 	p, rec := s.Plan, s.Record()
+	if s.Resolved.OnlyRegion != "" {
+		return s.WhyOnlyRegion()
+	}
 	if rec.Network != "" {
 		return "--create-args names the network"
 	}

@@ -86,7 +86,7 @@ func TestWhatRulesOutASecondTry(t *testing.T) {
 		want     string
 	}{
 		{line: onAWS, lacks: region, specZone: "eu-west-1a", left: time.Hour},
-		{line: "KOPS_STATE_STORE=s3://state-eu-west-1 AWS_REGION=eu-west-1 " + onAWS, lacks: region},
+		{line: "KOPS_STATE_STORE=s3://state-eu-west-1 " + onAWS, lacks: region},
 		{line: onAWS + "--create-args=--state=s3://state-eu-west-1", lacks: region},
 		{line: onAWS + "--up-attempts=1", lacks: zone, want: "--up-attempts=1"},
 		{line: onAWS + "--create-args=--zones=eu-west-1a", lacks: zone, want: "names the zones"},

@@ -44,6 +44,15 @@ func Load(ctx context.Context) (aws.Config, error) {
 	return cfg, nil
 }
 
+// ConfiguredRegion returns the region of the environment or the profile, or "".
+func ConfiguredRegion(ctx context.Context) (string, error) {
+	cfg, err := config.LoadDefaultConfig(ctx)
+	if err != nil {
+		return "", fmt.Errorf("reading the AWS configuration: %w", err)
+	}
+	return cfg.Region, nil
+}
+
 // In returns cfg for another region. An empty region changes nothing.
 func In(cfg aws.Config, region string) aws.Config {
 	cfg.Region = cmp.Or(region, cfg.Region)
