@@ -118,7 +118,8 @@ func TestStrays(t *testing.T) {
 			recipes[kind](m)
 		}
 		w.write("go", "")
-		job.expectPassed("Up Test Down")
+		job.expectCause("Up Test !Down", "delete-failed", `it is stuck, and cannot see instance`)
+		w.expectClean()
 		w.matches("sweep.json", w.artifact("sweep.json"), `"volume"`, `"snapshot"`, `"elastic-ip"`, `"instance"`) // kops finds the interface itself.
 	})
 }

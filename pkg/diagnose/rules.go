@@ -182,7 +182,7 @@ var laterRules = []*rule{
 		id: "delete-failed", blame: Cluster,
 		patterns: []pattern{on("failed to delete it", `but (?P<item>\w+) failed to delete it: (?P<key>.*\S)`)},
 		summary:  "Nothing of the cluster is left, but {items} failed to delete it: {key}.",
-		next:     "kops.log or terraform.log has its output, and sweep.json lists what the sweeper deleted in its place. Look at the latest changes to kops.",
+		next:     "kops.log or terraform.log has its output, and sweep.json lists what the sweeper deleted in its place. Unless a test left what kops could not see, look at the latest changes to kops.",
 	},
 	{
 		id: "listing-failed", blame: Cloud, lasts: untilPass,
