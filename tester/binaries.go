@@ -47,7 +47,7 @@ func localBinaries(env environ.Env, missing string) (release.Tests, error) {
 }
 
 func (s *suite) download(ctx context.Context, cluster *target.Cluster, env environ.Env) (release.Tests, error) {
-	client, err := downloads.NewClient(env, nil)
+	client, err := downloads.NewClient(env, downloads.Flags{AllowMissingChecksum: s.options.AllowMissingChecksum})
 	if err != nil {
 		return release.Tests{}, err
 	}

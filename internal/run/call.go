@@ -59,6 +59,10 @@ func (c *Call) Variables() []string { return environ.Env(os.Environ()).Complete(
 func (c *Call) Invocation(common types.Options) plan.Invocation {
 	env, options := environ.Env(os.Environ()), c.Options
 	options.Env = c.Variables()
+	// Up downloads the tester's package, so it must accept what the tester would.
+	if c.Tests != nil && c.Tests.AllowMissingChecksum {
+		options.AllowMissingChecksum = true
+	}
 	namesCluster := options.ClusterName != "" || env.Get("CLUSTER_NAME", "KOPS_CLUSTER_NAME") != ""
 	if !namesCluster && !common.ShouldUp() && !options.Force {
 		options.ClusterName = c.shellCluster

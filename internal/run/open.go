@@ -52,7 +52,7 @@ func Open(in plan.Invocation, selection Selection) (*State, error) {
 
 func newState(in plan.Invocation, earlier record.Record) (*State, error) {
 	p, planErr := plan.New(in, earlier)
-	releases, mirrorErr := downloads.NewClient(p.Environ, p.Mirror)
+	releases, mirrorErr := downloads.NewClient(p.Environ, downloads.Flags{Mirrors: p.Mirror, AllowMissingChecksum: p.AllowMissingChecksum})
 	if err := errors.Join(planErr, mirrorErr); err != nil {
 		return nil, err
 	}

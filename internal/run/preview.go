@@ -18,11 +18,11 @@ func Preview(in plan.Invocation) (*State, error) {
 	}
 	p, r := s.Plan, &s.Resolved
 	r.Kubernetes, r.AdminAccess, r.PublicKey = "<Kubernetes build>", cmp.Or(r.AdminAccess, "<own address>"), "<SSH public key>"
-	if release.IsVersion(p.KubernetesVersion) && !p.BuildsKubernetes {
+	if isExact(p.KubernetesVersion) && !p.BuildsKubernetes {
 		r.Kubernetes = strings.TrimPrefix(p.KubernetesVersion, "v")
 	}
 	s.Target.Kops.Version, s.Target.KubernetesForKops = p.LikelyNewKops(), "<new Kubernetes build>"
-	if release.IsVersion(p.UpgradeKubernetesVersion) {
+	if isExact(p.UpgradeKubernetesVersion) {
 		s.Target.KubernetesForKops = strings.TrimPrefix(p.UpgradeKubernetesVersion, "v")
 	}
 	if len(r.Zones) == 0 {
@@ -36,6 +36,9 @@ func Preview(in plan.Invocation) (*State, error) {
 	s.Kops.version, s.dryRun = p.LikelyKops(), true
 	return s, nil
 }
+
+// isExact reports whether spec is a version that needs no network to resolve.
+func isExact(spec string) bool { return release.IsVersion(spec) && !release.IsAlias(spec) }
 
 // OrPlaceholder returns placeholder in a Preview, and value otherwise.
 func (s *State) OrPlaceholder(value, placeholder string) string {

@@ -65,7 +65,7 @@ var harnessRules = []*rule{
 			on("cannot determine hash for", `cannot determine hash for "(?P<item>[^"]+)"`),
 		},
 		summary: "Could not get {items}[: {names}].",
-		next:    "Check the version and the URL in the error. If the hosts were down, run again, or give this deployer a --mirror.",
+		next:    "Check the version, the URL and the reason in the error. If the hosts were down, run again, or give this deployer a --mirror.",
 	},
 	{
 		id: "name-taken", blame: Harness,

@@ -23,6 +23,8 @@ type Options struct {
 	CacheLimit int64
 	// Mirrors are tried after the public locations of a file.
 	Mirrors []Mirror
+	// AllowMissingChecksum accepts a program that has no published checksum. One from a file:// URL needs none.
+	AllowMissingChecksum bool
 	// Progress, if set, is called as a download advances. Total is negative if unknown.
 	Progress func(ctx context.Context, name string, done, total int64)
 }

@@ -12,7 +12,7 @@ import (
 
 // A Request asks for the build of kops or Kubernetes that a cluster runs.
 type Request struct {
-	// Spec is a version, a build's URL, or a marker's URL.
+	// Spec is a version, an alias (see IsAlias), a build's URL, or a marker's URL.
 	Spec string
 	// Pinned is what an earlier call resolved. The client reuses it if it came from the same marker.
 	Pinned Release
@@ -22,17 +22,17 @@ type Request struct {
 	NodeArch string
 }
 
-// CheckSpec returns an error unless spec is a version or a URL.
+// CheckSpec returns an error unless spec is a version, an alias or a URL.
 func CheckSpec(spec string) error {
-	if !IsVersion(spec) && CheckURL(spec) != nil {
-		return fmt.Errorf("%q is neither a version, such as 1.34.1, nor the URL of a marker, such as %s/release/stable.txt", spec, kubernetesHome)
+	if !IsVersion(spec) && !IsAlias(spec) && CheckURL(spec) != nil {
+		return fmt.Errorf("%q is neither a version, such as 1.34.1, 1.34, stable or latest, nor the URL of a marker, such as %s/stable.txt", spec, kubernetesReleases)
 	}
 	return nil
 }
 
 func locateKubernetes(marker string, value markerValue) Release {
 	version := "v" + value.Version
-	dir := kubernetesHome + "/release"
+	dir := kubernetesReleases
 	if marker != "" {
 		dir = parent(Current(marker))
 	} else if !isPublished(version) {
@@ -52,6 +52,7 @@ func locateKops(marker string, value markerValue) Release {
 
 // Kubernetes resolves the Kubernetes version of a cluster.
 func (c *Client) Kubernetes(ctx context.Context, request Request) (Release, error) {
+	request.Spec = kubernetesMarker(kubernetesReleases, request.Spec)
 	check := func(r Release) (err error) {
 		if request.NodeArch != "" {
 			_, err = c.FindKubelet(ctx, r, request.NodeArch)
@@ -67,12 +68,15 @@ func (c *Client) Kubernetes(ctx context.Context, request Request) (Release, erro
 	})
 }
 
+// KubernetesInSpec returns the build that the kubernetesVersion of a cluster's spec names. As for kops, 1.34 is
+// 1.34.0 there. It returns false for a URL that does not end in a version.
+func KubernetesInSpec(text string) (Release, bool) { return named(text, locateKubernetes) }
+
 // Kops resolves the version of kops.
 func (c *Client) Kops(ctx context.Context, request Request) (Release, error) {
-	check := func(r Release) (err error) {
-		if _, cached := c.cache.lookup(kopsURL(r), "kops"); !cached {
-			_, err = c.transport.find(ctx, "kops "+r.Version, c.transport.mirrorsOfFile(kopsURL(r)))
-		}
+	request.Spec = KopsMarker(request.Spec)
+	check := func(r Release) error {
+		err := c.findProgram(ctx, "kops "+r.Version, kopsURL(r), "kops")
 		if err == nil && request.NodeArch != "" {
 			_, err = c.FindNodeup(ctx, r, request.NodeArch)
 		}

@@ -74,11 +74,35 @@ func scratchDir(parent string) (string, error) {
 	return dir, nil
 }
 
+// lookup ignores a cached program that this client would refuse to download.
+func (c *Client) lookup(address, name string) (entry, bool) {
+	e, ok := c.cache.lookup(address, name)
+	return e, ok && (e.Checksummed || !c.needsChecksum(address))
+}
+
+// findProgram checks that fetch could get the program name from address, without downloading it.
+func (c *Client) findProgram(ctx context.Context, wanted, address, name string) error {
+	if _, cached := c.lookup(address, name); cached {
+		return nil
+	}
+	_, err := c.transport.firstOf(ctx, wanted, c.transport.mirrorsOfFile(address), func(ctx context.Context, home string) error {
+		if err := c.transport.probe(ctx, home); err != nil || !c.needsChecksum(home) {
+			return err
+		}
+		published, err := c.transport.checksum(ctx, home)
+		if err == nil && published == "" {
+			return errNoChecksum
+		}
+		return err
+	})
+	return err
+}
+
 // cached returns the entries of all the names, if they are whole and current.
 func (c *Client) cached(ctx context.Context, address string, names []string) ([]entry, bool) {
 	var entries []entry
 	for _, name := range names {
-		e, ok := c.cache.lookup(address, name)
+		e, ok := c.lookup(address, name)
 		if !ok {
 			return nil, false
 		}

@@ -184,15 +184,15 @@ func TestWithoutAChecksumTheFileMustBeAProgram(t *testing.T) {
 	n, r := newInternet(t), Release{BaseURL: "https://mine.example/1.36.0"}
 	url, cache := r.BaseURL+"/"+platform+"/kops", t.TempDir()
 	n.files[url] = script("anything")
-	_, err = n.client(cache).FetchKops(t.Context(), r, "")
+	_, err = n.lenientClient(cache).FetchKops(t.Context(), r, "")
 	expectError(t, err, "not a program")
 	n.files[url] = program
-	if file, err := n.client(cache).FetchKops(t.Context(), r, ""); err != nil || !strings.Contains(file.Source, "no checksum is published") {
+	if file, err := n.lenientClient(cache).FetchKops(t.Context(), r, ""); err != nil || !strings.Contains(file.Source, "no checksum is published") {
 		t.Errorf("got %+v, %v", file, err)
 	}
 	// A build that is staged again under the same name replaces the cached one.
 	n.put(url, script("again"))
-	if file, err := n.client(cache).FetchKops(t.Context(), r, ""); err != nil || file.Source != url {
+	if file, err := n.lenientClient(cache).FetchKops(t.Context(), r, ""); err != nil || file.Source != url {
 		t.Errorf("got %+v, %v", file, err)
 	}
 }

@@ -122,17 +122,19 @@ func (t *transport) readSmall(ctx context.Context, address string) ([]byte, time
 
 // find returns the first of addresses that has a file, without downloading it.
 func (t *transport) find(ctx context.Context, wanted string, addresses []string) (string, error) {
-	return t.firstOf(ctx, wanted, addresses, func(ctx context.Context, address string) error {
-		// Some proxies and signed URLs refuse HEAD.
-		response, err := t.open(ctx, http.MethodGet, address, http.Header{"Range": {"bytes=0-511"}})
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		start, err := io.ReadAll(io.LimitReader(response.Body, 512))
-		if err != nil {
-			return err
-		}
-		return rejectPage(start)
-	})
+	return t.firstOf(ctx, wanted, addresses, t.probe)
+}
+
+// probe checks that address has a file. It reads the start of it, since some proxies and signed URLs refuse HEAD.
+func (t *transport) probe(ctx context.Context, address string) error {
+	response, err := t.open(ctx, http.MethodGet, address, http.Header{"Range": {"bytes=0-511"}})
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	start, err := io.ReadAll(io.LimitReader(response.Body, 512))
+	if err != nil {
+		return err
+	}
+	return rejectPage(start)
 }

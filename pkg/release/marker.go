@@ -14,24 +14,35 @@ import (
 // readMarker returns a marker's value, and the address that gave it.
 func (c *Client) readMarker(ctx context.Context, marker string) (markerValue, string, error) {
 	var value markerValue
-	from, err := c.transport.firstOf(ctx, "the version in "+display(marker), c.transport.mirrorsOf(marker), func(ctx context.Context, home string) error {
-		body, modified, err := c.transport.readSmall(ctx, home)
-		if err != nil {
-			return err
+	alias, isList := strings.CutPrefix(marker, kopsReleases)
+	from, err := c.transport.firstOf(ctx, "the version in "+display(marker), c.transport.mirrorsOf(marker), func(ctx context.Context, home string) (err error) {
+		if isList {
+			value, err = c.transport.newestKops(ctx, home, alias)
+		} else {
+			value, err = c.transport.markerAt(ctx, home)
 		}
-		if value, err = parseMarker(body); err != nil {
-			return err
-		}
-		if strings.HasPrefix(value.BaseURL, "file:") && !strings.HasPrefix(home, "file:") {
-			return permanent(errors.New("a remote marker names a local file"))
-		}
-		value.Time = modified
-		return nil
+		return err
 	})
 	if err == nil {
 		c.cache.rememberMarker(marker, value)
 	}
 	return value, from, err
+}
+
+func (t *transport) markerAt(ctx context.Context, address string) (markerValue, error) {
+	body, modified, err := t.readSmall(ctx, address)
+	if err != nil {
+		return markerValue{}, err
+	}
+	value, err := parseMarker(body)
+	if err != nil {
+		return markerValue{}, err
+	}
+	if isLocal(value.BaseURL) && !isLocal(address) {
+		return markerValue{}, permanent(errors.New("a remote marker names a local file"))
+	}
+	value.Time = modified
+	return value, nil
 }
 
 // A product turns a marker's value into the location of a build.
@@ -57,7 +68,7 @@ func (c *Client) fromCachedMarker(marker string, locate product) (Release, error
 
 // fromMinor reads the newest patch release of a minor version of Kubernetes.
 func (c *Client) fromMinor(ctx context.Context, marker, minor string) (Release, error) {
-	stable := kubernetesHome + "/release/stable-" + minor + ".txt"
+	stable := kubernetesMarker(kubernetesReleases, minor)
 	if minor == "" || identity(marker) == stable {
 		return Release{}, errors.New("there is no other to try")
 	}

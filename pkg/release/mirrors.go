@@ -8,10 +8,11 @@ import (
 )
 
 const (
-	gcs            = "https://storage.googleapis.com/"
-	kubernetesHome = "https://dl.k8s.io"
-	kopsHome       = "https://artifacts.k8s.io/binaries/kops"
-	kopsStaging    = gcs + "k8s-staging-kops/kops/releases/"
+	gcs                = "https://storage.googleapis.com/"
+	kubernetesHome     = "https://dl.k8s.io"
+	kubernetesReleases = kubernetesHome + "/release"
+	kopsHome           = "https://artifacts.k8s.io/binaries/kops"
+	kopsStaging        = gcs + "k8s-staging-kops/kops/releases/"
 )
 
 // A Mirror says that the files under the URL From are also under To.
@@ -36,7 +37,7 @@ func (m Mirror) apply(address string) (string, bool) {
 
 // publicMirrors map the usual address of a file to its other public ones.
 var publicMirrors = []Mirror{
-	{kubernetesHome + "/release", "https://cdn.dl.k8s.io/release"},
+	{kubernetesReleases, "https://cdn.dl.k8s.io/release"},
 	{kubernetesHome + "/ci", gcs + "k8s-release-dev/ci"},
 }
 

@@ -18,7 +18,7 @@ type TestRequest struct {
 	Marker string
 	// FollowCluster puts the cluster's version before the marker's.
 	FollowCluster bool
-	// Version, if set, is never replaced by another.
+	// Version, if set, is never replaced by another. An alias (see IsAlias) stands for a marker beside Marker.
 	Version string
 	// Pinned are what earlier calls resolved. The client reuses the first that came from the same marker.
 	Pinned []Release
@@ -41,12 +41,7 @@ func packageURL(r Release, kind string) string {
 // FindTests returns the first version whose test package exists, without downloading it.
 func (c *Client) FindTests(ctx context.Context, request TestRequest) (Release, error) {
 	return c.chooseTests(ctx, request, func(r Release) error {
-		address := packageURL(r, "test")
-		if _, ok := c.cache.lookup(address, "e2e.test"); ok {
-			return nil
-		}
-		_, err := c.transport.find(ctx, "the test package", c.transport.mirrorsOfFile(address))
-		return err
+		return c.findProgram(ctx, "the test package", packageURL(r, "test"), "e2e.test")
 	})
 }
 
@@ -72,6 +67,11 @@ func (c *Client) FetchTests(ctx context.Context, request TestRequest, dir string
 
 func (c *Client) chooseTests(ctx context.Context, request TestRequest, use func(Release) error) (Release, error) {
 	marker := request.Marker
+	var minor string
+	if IsAlias(request.Version) {
+		marker = kubernetesMarker(cmp.Or(parent(marker), kubernetesReleases), request.Version)
+		return choose(ctx, "the test package", &minor, []candidate{c.pinnedOrRead(ctx, marker, request.Pinned)}, use)
+	}
 	if request.Version != "" {
 		version, ok := namedVersion(request.Version)
 		if !ok {
@@ -82,7 +82,7 @@ func (c *Client) chooseTests(ctx context.Context, request TestRequest, use func(
 		return r, use(r)
 	}
 
-	minor := minorOf(marker)
+	minor = minorOf(marker)
 	fromCluster := sync.OnceValues(func() (Release, error) { return request.clusterRelease(ctx) })
 	if marker == "" {
 		return choose(ctx, "the test package", &minor, []candidate{{"the cluster", fromCluster}}, use)
@@ -90,17 +90,8 @@ func (c *Client) chooseTests(ctx context.Context, request TestRequest, use func(
 	if request.FollowCluster {
 		return c.followCluster(ctx, marker, fromCluster, use)
 	}
-	first := candidate{marker, func() (Release, error) { return c.fromMarker(ctx, marker, locateKubernetes) }}
-	for _, pinned := range request.Pinned {
-		if pinned.From(marker) {
-			// Once pinned, a marker is not read again: it may have moved.
-			pinned.Source = "pinned; " + strings.TrimPrefix(pinned.Source, "pinned; ")
-			first.get = func() (Release, error) { return pinned, nil }
-			break
-		}
-	}
 	return choose(ctx, "the test package", &minor, []candidate{
-		first,
+		c.pinnedOrRead(ctx, marker, request.Pinned),
 		{"the cluster", func() (Release, error) {
 			r, err := fromCluster()
 			return r.asFallback(marker, r.Source), err
@@ -108,6 +99,19 @@ func (c *Client) chooseTests(ctx context.Context, request TestRequest, use func(
 		{"the cache", func() (Release, error) { return c.fromCachedMarker(marker, locateKubernetes) }},
 		{"the release marker of the same minor version", func() (Release, error) { return c.fromMinor(ctx, marker, minor) }},
 	}, use)
+}
+
+// pinnedOrRead reads a marker only if no earlier call has, since it may have moved.
+func (c *Client) pinnedOrRead(ctx context.Context, marker string, pinned []Release) candidate {
+	return candidate{marker, func() (Release, error) {
+		for _, r := range pinned {
+			if r.From(marker) {
+				r.Source = "pinned; " + strings.TrimPrefix(r.Source, "pinned; ")
+				return r, nil
+			}
+		}
+		return c.fromMarker(ctx, marker, locateKubernetes)
+	}}
 }
 
 // followCluster falls back, within the minor version, for a cluster whose build has no test package.
@@ -131,7 +135,7 @@ func (request TestRequest) clusterRelease(ctx context.Context) (Release, error) 
 	if err != nil {
 		return Release{}, err
 	}
-	r, ok := named(spec, locateKubernetes)
+	r, ok := KubernetesInSpec(spec)
 	if !ok {
 		return Release{}, fmt.Errorf("it reports %q, which is no version", spec)
 	}

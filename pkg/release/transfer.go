@@ -25,13 +25,16 @@ type transfer struct {
 	furthest  int64
 }
 
-// attempt leaves the whole file in the temporary file, checked against its checksum if one is published.
+// attempt leaves the whole file in the temporary file, checked against its published checksum.
 func (t *transfer) attempt(ctx context.Context, address string) error {
 	published, err := t.client.transport.checksum(ctx, address)
 	if err != nil {
 		return err
 	}
 	t.published = cmp.Or(published, t.published)
+	if t.published == "" && t.client.needsChecksum(address) {
+		return cmp.Or(t.client.transport.probe(ctx, address), errNoChecksum) // A file that is missing has no checksum either.
+	}
 	if err := t.receive(ctx, address); err != nil {
 		if t.tempFile.size > t.furthest {
 			t.furthest = t.tempFile.size

@@ -24,6 +24,8 @@ func CheckURL(text string) error {
 	return err
 }
 
+func isLocal(address string) bool { return strings.HasPrefix(address, "file:") }
+
 // parent is the URL of the directory that holds address.
 func parent(address string) string {
 	address, _, _ = strings.Cut(address, "?")

@@ -16,6 +16,13 @@ import (
 
 var checksumLine = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*([0-9a-fA-F]{64})(?:[ \t]+\*?(\S*))?\s*$`)
 
+var errNoChecksum = permanent(errors.New("no SHA-256 is published beside it; --allow-missing-checksum accepts it without one"))
+
+// needsChecksum reports whether a program from address is refused without a published checksum.
+func (c *Client) needsChecksum(address string) bool {
+	return !c.options.AllowMissingChecksum && !isLocal(address)
+}
+
 // Checksum returns the SHA-256 that is published beside the file at address, or "" if there is none.
 func (c *Client) Checksum(ctx context.Context, address string) (sum string, err error) {
 	_, err = c.transport.firstOf(ctx, "a checksum", c.transport.mirrorsOfFile(address), func(ctx context.Context, address string) (err error) {

@@ -24,7 +24,7 @@ func parseVersion(text string) (string, bool) {
 	return m[1], true
 }
 
-// namedVersion is parseVersion for what a person types, who may leave out the patch number.
+// namedVersion is parseVersion for a text in which a missing patch number is 0. Test for an alias first.
 func namedVersion(text string) (string, bool) {
 	if text = strings.TrimSpace(text); shortVersion.MatchString(text) {
 		text += ".0"

@@ -22,7 +22,7 @@ import (
 type resolver struct {
 	kops, versionOnly, fallback bool
 	dir                         string
-	mirrors                     []string
+	downloads                   downloads.Flags
 }
 
 type resolution struct {
@@ -37,7 +37,7 @@ func resolveCommand(output *format) *cobra.Command {
 		Use:   "resolve [MARKER|VERSION]",
 		Short: "Turn a marker, a version or the current cluster into a version and verified binaries",
 		Example: `  kops-e2e resolve                   # kubectl, ginkgo and e2e.test for the current cluster
-  kops-e2e resolve stable-1.34.txt   # or ci/latest.txt, or a marker's URL
+  kops-e2e resolve 1.34              # or stable, ci/latest.txt, or a marker's URL
   kops-e2e resolve --kops 1.36.2 -o json`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -60,13 +60,14 @@ func resolveCommand(output *format) *cobra.Command {
 	flags.BoolVar(&r.versionOnly, "version-only", false, "Download nothing.")
 	flags.BoolVar(&r.fallback, "allow-version-fallback", false, "Fall back to another build when the marker cannot be read, or names a build that is gone.")
 	flags.StringVar(&r.dir, "dir", "", "Put the binaries in this directory. If not given, the paths are in the cache.")
-	flags.StringArrayVar(&r.mirrors, "mirror", nil, "FROM=TO: downloads beneath the URL FROM are also tried beneath TO. Repeatable.")
+	flags.StringArrayVar(&r.downloads.Mirrors, "mirror", nil, "FROM=TO: downloads beneath the URL FROM are also tried beneath TO. Repeatable.")
+	flags.BoolVar(&r.downloads.AllowMissingChecksum, "allow-missing-checksum", false, "Accept a program that has no published checksum.")
 	return cmd
 }
 
 func (r *resolver) resolve(ctx context.Context, spec string) (result resolution, err error) {
 	env := environ.Env(os.Environ())
-	client, err := downloads.NewClient(env, r.mirrors)
+	client, err := downloads.NewClient(env, r.downloads)
 	if err != nil {
 		return result, err
 	}

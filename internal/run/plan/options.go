@@ -30,17 +30,18 @@ type Options struct {
 	NodeInstanceGroupOverrides         flagx.List `desc:"PATH=VALUE to set in each worker instance group. Repeatable."`
 
 	KopsVersionMarker      string     `desc:"The URL of a marker that names the kops build."`
-	KopsVersion            string     `desc:"A released version of kops."`
+	KopsVersion            string     `desc:"A release of kops; 1.N for that version's newest patch; stable for the newest release; or latest for master's last good build."`
 	KopsBinaryPath         string     `desc:"A kops binary on this machine."`
-	KubernetesVersion      string     `desc:"A version of Kubernetes, or the URL of a marker or of a build."`
+	KubernetesVersion      string     `desc:"A version of Kubernetes; 1.N for that version's newest patch; stable or latest; or the URL of a marker or of a build."`
 	KubernetesFeatureGates string     `desc:"Feature gates for every Kubernetes component, separated by commas."`
 	AllowVersionFallback   bool       `desc:"Use another kops or Kubernetes build when its marker cannot be read, or names a build that is gone. Such a run publishes no marker."`
+	AllowMissingChecksum   bool       `desc:"Run a downloaded program that has no published checksum."`
 	Mirror                 flagx.List `desc:"FROM=TO: downloads beneath the URL FROM are also tried beneath TO. Repeatable."`
 
 	UpgradeKopsVersionMarker string        `desc:"Upgrade the cluster with the kops build that this marker names."`
-	UpgradeKopsVersion       string        `desc:"Upgrade the cluster with this released version of kops."`
+	UpgradeKopsVersion       string        `desc:"Upgrade the cluster with this kops, named as for --kops-version."`
 	UpgradeKopsBinaryPath    string        `desc:"Upgrade the cluster with this kops binary."`
-	UpgradeKubernetesVersion string        `desc:"Upgrade the cluster to this version of Kubernetes, or to the URL of a marker or of a build."`
+	UpgradeKubernetesVersion string        `desc:"Upgrade the cluster to this Kubernetes, named as for --kubernetes-version."`
 	UpgradeTimeout           time.Duration `desc:"Time limit for the whole upgrade."`
 	RollingUpdateArgs        string        `desc:"Flags for kops rolling-update, split as a shell would. With any, Upgrade runs kops update and rolling-update in place of reconcile."`
 	SkipStorageMigration     bool          `desc:"Do not rewrite the cluster's stored objects after the upgrade."`

@@ -49,6 +49,9 @@ func (p *Plan) Variables(rec record.Record, project string, version kops.Version
 	}
 	set("KOPS_FEATURE_FLAGS", strings.Join(features, ","))
 	set(downloads.MirrorsVariable, strings.TrimSpace(p.Environ.Get(downloads.MirrorsVariable)+" "+strings.Join(p.Mirror, " ")))
+	if p.AllowMissingChecksum {
+		set(downloads.MissingChecksumVariable, "true")
+	}
 	return env.With()
 }
 

@@ -26,10 +26,11 @@ type FormerKops struct {
 	Build release.Release `json:"build,omitzero"`
 }
 
-// HasReplaced reports whether an upgrade has replaced the kops that a path, a version or a URL names.
+// HasReplaced reports whether an upgrade has replaced the kops that a path, a version, an alias or a URL names.
 func (r Record) HasReplaced(kops string) bool {
+	marker := release.KopsMarker(kops)
 	return kops != "" && slices.ContainsFunc(r.FormerKops, func(f FormerKops) bool {
-		return kops == f.Path || f.Build.From(kops) || release.SameVersion(kops, f.Build.Version) ||
+		return kops == f.Path || f.Build.From(marker) || release.SameVersion(kops, f.Build.Version) ||
 			f.Build.BaseURL != "" && strings.TrimRight(kops, "/") == f.Build.BaseURL
 	})
 }

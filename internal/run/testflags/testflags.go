@@ -33,13 +33,14 @@ type Options struct {
 	Provider      string        `desc:"e2e.test's --provider. If not given, it follows the cluster's cloud."`
 	Env           flagx.List    `desc:"NAME=VALUE to add to the tests' environment; a bare NAME keeps your value. Repeatable."`
 
-	TestPackageURL      string `flag:"test-package-url" desc:"The site that holds the test packages."`
-	TestPackageBucket   string `desc:"A Google Cloud Storage bucket, in place of --test-package-url."`
-	TestPackageDir      string `desc:"The directory of that site, such as release or ci."`
-	TestPackageMarker   string `desc:"The file in that directory that names the version. If not given, latest.txt; but with no --test-package flag, the tests have the cluster's version."`
-	TestPackageVersion  string `desc:"The version of the test package. It beats the marker, and no other ever stands in for it."`
-	UseBuiltBinaries    bool   `desc:"Take ginkgo, e2e.test and kubectl from the run directory, where --build-kubernetes puts them."`
-	UseBinariesFromPath bool   `desc:"Take ginkgo, e2e.test and kubectl from PATH."`
+	TestPackageURL       string `flag:"test-package-url" desc:"The site that holds the test packages."`
+	TestPackageBucket    string `desc:"A Google Cloud Storage bucket, in place of --test-package-url."`
+	TestPackageDir       string `desc:"The directory of that site, such as release or ci."`
+	TestPackageMarker    string `desc:"The file in that directory that names the version. If not given, latest.txt; but with no --test-package flag, the tests have the cluster's version."`
+	TestPackageVersion   string `desc:"The version of the test package; 1.N for that version's newest patch; or stable or latest. It beats the marker, and no other ever stands in for it."`
+	AllowMissingChecksum bool   `desc:"Run a downloaded program that has no published checksum."`
+	UseBuiltBinaries     bool   `desc:"Take ginkgo, e2e.test and kubectl from the run directory, where --build-kubernetes puts them."`
+	UseBinariesFromPath  bool   `desc:"Take ginkgo, e2e.test and kubectl from PATH."`
 }
 
 const defaultSite, defaultDir = "https://dl.k8s.io", "release"
@@ -83,8 +84,8 @@ func (o *Options) Check() error {
 	if o.UseBuiltBinaries && o.UseBinariesFromPath {
 		problems.Addf("give only one of --use-built-binaries and --use-binaries-from-path")
 	}
-	if o.TestPackageVersion != "" && !release.IsVersion(o.TestPackageVersion) {
-		problems.Addf("--test-package-version: %q is not a version, such as v1.34.1", o.TestPackageVersion)
+	if o.TestPackageVersion != "" && !release.IsVersion(o.TestPackageVersion) && !release.IsAlias(o.TestPackageVersion) {
+		problems.Addf("--test-package-version: %q is not a version, such as v1.34.1, 1.34, stable or latest", o.TestPackageVersion)
 	}
 	problems.Check("--test-package-url", release.CheckURL(o.Request().Marker))
 	problems.Check("--env", CheckEnv(o.Env))

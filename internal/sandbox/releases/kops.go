@@ -2,12 +2,17 @@ package releases
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
 const kopsBuilds = "https://storage.googleapis.com/k8s-staging-kops/kops/releases/"
@@ -34,6 +39,22 @@ func CheckKops(version, file string) error {
 		return fmt.Errorf("%w: %s", err, fix)
 	}
 	return program.Close()
+}
+
+// kopsReleases is where GitHub lists kops' releases.
+const kopsReleases = "api.github.com/repos/kubernetes/kops/releases"
+
+// listKops lists the sandbox's own kops, those of s.Kops, and the patches 0 and 1 of each earlier minor version.
+func (s *Server) listKops(w http.ResponseWriter) {
+	versions := append(slices.Sorted(maps.Keys(s.Kops)), tools.KopsVersion)
+	for minor := oldestMinor; minor < newestMinor; minor++ {
+		versions = append(versions, fmt.Sprintf("1.%d.0", minor), fmt.Sprintf("1.%d.1", minor))
+	}
+	var list []map[string]any
+	for _, version := range versions {
+		list = append(list, map[string]any{"tag_name": "v" + version, "prerelease": strings.ContainsAny(version, "-+")})
+	}
+	_ = json.NewEncoder(w).Encode(list) // The client has gone.
 }
 
 // ownKops returns the version in s.Kops that is a directory of urlPath, or "".

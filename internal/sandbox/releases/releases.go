@@ -98,6 +98,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case first && s.Faults.Trigger(fault.ReleasesFlaky),
 		isMarker && s.Launched() && s.Faults.Trigger(fault.MarkerFailsAfterLaunch):
 		http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
+	case r.Host+r.URL.Path == kopsReleases:
+		s.listKops(w)
 	case isMarker:
 		fmt.Fprintln(w, s.marker(r.URL.Path, s.Launched() && s.Faults.Trigger(fault.MarkerMoves)))
 	case strings.HasSuffix(r.URL.Path, "_SHA256SUMS") && s.Tools.Terraform:
@@ -129,6 +131,8 @@ func (s *Server) marker(urlPath string, moved bool) string {
 	if m := minorMarker.FindStringSubmatch(urlPath); m != nil {
 		if minor, _ := strconv.Atoi(m[1]); minor >= oldestMinor && minor <= newestMinor {
 			parts[1] = m[1]
+		} else {
+			s.Say("%s names Kubernetes %s here, since kops %s does not support 1.%s", path.Base(urlPath), tools.KubernetesVersion, tools.KopsVersion, m[1])
 		}
 		if older := strings.Split(tools.OlderKubernetesVersion, "."); s.Tools.OlderKubernetes && m[1] == older[1] {
 			parts = older

@@ -15,7 +15,8 @@ import (
 func Kubernetes(ctx context.Context, s *run.State, spec string, build release.Release, arch string) (string, error) {
 	base, err := s.Releases.FindKubelet(ctx, build, arch)
 	// kops gets a plain version as it is, unless it would look for that in the wrong place.
-	if err == nil && release.IsVersion(spec) && strings.HasPrefix(base, "https://dl.k8s.io/release/") {
+	isPlain := release.IsVersion(spec) || release.IsAlias(spec)
+	if err == nil && isPlain && strings.HasPrefix(base, "https://dl.k8s.io/release/") {
 		return strings.TrimPrefix(build.Version, "v"), nil
 	}
 	return base, err

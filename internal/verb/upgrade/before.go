@@ -71,10 +71,11 @@ func (u *upgrade) readCluster(ctx context.Context) error {
 		u.hasKarpenter = u.hasKarpenter || group.Spec.Manager == "Karpenter"
 	}
 	u.arch = kops.ArchOf(names...)
-	var err error
-	if u.inSpec, err = s.Releases.Kubernetes(ctx, release.Request{Spec: spec.Spec.KubernetesVersion}); err != nil {
-		return fmt.Errorf("reading the spec's kubernetesVersion: %w", err)
+	inSpec, ok := release.KubernetesInSpec(spec.Spec.KubernetesVersion)
+	if !ok {
+		return fmt.Errorf("the spec's kubernetesVersion, %q, does not end in a version", spec.Spec.KubernetesVersion)
 	}
+	u.inSpec = inSpec
 	return nil
 }
 

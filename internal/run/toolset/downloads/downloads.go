@@ -19,12 +19,24 @@ import (
 // MirrorsVariable holds FROM=TO pairs, separated by spaces. It is how the tester learns of the deployer's --mirror.
 const MirrorsVariable = "KOPS_E2E_MIRRORS"
 
+// MissingChecksumVariable is "true" under --allow-missing-checksum. It is how the tester learns of the deployer's flag.
+const MissingChecksumVariable = "KOPS_E2E_ALLOW_MISSING_CHECKSUM"
+
 const limitVariable = "KOPS_E2E_CACHE_MB"
 
-// NewClient returns a client for the user's cache, with these mirrors and the environment's.
-func NewClient(env environ.Env, mirrors []string) (*release.Client, error) {
-	options := release.Options{CacheDir: filepath.Join(env.CacheDir(), "downloads"), Progress: step.Meter}
-	for _, text := range append(strings.Fields(env.Get(MirrorsVariable)), mirrors...) {
+// Flags are what a command line says about downloads.
+type Flags struct {
+	Mirrors              []string
+	AllowMissingChecksum bool
+}
+
+// NewClient returns a client for the user's cache. The environment adds to the flags.
+func NewClient(env environ.Env, flags Flags) (*release.Client, error) {
+	options := release.Options{
+		CacheDir: filepath.Join(env.CacheDir(), "downloads"), Progress: step.Meter,
+		AllowMissingChecksum: flags.AllowMissingChecksum || env.Get(MissingChecksumVariable) == "true",
+	}
+	for _, text := range append(strings.Fields(env.Get(MirrorsVariable)), flags.Mirrors...) {
 		mirror, err := release.ParseMirror(text)
 		if err != nil {
 			return nil, fmt.Errorf("--mirror or %s: %w", MirrorsVariable, err)
