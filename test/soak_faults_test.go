@@ -70,6 +70,7 @@ var soakFaults = []soakFault{
 	{fault: fault.DNSNotServed, rules: []string{"dns-not-served", "dns-stale-resolver"}, passing: true, needs: onAWS},
 	{fault: fault.DNSStaleResolver, rules: []string{"dns-stale-resolver"}, passing: true, needs: onAWS},
 	{fault: fault.APIDown, rules: []string{"api-down", "dns-placeholder"}, passing: true},
+	{fault: fault.WrongVersion, rules: []string{"wrong-version"}},
 	{fault: fault.NodeNeverJoins, rules: []string{"node-not-joined"}, passing: true},
 	{fault: fault.KubeletNoCert, rules: []string{"kubelet-certificate"}, passing: true},
 	{fault: fault.PodCrashLoop, rules: []string{"component-failed", "pod-crash-loop"}, passing: true},

@@ -22,6 +22,7 @@ const (
 	DNSStaleResolver       Name = "dns-stale-resolver"
 	NameServersUnreachable Name = "nameservers-unreachable"
 	APIDown                Name = "api-down"
+	WrongVersion           Name = "wrong-version"
 	SSHDown                Name = "ssh-down"
 	NodeNeverJoins         Name = "node-never-joins"
 	KubeletNoCert          Name = "kubelet-no-cert"
@@ -78,6 +79,7 @@ var Catalogue = []Entry{
 	{DNSStaleResolver, "The system resolver keeps returning the cached placeholder."},
 	{NameServersUnreachable, "The zone's name servers cannot be reached directly."},
 	{APIDown, "The API server refuses connections."},
+	{WrongVersion, "An API server that starts reports Kubernetes 1.34.99, whatever the spec names."},
 	{SSHDown, "Machines accept SSH connections and never answer."},
 	{NodeNeverJoins, "One worker does not join."},
 	{KubeletNoCert, "One kubelet has no serving certificate, and its request is pending."},

@@ -45,7 +45,7 @@ type cluster struct {
 	// originals has each group's first machine, and replacements when each machine with a later template appeared.
 	originals    map[string]machine
 	replacements map[string]time.Time
-	// versions has the version of Kubernetes for each ConfigHash.
+	// versions has the version of Kubernetes that each ConfigHash names.
 	versions map[string]string
 	// registered has the BootID of each machine that has had a Node, and lastNode is the newest Node's resource version.
 	registered map[string]bool

@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -38,12 +39,9 @@ func (c *cluster) noteMachines(ctx context.Context, members []machine) {
 // isReplacement reports whether m has another template than its group's first machine had.
 func (c *cluster) isReplacement(m machine) bool { return !c.replacements[m.BootID].IsZero() }
 
-// readVersion returns the version of Kubernetes that a machine runs. Its template does not name the version, but has
+// readVersion returns the version of Kubernetes that a machine reports. Its template does not name the version, but has
 // the hash of a file that does.
 func (c *cluster) readVersion(ctx context.Context, m machine) (string, error) {
-	if !c.fleet.Tools.OlderKubernetes {
-		return tools.KubernetesVersion, nil
-	}
 	file := path.Join("igconfig", strings.Replace(m.Role, "api-server", "apiserver", 1), m.Group, "nodeupconfig.yaml")
 	data, err := c.readFile(ctx, file)
 	if err != nil {
@@ -56,7 +54,7 @@ func (c *cluster) readVersion(ctx context.Context, m machine) (string, error) {
 	if err := yaml.Unmarshal(data, &config); err != nil {
 		return "", fmt.Errorf("parsing %s: %w", file, err)
 	}
-	return c.fleet.Tools.KubernetesFor(config.KubernetesVersion), nil
+	return cmp.Or(tools.VersionIn(config.KubernetesVersion), tools.KubernetesVersion), nil
 }
 
 // lacksServer reports whether a fault keeps a control-plane machine from starting its API server.

@@ -82,6 +82,14 @@ func TestANodeHasTheVersionOfItsTemplate(t *testing.T) {
 	}
 }
 
+func TestANodeReportsAVersionThatTheSandboxLacks(t *testing.T) {
+	for named, want := range map[string]string{"1.35.0": "1.35.0", "https://dl.k8s.io/ci/v1.36.0-alpha.1.7+abc/": "1.36.0-alpha.1.7+abc"} {
+		c := newTestCluster(t)
+		c.store.version = named
+		c.expectNodes([]machine{worker("a", named)}, "a "+want)
+	}
+}
+
 func TestADeletedNodeStaysDeleted(t *testing.T) {
 	c := newTestCluster(t)
 	members := []machine{worker("a", older)}

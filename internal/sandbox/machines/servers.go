@@ -2,14 +2,22 @@ package machines
 
 import (
 	"context"
+	"fmt"
+	"net"
 	"slices"
 	"sync/atomic"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
 
 // A server is an API server's process. Control-plane machines of one version that run at the same time share a
 // server, which saves CPU time. It stops with the last of them, so a cluster with one such machine has an outage.
 type server struct {
 	*ControlPlane
+	// named is the version that its machines' configuration names, which need not be that of the process.
+	named string
+	// address is where clients reach it: the process' own endpoint, or that of a standIn.
+	address  string
 	machines []machine
 	ready    atomic.Bool
 	// launch runs a program until the server stops. The cluster breaks down if the program ends before that.
@@ -51,22 +59,26 @@ func (c *cluster) startServers(ctx context.Context, members []machine) error {
 		if !m.isControlPlane() || version == "" || c.serverOf(m) != nil || c.lacksServer(m) {
 			continue
 		}
-		if i := slices.IndexFunc(c.servers, func(s *server) bool { return s.version == version }); i >= 0 {
+		if i := slices.IndexFunc(c.servers, func(s *server) bool { return s.named == version }); i >= 0 {
 			c.servers[i].machines = append(c.servers[i].machines, m)
 			continue
 		}
-		plane, err := c.storage.newControlPlane(version)
+		s, err := c.startServer(ctx, version, m)
 		if err != nil {
 			return err
 		}
-		c.servers = append(c.servers, c.startServer(ctx, plane, m))
+		c.servers = append(c.servers, s)
 	}
 	return nil
 }
 
-func (c *cluster) startServer(ctx context.Context, plane *ControlPlane, first machine) *server {
+func (c *cluster) startServer(ctx context.Context, named string, first machine) (*server, error) {
+	plane, err := c.storage.newControlPlane(c.fleet.Tools.KubernetesFor(named))
+	if err != nil {
+		return nil, err
+	}
 	ctx, stop := context.WithCancel(ctx)
-	s := &server{ControlPlane: plane, machines: []machine{first}, stop: stop}
+	s := &server{ControlPlane: plane, named: named, address: plane.Endpoint, machines: []machine{first}, stop: stop}
 	s.launch = func(program func(context.Context) error) {
 		c.programs.Go(func() error {
 			if err := program(ctx); ctx.Err() == nil {
@@ -75,13 +87,43 @@ func (c *cluster) startServer(ctx context.Context, plane *ControlPlane, first ma
 			return nil
 		})
 	}
+	if err := c.startStandIn(ctx, s); err != nil {
+		stop()
+		return nil, err
+	}
 	s.launch(plane.runAPIServer)
 	s.launch(func(ctx context.Context) error {
 		err := plane.await(ctx)
 		s.ready.Store(err == nil)
 		return err
 	})
-	return s
+	return s, nil
+}
+
+// wrongVersion is what an API server reports under the fault of that name.
+const wrongVersion = "1.34.99"
+
+// startStandIn puts a standIn in front of a server whose process is not of the version that it should report.
+func (c *cluster) startStandIn(ctx context.Context, s *server) error {
+	reports := s.named
+	if c.fleet.Faults.Trigger(fault.WrongVersion) {
+		reports = wrongVersion
+	}
+	if reports == s.version {
+		return nil
+	}
+	c.fleet.Say("the API server of %s is Kubernetes %s, and reports %s", c.name, s.version, reports)
+	proxy, err := c.storage.newStandIn(s.Endpoint, reports)
+	if err != nil {
+		return err
+	}
+	s.address = nextEndpoint()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.address)
+	if err != nil {
+		return fmt.Errorf("listening in front of the API server: %w", err)
+	}
+	s.launch(func(ctx context.Context) error { return proxy.serve(ctx, listener) })
+	return nil
 }
 
 // electLeader reports whether a server is ready. The controllers and the simulation use the one that started first,
@@ -101,7 +143,7 @@ func (c *cluster) publishServers() {
 	for _, s := range c.servers {
 		for _, m := range s.machines {
 			if s.ready.Load() {
-				endpoints[m.BootID] = s.Endpoint
+				endpoints[m.BootID] = s.address
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // OlderKubernetesVersion is the version from which a cluster can be upgraded to KubernetesVersion.
@@ -15,12 +16,21 @@ var olderKubernetes = tool{"kubernetes-" + OlderKubernetesVersion, "under a minu
 }}
 
 // versionText matches a version by itself or as a directory in a URL.
-var versionText = regexp.MustCompile(`(?:^|/)v?1\.(\d+)\.\d+(?:$|[-+/])`)
+var versionText = regexp.MustCompile(`(?:^|/)v?(1\.(\d+)\.\d+(?:[-+][^/]*)?)(?:$|/)`)
+
+// VersionIn returns the version of Kubernetes in text, without a "v", or "". text is a version or a URL.
+func VersionIn(text string) string {
+	m := versionText.FindStringSubmatch(strings.ReplaceAll(text, "%2B", "+"))
+	if m == nil {
+		return ""
+	}
+	return m[1]
+}
 
 // minorOf returns the minor number of the version in text, or 0.
 func minorOf(text string) (minor int) {
 	if m := versionText.FindStringSubmatch(text); m != nil {
-		minor, _ = strconv.Atoi(m[1]) // An overflow gives the largest number.
+		minor, _ = strconv.Atoi(m[2]) // An overflow gives the largest number.
 	}
 	return minor
 }
