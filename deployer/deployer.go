@@ -98,10 +98,17 @@ func runsCommands(o types.Options) bool {
 // later to skip the tester, and does not call Down after a failed Init. So if the tester must not run, Init
 // runs Down itself, if --down was given, and then fails.
 func (d *deployer) Init() error {
-	if err := d.call(run.Init); err != nil || d.common.ShouldUp() {
+	if err := d.call(run.Init); err != nil {
 		return err
 	}
+	mistake := d.given.CheckUpgradeFlags()
+	if d.common.ShouldUp() {
+		return mistake
+	}
 	err := d.call(func(ctx context.Context, s *run.State) error {
+		if mistake != nil {
+			return mistake
+		}
 		if s.Plan.Upgrade.Wanted && s.Plan.Build {
 			return errors.New("this program upgrades to a --build only together with --up")
 		}
@@ -129,6 +136,9 @@ func prepareCluster(ctx context.Context, s *run.State, common types.Options) err
 		if err := step.Do(ctx, upgrade.Verb.Name, func(ctx context.Context) error { return upgrade.Verb.Run(ctx, s) }); err != nil {
 			return err
 		}
+	}
+	if common.ShouldTest() {
+		return kubeconfig.WithCluster(ctx, s, func(ctx context.Context) error { return kubeconfig.Verify(ctx, s) })
 	}
 	if !runsCommands(common) {
 		return nil
@@ -174,9 +184,8 @@ func (d *deployer) Finish() error {
 func (d *deployer) Kubeconfig() (string, error) {
 	path := environ.Env(os.Environ()).With(d.given.Variables()...).Kubeconfig()
 	err := d.call(func(ctx context.Context, s *run.State) error {
-		return kubeconfig.WithCluster(ctx, s, func(ctx context.Context) error {
+		return kubeconfig.WithCluster(ctx, s, func(context.Context) error {
 			path = s.Kubeconfig
-			kubeconfig.RecordServerVersion(ctx, s)
 			return nil
 		})
 	})

@@ -48,6 +48,10 @@ func run(ctx context.Context, options *testflags.Options, env environ.Env, conso
 		}
 		s.failed, s.rerun = last, last.Patterns()
 	}
+	// As the deployer does: kops would misread it.
+	if err := os.Unsetenv("AZURE_STORAGE_ACCOUNT"); err != nil {
+		return err
+	}
 	cluster, err := target.Open(env)
 	if err != nil {
 		return err
@@ -55,12 +59,9 @@ func run(ctx context.Context, options *testflags.Options, env environ.Env, conso
 	err = step.Do(ctx, "Prepare tests", func(ctx context.Context) error {
 		return step.Run(ctx,
 			step.Step{Name: "read cluster", Do: func(ctx context.Context) (err error) { s.cluster, err = readFacts(ctx, cluster); return err }},
+			step.Step{Name: "check server version", Do: func(ctx context.Context) error { return cluster.Verify(ctx, target.Expectation{}) }},
 			step.Step{Name: "get binaries", Do: func(ctx context.Context) error { return s.getBinaries(ctx, cluster, env) }})
 	})
-	// The deployer has done this for a tester that it runs.
-	if env.Get("KUBETEST2_RUN_ID") == "" {
-		cluster.NoteVersion(ctx, cluster.Record.Kubernetes.Version)
-	}
 	if warning := release.SkewWarning(s.binaries.Release.Version, s.cluster.kubernetes); warning != "" {
 		klog.Warning(warning)
 		step.SetMetadata(ctx, "test-package-skew-warning", warning)
@@ -76,10 +77,6 @@ func run(ctx context.Context, options *testflags.Options, env environ.Env, conso
 
 	driver, err := writeStorageDriver(s.cluster, s.runDir)
 	if err != nil {
-		return err
-	}
-	// As the deployer does: kops, which some tests run, would misread it.
-	if err := os.Unsetenv("AZURE_STORAGE_ACCOUNT"); err != nil {
 		return err
 	}
 	return s.runGinkgo(ctx, driver, env)

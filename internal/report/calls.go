@@ -56,8 +56,7 @@ func (r *Report) BeforeTester(ctx context.Context, runDir string) error {
 		}
 	}
 	changes := map[string]string{
-		"tester-version": "", "job-version": "", "tests-warning": "", "test-package-skew-warning": "", "kubernetes-server-version-warning": "",
-		"pre-test-warning": "",
+		"tester-version": "", "job-version": "", "tests-warning": "", "test-package-skew-warning": "", "pre-test-warning": "",
 	}
 	r.call.quoted = nonStrings(r.dir)
 	for key, raw := range r.call.quoted {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kubetest2/pkg/artifacts"
 	"sigs.k8s.io/kubetest2/pkg/types"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/shellenv"
@@ -30,6 +31,7 @@ type Call struct {
 	// Recorded is that of plan.Invocation.
 	Recorded bool
 
+	flags *pflag.FlagSet
 	// shellCluster is the one that `kops-e2e env` has pointed the shell at, or "".
 	shellCluster string
 }
@@ -43,6 +45,7 @@ func NewCall() (*Call, *pflag.FlagSet, error) {
 	}
 	envErr := Unsetenv(append(shellenv.Exported(env), shellenv.Variable)...)
 	flags, err := flagx.New(&c.Options)
+	c.flags = flags
 	// client-go logs ten lines about its feature gates on first use. Using them before -v is parsed prevents that.
 	features.FeatureGates().Enabled(features.WatchListClient)
 	logging := flag.NewFlagSet("", flag.ContinueOnError)
@@ -50,6 +53,25 @@ func NewCall() (*Call, *pflag.FlagSet, error) {
 	flags.AddGoFlagSet(logging)
 	logging.VisitAll(func(f *flag.Flag) { flags.Lookup(f.Name).Hidden = f.Name != "v" })
 	return c, flags, errors.Join(envErr, err)
+}
+
+// CheckUpgradeFlags fails if the call gives flags for new versions and all are empty, as after a script's failed curl.
+// It would otherwise test the old version.
+func (c *Call) CheckUpgradeFlags() error {
+	var empty string
+	for _, name := range []string{"upgrade-kops-binary-path", "upgrade-kops-version", "upgrade-kops-version-marker", "upgrade-kubernetes-version"} {
+		given := c.flags.Lookup(name)
+		if given.Value.String() != "" {
+			return nil
+		}
+		if given.Changed {
+			empty = "--" + name
+		}
+	}
+	if empty == "" {
+		return nil
+	}
+	return failure.Cause{Rule: failure.UpgradeEmpty, Key: empty}.Errorf("%s is empty, so there is no version to upgrade to: give it a value, or leave it out", empty)
 }
 
 // Variables are the NAME=VALUE entries of --env, which may hold secrets.

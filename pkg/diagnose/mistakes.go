@@ -12,6 +12,12 @@ import (
 var mistakeRules = []*rule{
 	invalidSpec,
 	{
+		id: "upgrade-empty", blame: Harness,
+		patterns: []pattern{on("is empty, so there is no version", `(?P<key>--upgrade-\S+) is empty, so there is no version to upgrade to`)},
+		summary:  "The job asks for an upgrade, and {key} is empty.",
+		next:     "Check the command or the variable that gives its value. A call that should not upgrade must leave the flag out.",
+	},
+	{
 		id: "kops-too-old", blame: Harness,
 		patterns: []pattern{on("kops upgrade is required", `kops upgrade is required`), on("is not yet supported", `version of [Kk]ubernetes is not yet supported`)},
 		summary:  "The job's kops is too old for its Kubernetes or its channel.",

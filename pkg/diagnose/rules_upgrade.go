@@ -34,6 +34,30 @@ var upgradeRules = []*rule{
 		next:     "The report's timeline shows each outage. A single control-plane machine always has one, as does a Deployment with one replica.",
 	},
 	{
+		id: "disruption-unknown", blame: Harness,
+		patterns: []pattern{on("--max-upgrade-disruption of", `was not watched, so it cannot pass the --max-upgrade-disruption of (?P<item>[^\s:]+)`)},
+		summary:  "A part of the upgrade was not watched, so its outages may be over the limit of {items}.",
+		next:     "Measure the upgrade on a new cluster, in one call. To finish this one, run it again without --max-upgrade-disruption.",
+	},
+	{
+		id: "upgrade-unfinished", blame: Cluster,
+		patterns: []pattern{on("so no test may run", `the last upgrade of (?P<key>\S+) has not passed, so no test may run`)},
+		summary:  "No test ran, since the last upgrade of {key} has not passed.",
+		next:     "Run the same upgrade again, which resumes it.",
+	},
+	{
+		id: "wrong-version", blame: Cluster,
+		patterns: []pattern{on(", and should run ", `the API server reports (?P<key>\S+), and should run (?P<item>\S+)`)},
+		summary:  "The API server reports {key}, and should run {items}.",
+		next:     "After a change of the spec, roll the control plane with kops reconcile cluster. For your own build, check that its URL ends in its version.",
+	},
+	{
+		id: "version-unknown", blame: Harness,
+		patterns: []pattern{on("cannot check the version of", `cannot check the version of (?P<key>\S+): `)},
+		summary:  "The call cannot tell whether {key} runs the version in its spec.",
+		next:     "The error says whether the API server or the state store did not answer. Check that one, and run the call again.",
+	},
+	{
 		id: "migration-webhook", blame: Cluster,
 		patterns: []pattern{on("cannot migrate ", `cannot migrate (?P<item>[^:]+?), because the webhook (?P<key>[^:]+?) cannot be called`)},
 		summary:  "The storage migration failed[ for {items}], because the API server cannot call the webhook {key}.",

@@ -29,6 +29,11 @@ var samples = map[string][2]string{
 	"left-behind":            {`node n1 (v1.33.4) was left behind: it should report v1.34.3`, "did not reach node n1 (v1.33.4)."},
 	"kubeconfig-broken":      {`the kubeconfig from before the upgrade no longer works for https://api.a.b: Unauthorized`, "for https://api.a.b, so"},
 	"disruption-exceeded":    {`the outages took 1m3s, over the --max-upgrade-disruption of 30s: the API server for 1m3s`, "took 1m3s in total, over the limit of 30s."},
+	"disruption-unknown":     {`a part of the upgrade was not watched, so it cannot pass the --max-upgrade-disruption of 30s`, "over the limit of 30s."},
+	"upgrade-empty":          {`Error: --upgrade-kops-version is empty, so there is no version to upgrade to`, "and --upgrade-kops-version is empty."},
+	"upgrade-unfinished":     {`Error: the last upgrade of a.b has not passed, so no test may run on it`, "upgrade of a.b has not passed."},
+	"wrong-version":          {`Error: the API server reports v1.34.3, and should run v1.35.0`, "reports v1.34.3, and should run v1.35.0."},
+	"version-unknown":        {`Error: cannot check the version of a.b: gave up after 1m0s`, "whether a.b runs"},
 	"task-failing":           {`kops was still retrying LaunchTemplate/nodes: api error UnauthorizedOperation: no`, "update LaunchTemplate/nodes: api error UnauthorizedOperation: no."},
 	"upgrade-timeout":        {`Error: roll cluster: reached the --upgrade-timeout of 2h0m0s: rolling nodes-a`, "limit of 2h0m0s."},
 	"not-owned": {

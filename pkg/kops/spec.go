@@ -25,6 +25,7 @@ type ClusterSpec struct {
 	Project       string
 	// KubernetesVersion is a version, or the URL of a build.
 	KubernetesVersion string
+	KubeAPIServer     struct{ Image string }
 	CloudLabels       map[string]string
 	MasterPublicName  string
 	DNSZone           string

@@ -48,7 +48,7 @@ type job struct {
 	// preview is nil until check has passed.
 	preview   *run.State
 	selection run.Selection
-	// mistake is an error in the tester's or the user's commands. If it is set, only Down runs.
+	// mistake is an error in what the call should run before Down. If it is set, only Down runs.
 	mistake error
 	// folder holds the artifacts of the call's cluster.
 	folder folder.Claim
@@ -146,6 +146,9 @@ func (j *job) check(ctx context.Context) error {
 	if err := j.checkCommands(); err != nil {
 		mistakes = append(mistakes, err)
 	}
+	if err := j.call.CheckUpgradeFlags(); err != nil {
+		mistakes = append(mistakes, err)
+	}
 	if !j.deletesExisting() {
 		problems = append(problems, mistakes...)
 	}
@@ -153,7 +156,7 @@ func (j *job) check(ctx context.Context) error {
 	var planErr error
 	in := j.call.Invocation(j.options)
 	j.preview, planErr = run.Preview(in)
-	if planErr == nil && !j.hasResults() && !j.Down && len(j.preTest)+len(j.postTest) == 0 {
+	if planErr == nil && len(mistakes) == 0 && !j.hasResults() && !j.Down && len(j.preTest)+len(j.postTest) == 0 {
 		problems.Addf("there is nothing to do: give --build, --up, --test or --down, or a version to upgrade to")
 	}
 	// The list of failed tests is in the cluster's own folder.

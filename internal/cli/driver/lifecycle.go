@@ -106,10 +106,6 @@ func (e *execution) lifeCycle() error {
 	if e.Test == "" && len(e.testerArgs) > 0 {
 		klog.Warning("the arguments after -- are not used, since there is no --test")
 	}
-	if warning := e.emptyUpgradeWarning(); warning != "" {
-		klog.Warning(warning)
-		step.SetMetadata(e.shutdown.work, "upgrade-warning", warning)
-	}
 	err := cmp.Or(run.Init(e.shutdown.work, e.state), e.mistake, artifactsErr)
 	setUp := err == nil
 	for _, v := range e.verbs() {

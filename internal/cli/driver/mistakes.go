@@ -57,17 +57,6 @@ func (j *job) checkCommands() error {
 	return problems.Err()
 }
 
-// emptyUpgradeWarning is for a script whose variable for the new version is unset. An empty value means unset for
-// every flag, so the call is valid, but it tests the old version.
-func (j *job) emptyUpgradeWarning() (warning string) {
-	j.flags.Visit(func(f *pflag.Flag) {
-		if strings.HasPrefix(f.Name, "upgrade-") && f.Value.String() == "" && !j.preview.Plan.Upgrade.Wanted {
-			warning = "--" + f.Name + " is empty, so this call does not upgrade the cluster"
-		}
-	})
-	return warning
-}
-
 // checkProgram checks that the first word of a command can be a program's name.
 func (j *job) checkProgram(word string) error {
 	if strings.HasPrefix(word, "-") || strings.TrimSpace(word) == "" {

@@ -13,18 +13,20 @@ func TestMistakesAreRefusedBeforeAnyVerb(t *testing.T) {
 		t.Fatal(err)
 	}
 	for line, want := range map[string]string{
-		"--up|--dry-run|--test=kop":                       "did you mean --test=kops?",
-		"--up|--dry-run|--test=exec":                      "--test=exec has no command",
-		"--up|--dry-run|--test=exec|--| ":                 "--test=exec has no command",
-		"--up|--down|--|--focus-regex=x":                  "add --test=kops",
-		"--up|--pre-test-cmd=kubectl get nodes":           "as in kubectl,get,nodes",
-		"--up|--post-test-cmd=sh|--post-test-cmd=-c":      "each use of the flag is one command",
-		`--up|--pre-test-cmd=sh,-c,echo "hi"`:             "separate the words with commas",
-		"--up|--pre-test-cmd=./missing.sh":                "./missing.sh, the first command after Up, cannot be run",
-		"--up|--test=kops|--focus-regex=x":                "it goes after --",
-		"--up|--dry-run|--test=exec|--|kubectl get nodes": "leave out the quotes",
-		"--up|--test=exec|--|ok.sh":                       "write ./ok.sh",
-		"--up|--zones=us-east-1a":                         "it goes in --create-args",
+		"--up|--dry-run|--test=kop":                              "did you mean --test=kops?",
+		"--up|--dry-run|--test=exec":                             "--test=exec has no command",
+		"--up|--dry-run|--test=exec|--| ":                        "--test=exec has no command",
+		"--up|--down|--|--focus-regex=x":                         "add --test=kops",
+		"--up|--pre-test-cmd=kubectl get nodes":                  "as in kubectl,get,nodes",
+		"--up|--post-test-cmd=sh|--post-test-cmd=-c":             "each use of the flag is one command",
+		`--up|--pre-test-cmd=sh,-c,echo "hi"`:                    "separate the words with commas",
+		"--up|--pre-test-cmd=./missing.sh":                       "./missing.sh, the first command after Up, cannot be run",
+		"--up|--test=kops|--focus-regex=x":                       "it goes after --",
+		"--up|--dry-run|--test=exec|--|kubectl get nodes":        "leave out the quotes",
+		"--up|--test=exec|--|ok.sh":                              "write ./ok.sh",
+		"--up|--down|--upgrade-kubernetes-version=":              "Error: --upgrade-kubernetes-version is empty",
+		"--upgrade-kops-version=|--upgrade-kops-version-marker=": "--upgrade-kops-version-marker is empty",
+		"--up|--zones=us-east-1a":                                "it goes in --create-args",
 	} {
 		exit, calls, out := w.run(strings.Split(line, "|")...)
 		if exit != exitUsage || calls != "" || !strings.Contains(out, want) {
@@ -41,6 +43,7 @@ func TestAMistakeDoesNotKeepAClusterRunning(t *testing.T) {
 		{"--|--parallel=2", "the arguments after -- are not used", 0},
 		{"--pre-test-cmd=echo hi", `Error: --pre-test-cmd: "echo hi" is no program`, exitFailed},
 		{"--test=kops|--|--no-such-flag", "Error: --test=kops: unknown flag", exitFailed},
+		{"--test=sh|--upgrade-kubernetes-version=", "Error: --upgrade-kubernetes-version is empty", exitFailed},
 		{"--test=missing", "Error: --test=missing: there is no program", exitFailed},
 		{"--test=sh|--artifacts=/dev/null/x", "Error: --artifacts: name a directory that can be written", exitFailed},
 	} {

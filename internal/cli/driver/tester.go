@@ -41,7 +41,9 @@ func isLost(err error) bool {
 
 // runTester runs the tester, and records its results.
 func (e *execution) runTester(ctx context.Context) error {
-	kubeconfig.RecordServerVersion(ctx, e.state)
+	if err := kubeconfig.Verify(ctx, e.state); err != nil {
+		return err
+	}
 	waiting, cancel := poll.Within(ctx, reportWait)
 	defer cancel()
 	if err := e.reporter.do(waiting, func(r *report.Report) error { return r.BeforeTester(ctx, e.RunDir()) }); err != nil {

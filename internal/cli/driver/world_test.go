@@ -41,7 +41,7 @@ eval "$SCRIPT"
 "export kubeconfig") cp "$HOME/exported" "$KUBECONFIG" ;;
 "get cluster")
   [ -e "$HOME/run" ] || { echo 'Error: cluster not found "c.k8s.local"' >&2; exit 1; }
-  echo '{"metadata": {"name": "c.k8s.local"}, "spec": {"cloudLabels": {"kubetest2-kops-run": "'"$(cat "$HOME/run")"'"}}}' ;;
+  echo '{"metadata": {"name": "c.k8s.local"}, "spec": {'"$(cat "$HOME/spec")"', "cloudLabels": {"kubetest2-kops-run": "'"$(cat "$HOME/run")"'"}}}' ;;
 "get instancegroups") echo '[]' ;;
 "validate cluster")
   if grep -qx test "$HOME/calls"; then note recheck; fi
@@ -60,6 +60,8 @@ esac
 type world struct {
 	t            *testing.T
 	home, server string
+	// upgrade goes in the record of the cluster that a call without --up finds.
+	upgrade record.Upgrade
 }
 
 func newWorld(t *testing.T, failing string) world {
@@ -81,7 +83,7 @@ func newWorld(t *testing.T, failing string) world {
 	}
 	for name, content := range map[string]string{
 		"bin/kops": fakeKops, "bin/make": fakeMake, "bin/kubetest2-tester-sh": fakeTester, "bin/kubetest2-tester-kops": fakeTester,
-		"checkout/Makefile": "", "calls": "", "exported": fmt.Sprintf(exported, w.server),
+		"checkout/Makefile": "", "calls": "", "spec": `"kubernetesVersion": "1.34.3"`, "exported": fmt.Sprintf(exported, w.server),
 	} {
 		w.write(name, content)
 	}
@@ -131,7 +133,7 @@ func (w world) addCluster() {
 	w.write("run", "1")
 	err := record.Open(os.Environ()).Save(w.t.Context(), record.Record{
 		Cluster: clusterName, Cloud: "digitalocean", StateStore: "do://store", RunInfo: owner.RunInfo{Run: "1"},
-		Kops: release.Release{Version: "1.36.2", BaseURL: w.server + "/kops/1.36.2"},
+		Kops: release.Release{Version: "1.36.2", BaseURL: w.server + "/kops/1.36.2"}, Upgrade: w.upgrade,
 	})
 	if err != nil {
 		w.t.Fatal(err)

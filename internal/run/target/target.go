@@ -16,7 +16,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
@@ -66,6 +65,8 @@ func NotSelected(cluster string, reason error) error {
 	return failure.Cause{Rule: failure.ClusterNotSelected, Key: cluster}.Errorf("cannot select the cluster %s: %w", cluster, reason)
 }
 
+var errNoKops = errors.New("kops is neither in $KOPS nor on PATH")
+
 // Kops returns a client for the kops that made the cluster, or else for any.
 func (c *Cluster) Kops() (kops.Client, error) {
 	client := kops.Client{Commands: kops.Commands{Cluster: c.Name}}
@@ -77,28 +78,12 @@ func (c *Cluster) Kops() (kops.Client, error) {
 			return client, nil
 		}
 	}
-	return client, errors.New("kops is neither in $KOPS nor on PATH")
+	return client, errNoKops
 }
 
 // ServerVersion returns the version that the API server reports.
 func (c *Cluster) ServerVersion(ctx context.Context) (string, error) {
 	return kube.ServerVersion(ctx, c.Client)
-}
-
-// NoteVersion logs and records the API server's version. It warns if that differs from asked, unless asked is "".
-func (c *Cluster) NoteVersion(ctx context.Context, asked string) {
-	version, err := c.ServerVersion(ctx)
-	if err != nil {
-		klog.Warningf("the version of %s is unknown: %s", c.Name, step.OneLine(err.Error()))
-		return
-	}
-	klog.Infof("the API server of %s at %s reports %s", c.Name, c.REST.Host, version)
-	step.SetMetadata(ctx, "kubernetes-server-version", version)
-	if asked != "" && !release.SameVersion(asked, version) {
-		warning := fmt.Sprintf("the run asked for Kubernetes %s, and the API server reports %s", asked, version)
-		klog.Warning(warning)
-		step.SetMetadata(ctx, "kubernetes-server-version-warning", warning)
-	}
 }
 
 // Version returns the version or build that the API server runs, or else that of the cluster's spec.

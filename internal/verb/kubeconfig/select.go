@@ -6,14 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
-	"k8s.io/klog/v2"
+	"slices"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
-	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/find"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
@@ -37,25 +36,18 @@ func WithCluster(ctx context.Context, s *run.State, command func(context.Context
 	})
 }
 
-// RecordServerVersion records the version that the tests will run against. Call it inside WithCluster.
-func RecordServerVersion(ctx context.Context, s *run.State) {
-	if s.Record().Upgrade.Unfinished() {
-		const warning = "the cluster's last upgrade did not finish, so some machines may have the old versions; run the upgrade again to resume it"
-		klog.Warning(warning)
-		step.SetMetadata(ctx, "upgrade-warning", warning)
-	}
+// Verify fails unless the cluster is what the job named. Call it at the end of Up, or inside WithCluster.
+func Verify(ctx context.Context, s *run.State) error {
 	cluster, err := target.Open(s.Environ())
 	if err != nil {
-		klog.V(1).Infof("the API server's version is unknown: %v", err)
-		return
+		return err
 	}
-	asked := cluster.Record.Kubernetes.Version
-	if s.Record().Upgrade.Begun() {
-		asked = s.Record().Kubernetes.Version
-	} else if !s.Plan.Up && release.IsVersion(s.Resolved.KubernetesSpec) {
-		asked = s.Resolved.KubernetesSpec
+	gates := s.Plan.Readiness
+	expected := target.Expectation{MayBeDown: slices.Contains(gates.Skip, ready.API) || slices.Contains(gates.Warn, ready.API)}
+	if !release.IsAlias(s.Resolved.KubernetesSpec) {
+		expected.Version = s.Resolved.KubernetesSpec
 	}
-	cluster.NoteVersion(ctx, asked)
+	return cluster.Verify(ctx, expected)
 }
 
 func selectCluster(ctx context.Context, s *run.State) error {

@@ -162,6 +162,7 @@ func (u *up) launchSteps() []step.Step {
 		{Name: "update cluster", Do: u.update, Commands: c.updateCommands},
 		{Name: "check name again", Do: u.name.checkNoConflict, After: []string{"update cluster"}, Omit: !u.hasSweeper},
 		{Name: "wait until ready", Do: u.waitUntilReady, Commands: c.validateCommands, After: []string{"update cluster"}},
+		{Name: "check server version", Do: c.verify, After: []string{"wait until ready"}},
 		{Name: "download tests", Do: u.preflight.downloadTests, After: []string{"update cluster"}, Omit: !u.p.DownloadsTests},
 		{Name: "find SSH user", Do: c.findSSHUser, After: []string{"update cluster"}, Omit: u.s.Record().SSHUser != ""},
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/verb/kubeconfig"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/nodebinaries"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
@@ -69,3 +70,5 @@ func (f preflight) downloadTests(ctx context.Context) error {
 	_, err := f.s.Releases.FetchTests(ctx, f.testRequest(), f.p.RunDir)
 	return step.Warn(err)
 }
+
+func (c creation) verify(ctx context.Context) error { return kubeconfig.Verify(ctx, c.s) }
