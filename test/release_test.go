@@ -90,17 +90,15 @@ func TestTheTestsFollowTheCluster(t *testing.T) {
 			}
 			return r.URL.Path == "/release/latest.txt"
 		})
-		w.start(small("--up", "--test=kops")...).passes().neverSays(`another minor version|the run asked for`)
+		w.start(small("--up", "--test=kops")...).passes().neverSays(`another minor version`)
 		w.expectMetadata("test-package-version", "v1.34.3")
 		w.expectMetadata("kubernetes-server-version", "v1.34.3")
 
 		w.start(small("--kubernetes-version=1.33.1", "--test=kops", "--", "--test-package-marker=latest.txt")...).passes()
 		w.matches("the warning", w.metadata()["test-package-skew-warning"], `tests are of v1.37.0-alpha.1 and the cluster runs v1.34.3`)
-		w.expectMetadata("kubernetes-server-version-warning", "the run asked for Kubernetes 1.33.1, and the API server reports v1.34.3")
 
 		w.start(small("--test=kops")...).passes()
 		w.expectMetadata("test-package-skew-warning", "")
-		w.expectMetadata("kubernetes-server-version-warning", "")
 	})
 }
 

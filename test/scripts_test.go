@@ -63,15 +63,16 @@ func TestScriptThatUpgrades(t *testing.T) {
 	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.setenv("BUILD_ID=7")
-		w.script(`K="kubetest2 kops --cloud-provider=aws"; B=--kops-binary-path=` + toolCache.Kops() + `
+		w.script(`K="kubetest2 kops --cloud-provider=aws"; B=--kops-binary-path=`+toolCache.Kops()+`
 			$K --down $B
 			trap '$K --down $B' EXIT
-			$K --up --env-file=env --control-plane-size=1 --kops-version=1.36.2 --kubernetes-version=https://dl.k8s.io/release/stable-1.33.txt --validation-count=1 ` + shell.Quote(smallArgs) + `
+			$K --up --env-file=env --control-plane-size=1 --kops-version=1.36.2 --kubernetes-version=https://dl.k8s.io/release/stable-1.33.txt --validation-count=1 `+shell.Quote(oneWorker)+`
 			. ./env; export KOPS_STATE_STORE
 			$KOPS edit cluster $CLUSTER_NAME --set=spec.kubernetesVersion=1.34.3; $KOPS update cluster $CLUSTER_NAME --yes --allow-kops-downgrade
+			$KOPS rolling-update cluster $CLUSTER_NAME --yes --instance-group-roles=control-plane `+shortWaits+`
 			$K --test=kops $B -- --test-package-marker=stable.txt
 			$K --test=exec -- true`,
-		).expectPassed("Down Up Test Test Down").says(`test-package is v1.34.3: read from`)
+		).expectPassed("Down Up Test Test Down").says(`test-package is v1.34.3: read from`, `reports v1.34.3`)
 		w.expectMetadata("kubernetes-version", "v1.33.3")
 	})
 }

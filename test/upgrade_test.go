@@ -38,7 +38,7 @@ func (p *process) expectUpgraded() {
 		`Will modify resources`, `roll cluster: rolling \S+; old machines left: [12] of 2`, `every kubelet report v1.34.3`, `test-package is v1.34.3`, `6 Passed`)
 	for key, want := range map[string]string{
 		"kubernetes-version": "v1.33.4", "upgrade-kubernetes-version": "v1.34.3", "kubernetes-server-version": "v1.34.3", "job-version": "v1.34.3",
-		"kubernetes-server-version-warning": "", "test-package-skew-warning": "", "upgrade-pending-changes": "", "upgrade-objects-failed": "0",
+		"test-package-skew-warning": "", "upgrade-pending-changes": "", "upgrade-objects-failed": "0",
 	} {
 		w.expectMetadata(key, want)
 	}
@@ -127,6 +127,8 @@ func TestUpgradeOfKopsAloneInSeparateCalls(t *testing.T) {
 		w.expectCalls(before, a, urlOfA, "get cluster")
 		w.expectCalls(after, b, releases.KopsBaseURL(b), "update cluster", "rolling-update cluster", "validate cluster", "toolbox dump")
 		w.expectMetadata("kops-version", a)
+		call("--upgrade-kops-version-marker="+releases.KopsMarker(b), "--max-upgrade-disruption=1h").passes()
+		w.takeCalls("")
 
 		w.check(os.RemoveAll(w.work + "/_rundir"))
 		call("--test=exec", "--", "kops", "get", "cluster").passes()
@@ -185,7 +187,7 @@ func TestUpgradeRefusesBeforeItChangesAnything(t *testing.T) {
 			fails().says(`this call may not replace its machines`).neverSays(`switch versions`)
 		w.as(elsewhere, small(append(call, "--cluster-name=missing.k8s.local", "--artifacts=missing")...)...).
 			fails().says(`no record of it, so check --cluster-name and KOPS_STATE_STORE`)
-		w.start(unbooted("--down", oneWorker, "--dump-timeout=1s", "--upgrade-kubernetes-version=")...).passes().says(`--upgrade-kubernetes-version is empty, so`)
+		w.start(unbooted("--down", oneWorker, "--dump-timeout=1s", "--upgrade-kubernetes-version=")...).fails().says(`--upgrade-kubernetes-version is empty, so`)
 		w.expectClean()
 	})
 }
@@ -223,10 +225,10 @@ func TestUpgradeResumesAfterABlockedDrain(t *testing.T) {
 		w.start(upgradeJob("--up", kops, "--rolling-update-args=")...).
 			expectCause("Up !Upgrade", "drain-blocked", `PodDisruptionBudget default/guarded blocked the upgrade: the drain of node \S+ cannot evict pod default/guarded-`).
 			says(`allow no disruption, and may block a drain: default/guarded`, `roll cluster: rolling nodes-\S+; old machines left: 1 of 2; the drain of`, `kops gave up on a drain`)
-		w.start(small(oneWorker, "--test=exec", "--", "true")...).passes().says(`last upgrade did not finish`)
+		w.start(small(oneWorker, "--test=exec", "--", "true")...).fails().says(`the last upgrade of \S+ has not passed`)
 		w.Faults.Clear(fault.DrainBlocked)
 		w.start(upgradeJob("--down")...).passes().says(`resuming the upgrade from kops 1.36.2 and Kubernetes v1.33.4`, `every kubelet report v1.34.3`).neverSays(`same version`)
-		w.expectMetadata("upgrade-warning", "")
+		w.expectMetadata("upgrade-disruption-seconds", "unknown")
 		w.expectClean()
 	})
 }

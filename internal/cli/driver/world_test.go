@@ -42,6 +42,8 @@ eval "$SCRIPT"
 "get cluster")
   [ -e "$HOME/run" ] || { echo 'Error: cluster not found "c.k8s.local"' >&2; exit 1; }
   echo '{"metadata": {"name": "c.k8s.local"}, "spec": {'"$(cat "$HOME/spec")"', "cloudLabels": {"kubetest2-kops-run": "'"$(cat "$HOME/run")"'"}}}' ;;
+"edit cluster") echo '"kubernetesVersion": "1.34.3"' >"$HOME/spec" ;;
+"reconcile cluster") note upgrade; eval "$ROLL" ;;
 "get instancegroups") echo '[]' ;;
 "validate cluster")
   if grep -qx test "$HOME/calls"; then note recheck; fi
@@ -112,6 +114,11 @@ func (w world) handler(failing string) http.HandlerFunc {
 			_ = json.NewEncoder(out).Encode(map[string][]string{"permissions": r.URL.Query()["permissions"]})
 		case file == "version":
 			fmt.Fprint(out, `{"gitVersion": "v1.34.3"}`)
+		case file == "deployments" && w.has("outage"):
+			out.WriteHeader(http.StatusServiceUnavailable)
+		case strings.HasPrefix(r.URL.Path, "/api"):
+			out.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(out, "{}")
 		case file == "kops", file == "nodeup", file == "kubelet":
 			fmt.Fprint(out, fakeKops)
 		case strings.HasSuffix(file, ".sha256"):
@@ -120,6 +127,11 @@ func (w world) handler(failing string) http.HandlerFunc {
 			http.NotFound(out, r)
 		}
 	}
+}
+
+func (w world) has(name string) bool {
+	_, err := os.Stat(filepath.Join(w.home, name))
+	return err == nil
 }
 
 func (w world) calls() []string {
@@ -153,7 +165,7 @@ func (w world) run(args ...string) (exit int, calls, output string) {
 	} else {
 		flags = append(flags, "--kops-version="+w.server+"/kops/1.36.2")
 	}
-	if !slices.Contains(args, "--up") {
+	if !slices.Contains(args, "--up") && !w.has("run") {
 		w.addCluster()
 	}
 	var out strings.Builder

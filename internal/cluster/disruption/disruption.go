@@ -26,10 +26,18 @@ const (
 // An Outage is a time in which the API server did not answer, or a Deployment had no ready replica.
 type Outage struct {
 	// Subject is APIServer, or a text such as "deployment kube-system/coredns".
-	Subject    string
-	Start, End time.Time
+	Subject string    `json:"subject"`
+	Start   time.Time `json:"start"`
+	End     time.Time `json:"end"`
 	// Ongoing is set if End is only when the probes stopped.
-	Ongoing bool
+	Ongoing bool `json:"ongoing,omitempty"`
+}
+
+// A History holds the outages of an upgrade, over all of its calls. It is stored in the run record.
+type History struct {
+	Outages []Outage `json:"outages,omitempty"`
+	// Complete is set if the probes ran whenever the upgrade was changing the cluster. Otherwise the total is unknown.
+	Complete bool `json:"complete,omitempty"`
 }
 
 // Measure probes the cluster each second until ctx ends. It returns the outages in the order in which they began.

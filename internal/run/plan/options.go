@@ -45,7 +45,7 @@ type Options struct {
 	UpgradeTimeout           time.Duration `desc:"Time limit for the whole upgrade."`
 	RollingUpdateArgs        string        `desc:"Flags for kops rolling-update, split as a shell would. With any, Upgrade runs kops update and rolling-update in place of reconcile."`
 	SkipStorageMigration     bool          `desc:"Do not rewrite the cluster's stored objects after the upgrade."`
-	MaxUpgradeDisruption     string        `desc:"Fail if the upgrade's outages last longer than this in total, such as 0s or 5m. If not given, they are only reported."`
+	MaxUpgradeDisruption     string        `desc:"Fail if the upgrade's outages last longer than this in total, such as 0s or 5m, or if a part of it was not watched. If not given, they are only reported."`
 
 	PublishVersionMarker string `desc:"After the tests pass, write the tested kops build's URL to this gs:// object."`
 	TerraformVersion     string `desc:"Create the cloud resources with this release of Terraform."`

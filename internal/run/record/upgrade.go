@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/disruption"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
@@ -11,11 +12,13 @@ import (
 type Upgrade struct {
 	FromKops       string `json:"fromKops"`
 	FromKubernetes string `json:"fromKubernetes"`
-	Finished       bool   `json:"finished,omitempty"`
+	// Finished is set once every step has passed, the check of the outages too.
+	Finished   bool               `json:"finished,omitempty"`
+	Disruption disruption.History `json:"disruption,omitzero"`
 }
 
 // Begun reports whether the cluster has had an upgrade, or a part of one.
-func (u Upgrade) Begun() bool { return u != Upgrade{} }
+func (u Upgrade) Begun() bool { return u.FromKops != "" || u.FromKubernetes != "" }
 
 // Unfinished reports whether the upgrade failed, was interrupted, or is still running.
 func (u Upgrade) Unfinished() bool { return u.Begun() && !u.Finished }

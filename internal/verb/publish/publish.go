@@ -40,9 +40,6 @@ func publish(ctx context.Context, s *run.State) error {
 	if s.Plan.Up || s.Plan.Upgrade.Wanted && tested.Cluster != "" {
 		tested = s.Record()
 	}
-	if tested.Upgrade.Unfinished() {
-		return errors.New("--publish-version-marker: the cluster's upgrade did not finish, so its kops cannot be called good")
-	}
 	if tested.Kops.BaseURL == "" {
 		return errors.New("--publish-version-marker: no record says which kops build made this cluster, so none can be called good")
 	}

@@ -21,29 +21,68 @@ import (
 // mostOutages keeps the report small for a cluster that flaps. The totals count every outage.
 const mostOutages = 100
 
-// reportOutages puts the outages in the trace and in the metadata. It fails if their total is over limit, unless that is nil.
-func reportOutages(ctx context.Context, outages []disruption.Outage, limit *time.Duration) error {
+// earlierOutages returns the history that this call continues: that of an upgrade which it resumes or repeats.
+// Call it before the run switches to the new versions.
+func (v *versions) earlierOutages() disruption.History {
+	rec, changesKubernetes := v.s.Record(), v.kubernetes().Version != v.present().Version
+	repeats := rec.Upgrade.Begun() && !changesKubernetes && !v.changesNodeup()
+	switch {
+	case !rec.HasCluster():
+		// Without a record, only the spec can show that no earlier call began this upgrade.
+		return disruption.History{Complete: changesKubernetes}
+	case rec.Upgrade.Unfinished() || repeats:
+		return rec.Upgrade.Disruption
+	}
+	return disruption.History{Complete: true}
+}
+
+func describe(o disruption.Outage) string {
+	return fmt.Sprintf("%s for %s %s", o.Subject, step.Round(o.End.Sub(o.Start)), when(o))
+}
+
+func when(o disruption.Outage) string {
+	text := "from " + o.Start.UTC().Format(time.RFC3339)
+	if o.Ongoing {
+		text += ", and still at the end"
+	}
+	return text
+}
+
+// traceOutages puts a call's own outages in its log and its trace.
+func traceOutages(ctx context.Context, outages []disruption.Outage) {
+	for _, o := range outages[:min(len(outages), mostOutages)] {
+		klog.Info("outage of ", describe(o))
+		step.Record(ctx, step.Span{Path: []string{"outage of " + path.Base(o.Subject)}, Start: o.Start, End: o.End, Result: step.Warned, Detail: "unavailable " + when(o)})
+	}
+}
+
+// checkOutages puts the outages in the metadata. Unless limit is nil, it fails if their total is over that, or unknown.
+func checkOutages(ctx context.Context, history disruption.History, limit *time.Duration) error {
 	var texts []string
-	for i, o := range outages {
-		when := "from " + o.Start.UTC().Format(time.RFC3339)
-		if o.Ongoing {
-			when += ", and still at the end"
-		}
-		texts = append(texts, fmt.Sprintf("%s for %s %s", o.Subject, step.Round(o.End.Sub(o.Start)), when))
-		if i < mostOutages {
-			klog.Info("outage of ", texts[i])
-			step.Record(ctx, step.Span{Path: []string{"outage of " + path.Base(o.Subject)}, Start: o.Start, End: o.End, Result: step.Warned, Detail: "unavailable " + when})
-		}
+	for _, o := range history.Outages {
+		texts = append(texts, describe(o))
 	}
-	total := disruption.Total(outages)
-	api := disruption.Total(slices.DeleteFunc(slices.Clone(outages), func(o disruption.Outage) bool { return o.Subject != disruption.APIServer }))
-	step.SetMetadata(ctx, "upgrade-outages", cmp.Or(strings.Join(textlist.First(texts, mostOutages), "; "), "none"))
-	step.SetMetadata(ctx, "upgrade-disruption-seconds", strconv.FormatFloat(total.Seconds(), 'f', 1, 64))
-	step.SetMetadata(ctx, "upgrade-api-disruption-seconds", strconv.FormatFloat(api.Seconds(), 'f', 1, 64))
-	klog.Infof("the upgrade's outages took %s in total, and those of the API server %s", step.Round(total), step.Round(api))
-	if limit == nil || total <= *limit {
+	total := disruption.Total(history.Outages)
+	api := disruption.Total(slices.DeleteFunc(slices.Clone(history.Outages), func(o disruption.Outage) bool { return o.Subject != disruption.APIServer }))
+	seconds := func(d time.Duration) string {
+		if !history.Complete {
+			return "unknown"
+		}
+		return strconv.FormatFloat(d.Seconds(), 'f', 1, 64)
+	}
+	step.ReplaceMetadata(ctx, "upgrade-outages", cmp.Or(strings.Join(textlist.First(texts, mostOutages), "; "), "none"))
+	step.ReplaceMetadata(ctx, "upgrade-disruption-seconds", seconds(total))
+	step.ReplaceMetadata(ctx, "upgrade-api-disruption-seconds", seconds(api))
+	klog.Infof("the outages that the upgrade saw took %s in total, and those of the API server %s", step.Round(total), step.Round(api))
+	switch {
+	case limit == nil:
 		return nil
+	case total > *limit:
+		return failure.Cause{Rule: failure.DisruptionExceeded, Key: step.Round(total).String(), Subject: limit.String()}.Errorf(
+			"the outages took %s, over the --max-upgrade-disruption of %s: %s", step.Round(total), *limit, strings.Join(textlist.First(texts, 5), "; "))
+	case !history.Complete:
+		return failure.Cause{Rule: failure.DisruptionUnknown, Subject: limit.String()}.Errorf(
+			"a part of the upgrade was not watched, so it cannot pass the --max-upgrade-disruption of %s", *limit)
 	}
-	return failure.Cause{Rule: failure.DisruptionExceeded, Key: step.Round(total).String(), Subject: limit.String()}.Errorf(
-		"the outages took %s, over the --max-upgrade-disruption of %s: %s", step.Round(total), *limit, strings.Join(textlist.First(texts, 5), "; "))
+	return nil
 }

@@ -29,7 +29,9 @@ func TestOnlyATotalOverTheLimitFails(t *testing.T) {
 		{nil, new(time.Duration), "0.0 0.0", "[]"},
 	} {
 		trace := &step.Trace{}
-		err := reportOutages(step.WithTrace(t.Context(), trace), c.outages, c.limit)
+		ctx := step.WithTrace(t.Context(), trace)
+		traceOutages(ctx, c.outages)
+		err := checkOutages(ctx, disruption.History{Outages: c.outages, Complete: true}, c.limit)
 		metadata, spans := trace.Metadata(), trace.Spans()
 		totals := metadata["upgrade-disruption-seconds"] + " " + metadata["upgrade-api-disruption-seconds"]
 		if cause := fmt.Sprint(failure.In(err)); cause != c.cause || totals != c.totals || len(spans) != len(c.outages) {

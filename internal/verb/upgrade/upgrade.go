@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -20,6 +21,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb/kubeconfig"
 )
@@ -40,6 +42,8 @@ type upgrade struct {
 	client kubernetes.Interface
 	// outdated are the nodes that must be gone after the roll, whatever version they report.
 	outdated map[types.UID]bool
+	// begun is what the record says of the upgrade while it changes the cluster.
+	begun record.Upgrade
 	// hasKarpenter is set if Karpenter, and not kops, replaces some of the machines.
 	hasKarpenter bool
 }
@@ -100,25 +104,40 @@ func (u *upgrade) checkSteps() []step.Step {
 	)
 }
 
-// change runs the steps that change the cluster, and reports their outages even if one fails.
+// change runs the steps that change the cluster, and reports their outages even if one fails. Until it ends, the
+// record calls the outages incomplete, so that a kill leaves their total unknown.
 func (u *upgrade) change(ctx context.Context) error {
+	history := u.earlierOutages()
+	u.begun = u.start()
+	u.begun.Disruption = disruption.History{Outages: history.Outages}
+
 	probing, stop := context.WithCancel(ctx)
-	outages := make(chan []disruption.Outage, 1)
-	go func() { outages <- disruption.Measure(probing, u.client) }()
+	measured := make(chan []disruption.Outage, 1)
+	go func() { measured <- disruption.Measure(probing, u.client) }()
 	err := step.Run(ctx, u.changeSteps()...)
 	stop()
-	if err == nil {
-		u.s.Update(func(rec *record.Record) { rec.Upgrade.Finished = true })
-		step.ReplaceMetadata(ctx, "upgrade-warning", "")
-		err = u.save(ctx)
-	}
-	limit := u.p.Upgrade.MaxDisruption
+	outages, limit := <-measured, u.p.Upgrade.MaxDisruption
+	history.Outages = slices.Concat(history.Outages, outages)
 	if err != nil {
-		limit = nil // The outages are an effect of the failure.
+		// The outages are an effect of the failure, and the cluster may go on changing.
+		limit, history.Complete = nil, false
 	}
-	return errors.Join(err, step.RunAll(ctx, step.Step{
-		Name: "check disruption", Do: func(ctx context.Context) error { return reportOutages(ctx, <-outages, limit) },
-	}))
+	err = errors.Join(err, step.RunAll(ctx, step.Step{Name: "check disruption", Do: func(ctx context.Context) error {
+		traceOutages(ctx, outages)
+		return checkOutages(ctx, history, limit)
+	}}))
+	return errors.Join(err, u.recordEnd(ctx, history, err == nil))
+}
+
+// recordEnd also works after a signal or a timeout.
+func (u *upgrade) recordEnd(ctx context.Context, history disruption.History, passed bool) error {
+	if !u.s.Record().Upgrade.Unfinished() {
+		return nil // The first step never ran.
+	}
+	u.s.Update(func(rec *record.Record) { rec.Upgrade.Disruption, rec.Upgrade.Finished = history, passed })
+	ctx, cancel := poll.Within(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	return u.save(ctx)
 }
 
 func (u *upgrade) changeSteps() []step.Step {
@@ -142,9 +161,9 @@ func (u *upgrade) roll(ctx context.Context) error {
 // switchVersions records the new versions before the cluster gets them. However the upgrade ends, Down then
 // has the kops that knows the cluster's newest resources.
 func (u *upgrade) switchVersions(ctx context.Context) error {
-	s, from, kubernetes := u.s, u.start(), u.kubernetes()
+	s, kubernetes := u.s, u.kubernetes()
 	s.Update(func(rec *record.Record) {
-		rec.Upgrade, rec.Kubernetes = from, kubernetes
+		rec.Upgrade, rec.Kubernetes = u.begun, kubernetes
 		if rec.Kubernetes.From(rec.Tests.Marker) && rec.Tests.Version != rec.Kubernetes.Version {
 			rec.Tests = rec.Kubernetes // The marker has moved since an earlier call's tests.
 		}
