@@ -36,6 +36,7 @@ func TestTheSpecSaysWhichVersionIsTested(t *testing.T) {
 		edit("kubernetesVersion=1.36.4")
 		w.start(test...).fails().says(`and should run v1.36.4`).neverSays(`ran ` + localName)
 		w.start(append([]string{"stock"}, test[2:]...)...).fails().says(`and should run v1.36.4`).neverSays(`ran ` + localName)
+		w.start(append([]string{"stock"}, small(oneWorker, "--upgrade-kubernetes-version=", "--up")[2:]...)...).fails().says(`is empty, so`).neverSays(`create cluster`)
 		edit("kubeAPIServer.image=registry.example/kube-apiserver:mine")
 		w.start(test...).passes().says(`ran ` + localName)
 	})

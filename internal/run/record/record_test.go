@@ -230,10 +230,10 @@ func TestWroteSpec(t *testing.T) {
 
 func TestHasReplacedKnowsEachNameOfAFormerKops(t *testing.T) {
 	build := release.Release{Version: "1.35.2", BaseURL: "https://example/kops/1.35.2", Marker: "https://example/latest.txt"}
-	r := Record{FormerKops: []FormerKops{{Path: "/bin/old"}, {Path: "/run/kops", Build: build}}}
+	r := Record{FormerKops: []FormerKops{{Path: "/bin/old"}, {Path: "/run/kops", Build: build}, {Build: release.Release{Marker: release.KopsMarker("1.34")}}}}
 	for name, want := range map[string]bool{
-		"/bin/old": true, "v1.35.2": true, build.Marker: true, build.BaseURL + "/": true,
-		"": false, "/": false, "/bin/other": false, "1.35.3": false, "https://example/other.txt": false,
+		"/bin/old": true, "v1.35.2": true, build.Marker: true, build.BaseURL + "/": true, "v1.34": true,
+		"stable": false, "": false, "/": false, "/bin/other": false, "1.35.3": false, "https://example/other.txt": false,
 	} {
 		if got := r.HasReplaced(name); got != want {
 			t.Errorf("%q: got %t", name, got)

@@ -30,6 +30,8 @@ type Cluster struct {
 	Client    kubernetes.Interface
 	// Record is zero if no run on this machine made the cluster.
 	Record record.Record
+	// KopsEnv is added to the environment of kops.
+	KopsEnv environ.Env
 
 	env environ.Env
 }
@@ -69,9 +71,9 @@ var errNoKops = errors.New("kops is neither in $KOPS nor on PATH")
 
 // Kops returns a client for the kops that made the cluster, or else for any.
 func (c *Cluster) Kops() (kops.Client, error) {
-	client := kops.Client{Commands: kops.Commands{Cluster: c.Name}}
+	client := kops.Client{Commands: kops.Commands{Cluster: c.Name}, Env: c.KopsEnv}
 	if store := cmp.Or(c.env.Get("KOPS_STATE_STORE"), c.Record.StateStore); store != "" {
-		client.Env = []string{"KOPS_STATE_STORE=" + store}
+		client.Env = c.KopsEnv.With("KOPS_STATE_STORE=" + store)
 	}
 	for _, client.Path = range []string{c.env.Get("KOPS"), c.Record.KopsPath, c.env.LookPath("kops")} {
 		if _, err := os.Stat(client.Path); err == nil {

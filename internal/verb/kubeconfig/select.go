@@ -42,6 +42,7 @@ func Verify(ctx context.Context, s *run.State) error {
 	if err != nil {
 		return err
 	}
+	cluster.KopsEnv = s.Kops.Client().Env
 	gates := s.Plan.Readiness
 	expected := target.Expectation{MayBeDown: slices.Contains(gates.Skip, ready.API) || slices.Contains(gates.Warn, ready.API)}
 	if !release.IsAlias(s.Resolved.KubernetesSpec) {
