@@ -41,7 +41,9 @@ eval "$SCRIPT"
 "export kubeconfig") cp "$HOME/exported" "$KUBECONFIG" ;;
 "get cluster")
   [ -e "$HOME/run" ] || { echo 'Error: cluster not found "c.k8s.local"' >&2; exit 1; }
-  echo '{"metadata": {"name": "c.k8s.local"}, "spec": {"cloudLabels": {"kubetest2-kops-run": "'"$(cat "$HOME/run")"'"}}}' ;;
+  echo '{"metadata": {"name": "c.k8s.local"}, "spec": {'"$(cat "$HOME/spec")"', "cloudLabels": {"kubetest2-kops-run": "'"$(cat "$HOME/run")"'"}}}' ;;
+"edit cluster") echo '"kubernetesVersion": "1.34.3"' >"$HOME/spec" ;;
+"reconcile cluster") note upgrade; eval "$ROLL" ;;
 "get instancegroups") echo '[]' ;;
 "validate cluster")
   if grep -qx test "$HOME/calls"; then note recheck; fi
@@ -60,6 +62,8 @@ esac
 type world struct {
 	t            *testing.T
 	home, server string
+	// upgrade goes in the record of the cluster that a call without --up finds.
+	upgrade record.Upgrade
 }
 
 func newWorld(t *testing.T, failing string) world {
@@ -81,7 +85,7 @@ func newWorld(t *testing.T, failing string) world {
 	}
 	for name, content := range map[string]string{
 		"bin/kops": fakeKops, "bin/make": fakeMake, "bin/kubetest2-tester-sh": fakeTester, "bin/kubetest2-tester-kops": fakeTester,
-		"checkout/Makefile": "", "calls": "", "exported": fmt.Sprintf(exported, w.server),
+		"checkout/Makefile": "", "calls": "", "spec": `"kubernetesVersion": "1.34.3"`, "exported": fmt.Sprintf(exported, w.server),
 	} {
 		w.write(name, content)
 	}
@@ -110,6 +114,11 @@ func (w world) handler(failing string) http.HandlerFunc {
 			_ = json.NewEncoder(out).Encode(map[string][]string{"permissions": r.URL.Query()["permissions"]})
 		case file == "version":
 			fmt.Fprint(out, `{"gitVersion": "v1.34.3"}`)
+		case file == "deployments" && w.has("outage"):
+			out.WriteHeader(http.StatusServiceUnavailable)
+		case strings.HasPrefix(r.URL.Path, "/api"):
+			out.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(out, "{}")
 		case file == "kops", file == "nodeup", file == "kubelet":
 			fmt.Fprint(out, fakeKops)
 		case strings.HasSuffix(file, ".sha256"):
@@ -118,6 +127,11 @@ func (w world) handler(failing string) http.HandlerFunc {
 			http.NotFound(out, r)
 		}
 	}
+}
+
+func (w world) has(name string) bool {
+	_, err := os.Stat(filepath.Join(w.home, name))
+	return err == nil
 }
 
 func (w world) calls() []string {
@@ -131,7 +145,7 @@ func (w world) addCluster() {
 	w.write("run", "1")
 	err := record.Open(os.Environ()).Save(w.t.Context(), record.Record{
 		Cluster: clusterName, Cloud: "digitalocean", StateStore: "do://store", RunInfo: owner.RunInfo{Run: "1"},
-		Kops: release.Release{Version: "1.36.2", BaseURL: w.server + "/kops/1.36.2"},
+		Kops: release.Release{Version: "1.36.2", BaseURL: w.server + "/kops/1.36.2"}, Upgrade: w.upgrade,
 	})
 	if err != nil {
 		w.t.Fatal(err)
@@ -151,7 +165,7 @@ func (w world) run(args ...string) (exit int, calls, output string) {
 	} else {
 		flags = append(flags, "--kops-version="+w.server+"/kops/1.36.2")
 	}
-	if !slices.Contains(args, "--up") {
+	if !slices.Contains(args, "--up") && !w.has("run") {
 		w.addCluster()
 	}
 	var out strings.Builder

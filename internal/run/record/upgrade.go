@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/disruption"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
@@ -11,11 +12,13 @@ import (
 type Upgrade struct {
 	FromKops       string `json:"fromKops"`
 	FromKubernetes string `json:"fromKubernetes"`
-	Finished       bool   `json:"finished,omitempty"`
+	// Finished is set once every step has passed, the check of the outages too.
+	Finished   bool               `json:"finished,omitempty"`
+	Disruption disruption.History `json:"disruption,omitzero"`
 }
 
 // Begun reports whether the cluster has had an upgrade, or a part of one.
-func (u Upgrade) Begun() bool { return u != Upgrade{} }
+func (u Upgrade) Begun() bool { return u.FromKops != "" || u.FromKubernetes != "" }
 
 // Unfinished reports whether the upgrade failed, was interrupted, or is still running.
 func (u Upgrade) Unfinished() bool { return u.Begun() && !u.Finished }
@@ -26,10 +29,11 @@ type FormerKops struct {
 	Build release.Release `json:"build,omitzero"`
 }
 
-// HasReplaced reports whether an upgrade has replaced the kops that a path, a version or a URL names.
+// HasReplaced reports whether an upgrade has replaced the kops that a path, a version, an alias or a URL names.
 func (r Record) HasReplaced(kops string) bool {
+	marker := release.KopsMarker(kops)
 	return kops != "" && slices.ContainsFunc(r.FormerKops, func(f FormerKops) bool {
-		return kops == f.Path || f.Build.From(kops) || release.SameVersion(kops, f.Build.Version) ||
+		return kops == f.Path || f.Build.From(marker) || release.SameVersion(kops, f.Build.Version) ||
 			f.Build.BaseURL != "" && strings.TrimRight(kops, "/") == f.Build.BaseURL
 	})
 }

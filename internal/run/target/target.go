@@ -16,7 +16,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
@@ -31,6 +30,8 @@ type Cluster struct {
 	Client    kubernetes.Interface
 	// Record is zero if no run on this machine made the cluster.
 	Record record.Record
+	// KopsEnv is added to the environment of kops.
+	KopsEnv environ.Env
 
 	env environ.Env
 }
@@ -66,39 +67,25 @@ func NotSelected(cluster string, reason error) error {
 	return failure.Cause{Rule: failure.ClusterNotSelected, Key: cluster}.Errorf("cannot select the cluster %s: %w", cluster, reason)
 }
 
+var errNoKops = errors.New("kops is neither in $KOPS nor on PATH")
+
 // Kops returns a client for the kops that made the cluster, or else for any.
 func (c *Cluster) Kops() (kops.Client, error) {
-	client := kops.Client{Commands: kops.Commands{Cluster: c.Name}}
+	client := kops.Client{Commands: kops.Commands{Cluster: c.Name}, Env: c.KopsEnv}
 	if store := cmp.Or(c.env.Get("KOPS_STATE_STORE"), c.Record.StateStore); store != "" {
-		client.Env = []string{"KOPS_STATE_STORE=" + store}
+		client.Env = c.KopsEnv.With("KOPS_STATE_STORE=" + store)
 	}
 	for _, client.Path = range []string{c.env.Get("KOPS"), c.Record.KopsPath, c.env.LookPath("kops")} {
 		if _, err := os.Stat(client.Path); err == nil {
 			return client, nil
 		}
 	}
-	return client, errors.New("kops is neither in $KOPS nor on PATH")
+	return client, errNoKops
 }
 
 // ServerVersion returns the version that the API server reports.
 func (c *Cluster) ServerVersion(ctx context.Context) (string, error) {
 	return kube.ServerVersion(ctx, c.Client)
-}
-
-// NoteVersion logs and records the API server's version. It warns if that differs from asked, unless asked is "".
-func (c *Cluster) NoteVersion(ctx context.Context, asked string) {
-	version, err := c.ServerVersion(ctx)
-	if err != nil {
-		klog.Warningf("the version of %s is unknown: %s", c.Name, step.OneLine(err.Error()))
-		return
-	}
-	klog.Infof("the API server of %s at %s reports %s", c.Name, c.REST.Host, version)
-	step.SetMetadata(ctx, "kubernetes-server-version", version)
-	if asked != "" && !release.SameVersion(asked, version) {
-		warning := fmt.Sprintf("the run asked for Kubernetes %s, and the API server reports %s", asked, version)
-		klog.Warning(warning)
-		step.SetMetadata(ctx, "kubernetes-server-version-warning", warning)
-	}
 }
 
 // Version returns the version or build that the API server runs, or else that of the cluster's spec.
