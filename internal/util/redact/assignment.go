@@ -47,6 +47,9 @@ func (a assignment) value(start int, how syntax) (span, sequel) {
 		}
 		return span{}, blockFollows
 	}
+	if how.colon && how.quotedName && a.kind != vagueName && is(at(line, start), control) {
+		return span{}, stringFollows
+	}
 	// A header's values are printed as a list, and Python's bytes have a prefix.
 	if c := at(line, start); c == '[' && !hasPrefix(line[start:], Mask) || c == 'b' && is(at(line, start+1), quote) {
 		start++

@@ -59,7 +59,28 @@ var secretSamples = []string{
 	"  \"name\": \"API_TOKEN\",\n  \"value\": \"«x»\"",
 	"&EnvVar{Name:DB_PASSWORD,Value:«x»,ValueFrom:nil,}",
 	"token-«eyJhbGciOiJI.eyJzdWIiOiIx.c2ln» «eyJhbGciOiJI.eyJzdWIiOiIx.»",
+	"+ docker login -u me -p «hunter» registry.example",
+	"helm registry login r.example -p '«a b»' && /usr/bin/podman login -p=«x» r; az login --service-principal -p «y»",
+	"mysql -u root -p«hunter» db | mysqldump -h db -p'«a b»'",
+	"sshpass -p «hunter» ssh -p 22 host",
+	"kubectl create secret generic s --from-literal=db=«x» --from-literal a='«b c»' '--from-literal=d=«e f»' --from-literal=\"g=«h i»\" -n ns",
+	"- value: «x»\n  name: API_TOKEN\n- value: b\n  name: A\n- name: DB_PASSWORD",
+	"  \"value\": \"«x»\",\n  \"name\": \"API_TOKEN\"",
+	`[{"value":"«x»","name":"API_TOKEN"},{"value":"b","name":"A"}]`,
+	"{\"password\":\n    \"«x»\",\n \"user\":\n \"me\"}",
+	"apiVersion: v1\ndata:\n  a: «aHVudGVy»\n  b: «/w==»\nkind: Secret\ntype: YWJj",
+	"- data:\n    a: «aHVudGVy»\n  stringData:\n    b: «c d»\n  kind: Secret",
+	"  \"data\": {\n    \"a\": \"«aHVudGVy»\"\n  },\n  \"kind\": \"Secret\"",
+	`{"apiVersion":"v1","data":{"a":"«aHVudGVy»","b":"«eA==»"},"stringData":{"c":"«d»"},"kind":"Secret"}`,
+	"Cookie: «session=abc; theme=dark»",
+	`curl -H 'Cookie: «id=abc»' --cookie "«a=b»" {"Set-Cookie": ["«id=abc; Path=/»"]}`,
+	"POST https://hooks.slack" + ".com/services/«T0/B0/x1» https://discord" + ".com/api/webhooks/«1/a-b» ok",
+	"SLACK_WEBHOOK_URL=«https://chat.example/abc»",
+	"got «gh" + "p_" + tokenBody + "», «github" + "_pat_1_" + tokenBody + "» and «xo" + "xb-1-" + tokenBody + "».",
+	"«AI" + "za" + tokenBody + "» «ya" + "29.c." + tokenBody + `»\n«dop` + "_v1_" + tokenBody + "»",
 }
+
+var tokenBody = strings.Repeat("a1B", 12)
 
 var ordinarySamples = []string{
 	"secretName: x",
@@ -96,6 +117,10 @@ var ordinarySamples = []string{
 	`echo "Password: "`,
 	"Usage: login <password> <user>",
 	"<Key>kubernetes.io/cluster/a</Key>",
+	"mkdir -p /x; docker run -p 80:80 image login; ssh -p 22 host; mysql -p db; docker login -p $PASSWORD r",
+	"- name: A\n  value: b\n- name: API_TOKEN\n  valueFrom: {}",
+	"data:\n  enabled: \"true\"\n  mode: iptables\n  port: \"8080\"\nkind: ConfigMap",
+	`"metadata":{"name":"YWJj"} npm_config_registry_of_the_company cookie: not set, webhook="cert-manager"`,
 }
 
 func TestAssignmentsAreMasked(t *testing.T) {
@@ -185,13 +210,14 @@ func BenchmarkMasking(b *testing.B) {
 	for _, c := range []struct{ name, lines string }{
 		{"plain", "I0801 12:00:00.000000 466 framework.go:12] Waiting up to 5m0s for pod to be running and ready, found phase Pending\n"},
 		{"key", `I0801 12:00:00.000000 466 controller.go:12] "Syncing" key="kube-system/coredns" toleration={key: node.kubernetes.io/not-ready}` + "\n"},
+		{"base64", strings.Join(randomValues(1100)[1000:], "\n") + "\n"},
 		{"ordinary", strings.Join(ordinarySamples, "\n") + "\n"},
 		{"secrets", strings.NewReplacer("«", "", "»", "").Replace(strings.Join(secretSamples, "\n")) + "\n"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			const total, pipeRead = 256 << 20, 32 << 10
 			block := []byte(strings.Repeat(c.lines, pipeRead/len(c.lines)))
-			r := New([]string{"AWS_ACCESS_KEY_ID=an-access-key", "AWS_SECRET_ACCESS_KEY=a-secret-key", "AWS_SESSION_TOKEN=a-session-token"})
+			r := knowing(randomValues(1000)...)
 			b.SetBytes(int64(total / len(block) * len(block)))
 			for b.Loop() {
 				w := r.Writer(io.Discard)

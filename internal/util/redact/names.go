@@ -11,12 +11,17 @@ func IsSecret(name string) bool {
 	name = "_" + strings.ToUpper(name)
 	holds := func(word string) bool { return strings.Contains(name, word) }
 	ends := func(word string) bool { return strings.HasSuffix(name, word) }
+	if slices.ContainsFunc(webhookEndings, ends) {
+		return true
+	}
 	return (slices.ContainsFunc(secretWords, holds) || slices.ContainsFunc(secretEndings, ends)) && !slices.ContainsFunc(pointerEndings, ends)
 }
 
 var (
 	secretWords   = []string{"SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"}
-	secretEndings = []string{"_KEY", "_KEY_ID", "_APIKEY", "_APIKEY_ID", "_AUTH", "_PASS", "_PAT"}
+	secretEndings = []string{"_KEY", "_KEY_ID", "_APIKEY", "_APIKEY_ID", "_AUTH", "_PASS", "_PAT", "_COOKIE"}
+	// webhookEndings are those of variables whose URL is itself a credential.
+	webhookEndings = []string{"_WEBHOOK", "WEBHOOK_URL", "WEBHOOK_URI", "_HOOK_URL"}
 	// pointerEndings are those of variables that say where a secret is, not what it is.
 	pointerEndings = []string{"_FILE", "_PATH", "_DIR", "_URI", "_URL", "_NAME", "_APPLICATION_CREDENTIALS"}
 )
@@ -47,12 +52,13 @@ var nameEndings = []struct {
 	{"accesskey", tokenName}, {"apikey", tokenName}, {"privatekey", tokenName}, {"sharedkey", tokenName}, {"encryptionkey", tokenName},
 	{"signingkey", tokenName}, {"masterkey", tokenName}, {"licensekey", tokenName}, {"authkey", tokenName},
 	{"keydata", tokenName}, {"keybase", tokenName}, {"privatematerial", tokenName}, {"secretstring", tokenName},
+	{"webhookurl", tokenName},
 	{"secret", tokenName}, {"token", tokenName},
 	{"publickey", plainName}, {"key", vagueName}, {"auth", vagueName}, {"credential", vagueName}, {"credentials", vagueName},
 }
 
 // nameStems start the search for a name.
-var nameStems = []string{"key", "sec", "tok", "pas", "pwd", "pri", "aut", "cre"}
+var nameStems = []string{"key", "sec", "tok", "pas", "pwd", "pri", "aut", "cre", "hoo"}
 
 // longestEnding is at least as long as each of nameEndings.
 const longestEnding = 16

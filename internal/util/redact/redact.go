@@ -1,53 +1,36 @@
-// Package redact keeps secrets out of logs and artifacts.
+// Package redact keeps secrets out of logs and artifacts. The process has one set of known values: whoever learns a
+// secret adds it, and from then on every Redactor and every open writer masks it.
 package redact
 
 import (
 	"bytes"
-	"encoding/base64"
-	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Mask replaces a secret.
 const Mask = "[redacted]"
 
-// minSecret keeps values such as "true" from being masked wherever they occur.
-const minSecret = 6
+// process holds the values that this process has learned.
+var process valueSet
 
 // A Redactor masks known values, anything with the shape of a key or a token,
 // and what is assigned to a name such as "password". It is safe for concurrent use.
 type Redactor struct {
-	values [][]byte
+	known *valueSet
 }
 
-// New returns a Redactor for the secrets among env's NAME=VALUE entries and for
-// the given values, plain, escaped for a quoted string or in base64.
-func New(env []string, values ...string) *Redactor {
-	values = slices.Clone(values)
-	for _, entry := range env {
-		if name, value, _ := strings.Cut(entry, "="); IsSecret(name) {
-			values = append(values, value)
-		}
-	}
-	r := &Redactor{}
+// New adds the secrets among env's NAME=VALUE entries to the known values, and returns a Redactor.
+func New(env []string) *Redactor {
+	process.addVariables(env)
+	return &Redactor{known: &process}
+}
+
+// Add makes secrets known. Each is masked from then on: plain, escaped or in base64.
+func Add(values ...string) {
 	for _, value := range values {
-		// Output is masked a line at a time, so each line of a value is a secret.
-		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= minSecret {
-				r.values = append(r.values, []byte(line))
-				if quoted := strconv.Quote(line); len(quoted) > len(line)+2 {
-					r.values = append(r.values, []byte(quoted[1:len(quoted)-1]))
-				}
-			}
-		}
-		if len(value) >= minSecret {
-			r.values = append(r.values, base64.StdEncoding.AppendEncode(nil, []byte(value)))
-		}
+		process.add(value)
 	}
-	// Longest first, so that no secret is left half visible by one that it contains.
-	slices.SortFunc(r.values, func(a, b []byte) int { return len(b) - len(a) })
-	return r
 }
 
 // String returns text with its secrets masked.
@@ -59,12 +42,26 @@ func (r *Redactor) String(text string) string {
 	return out.String()
 }
 
-// maskValues masks the known values in text, which it does not change.
-func (r *Redactor) maskValues(text []byte) []byte {
-	for _, value := range r.values {
-		if bytes.Contains(text, value) {
-			text = bytes.ReplaceAll(text, value, []byte(Mask))
+// Overwrite replaces each byte of the secrets in text with a star, for a format that records lengths.
+func (r *Redactor) Overwrite(text []byte) {
+	var f finder
+	for _, h := range f.find(text, nil, r.known) {
+		for h.start > 0 && !utf8.RuneStart(text[h.start]) {
+			h.start--
 		}
+		for !utf8.RuneStart(at(text, h.end)) {
+			h.end++
+		}
+		copy(text[h.start:], bytes.Repeat([]byte("*"), h.end-h.start))
 	}
-	return text
+}
+
+// HoldsKnown reports whether data, which may be binary, holds a known value. To search a stream, let its parts overlap by Overlap.
+func (r *Redactor) HoldsKnown(data []byte) bool { return len(r.known.find(data, nil)) > 0 }
+
+// Known returns the number of known values, which only grows.
+func (r *Redactor) Known() int {
+	r.known.mu.RLock()
+	defer r.known.mu.RUnlock()
+	return len(r.known.added)
 }

@@ -8,8 +8,18 @@ import (
 	"pgregory.net/rapid"
 )
 
+// knowing returns a Redactor with a set of its own.
+func knowing(values ...string) *Redactor {
+	r := &Redactor{known: &valueSet{}}
+	for _, value := range values {
+		r.known.add(value)
+	}
+	return r
+}
+
 func TestString(t *testing.T) {
-	r := New([]string{"DB_PASSWORD=hunter22", "KUBE_SSH_KEY_PATH=/etc/key/path", "AWS_WEB_IDENTITY_TOKEN_FILE=/var/token", "USE_TOKEN=true"}, "from-a-secret")
+	r := knowing("from-a-secret")
+	r.known.addVariables([]string{"DB_PASSWORD=hunter22", "KUBE_SSH_KEY_PATH=/etc/key/path", "AWS_WEB_IDENTITY_TOKEN_FILE=/var/token", "USE_TOKEN=true"})
 	for text, want := range map[string]string{
 		"login hunter22 and aHVudGVyMjI= from-a-secret":                                    "login [redacted] and [redacted] [redacted]",
 		"/etc/key/path /var/token true":                                                    "",
@@ -35,7 +45,7 @@ func TestString(t *testing.T) {
 func secretNeverShows(t *rapid.T) {
 	secret := rapid.StringMatching(`[A-Z0-9+/]{8,30}`).Draw(t, "secret")
 	text := rapid.String().Draw(t, "before") + secret + rapid.String().Draw(t, "after")
-	r := New([]string{"MY_SECRET=" + secret})
+	r := knowing(secret)
 	var out strings.Builder
 	w := r.Writer(&out)
 	for rest := text; rest != ""; {
@@ -57,7 +67,7 @@ func TestEncodedSecrets(t *testing.T) {
 	encoded := func(kind string) string {
 		return base64.StdEncoding.EncodeToString([]byte("-----BEGIN " + kind + "-----\n" + strings.Repeat("x", 100)))
 	}
-	r := New([]string{`DB_PASSWORD=hun"ter\22`})
+	r := knowing(`hun"ter\22`)
 	for text, secret := range map[string]string{
 		`{"v":"hun\"ter\\22"}`: "ter", "+ curl -s -u admin:hunter2 host": "hunter2", "curl --user 'admin:hunter 2' host": "hunter",
 		"id_rsa: " + encoded("OPENSSH PRIVATE KEY"): encoded("OPENSSH PRIVATE KEY")[60:80],

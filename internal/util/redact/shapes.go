@@ -6,7 +6,7 @@ import (
 )
 
 // shapes are the secrets that are known by their form. find is called where one of the
-// three-character stems may start. A trigger has bits for seven of them.
+// three-character stems may start. A trigger has bits for 14 of them.
 var shapes = [...]struct {
 	stems []string
 	find  func(line []byte, start int) span
@@ -18,6 +18,12 @@ var shapes = [...]struct {
 	{[]string{"sig"}, findSignature},
 	{[]string{"ls0"}, findEncodedKey},
 	{[]string{"cur"}, findCurlPassword},
+	{[]string{" -p"}, findShortPassword},
+	{[]string{"lit"}, findLiteral},
+	{tokenStems(), findPrefixedToken},
+	{[]string{"hoo"}, findWebhook},
+	{[]string{"coo"}, findCookies},
+	{[]string{"val"}, findValueBeforeName},
 }
 
 func findWebToken(line []byte, start int) span {
@@ -137,67 +143,4 @@ func findEncodedKey(line []byte, start int) span {
 		return span{}
 	}
 	return span{start, skip(line, start, alphanumeric|base64Sign)}
-}
-
-// findCurlPassword finds the password in curl's -u USER:PASSWORD, which a shell's trace prints.
-func findCurlPassword(line []byte, start int) span {
-	const longestCommand = 4 << 10
-	if !hasPrefix(line[start:], "curl ") {
-		return span{}
-	}
-	command := line[:min(len(line), start+longestCommand)]
-	for _, flag := range [...]string{" -u ", " --user "} {
-		i := bytes.Index(command[start:], []byte(flag))
-		if i < 0 {
-			continue
-		}
-		word := span{start: start + i + len(flag)}
-		if quoted, ok := quotedValue(line, word.start); ok {
-			word = quoted
-		} else {
-			for word.end = word.start; word.end < len(line) && !is(line[word.end], blank|control); {
-				word.end++
-			}
-		}
-		if colon := bytes.IndexByte(line[word.start:max(word.start, word.end)], ':'); colon >= 0 {
-			return span{word.start + colon + 1, word.end}
-		}
-	}
-	return span{}
-}
-
-const keyEnding = "PRIVATE KEY-----"
-
-// findKeyMarker finds the PEM marker of a private key that starts with opening.
-func findKeyMarker(line []byte, opening string) span {
-	for from := 0; ; {
-		i := bytes.Index(line[from:], []byte(opening))
-		if i < 0 {
-			return span{}
-		}
-		start := from + i
-		from = skip(line, start+len(opening), upper|blank)
-		if end := from + len("-----"); end <= len(line) && bytes.HasSuffix(line[:end], []byte(keyEnding)) {
-			return span{start, end}
-		}
-	}
-}
-
-// maskPrivateKeys masks each key in line, and reports whether the last goes on in the next line.
-func maskPrivateKeys(line []byte) (masked []byte, open bool) {
-	if !bytes.Contains(line, []byte(keyEnding)) {
-		return line, false
-	}
-	for {
-		begin := findKeyMarker(line, "-----BEGIN ")
-		if !begin.found() {
-			return append(masked, line...), false
-		}
-		masked, line = append(append(masked, line[:begin.start]...), Mask...), line[begin.end:]
-		end := findKeyMarker(line, "-----END ")
-		if !end.found() {
-			return append(masked, line[len(bytes.TrimSuffix(line, []byte("\n"))):]...), true
-		}
-		line = line[end.end:]
-	}
 }

@@ -49,11 +49,14 @@ func skipOperator(line []byte, i int) int {
 }
 
 // skipValueField passes over `value:` in YAML, JSON or Go's notation. It returns 0 if there is none.
-func skipValueField(line []byte, i int) int {
-	if i, _ = skipQuote(line, i); !hasPrefixFold(line[i:], "value") {
+func skipValueField(line []byte, i int) int { return skipField(line, i, "value") }
+
+// skipField passes over a field's name, which is given in lower case, and its colon. It returns 0 if they are not at i.
+func skipField(line []byte, i int, name string) int {
+	if i, _ = skipQuote(line, i); !hasPrefixFold(line[i:], name) {
 		return 0
 	}
-	if i, _ = skipQuote(line, i+len("value")); at(line, i) != ':' {
+	if i, _ = skipQuote(line, i+len(name)); at(line, i) != ':' {
 		return 0
 	}
 	return skipSpace(line, i+1)

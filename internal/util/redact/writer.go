@@ -3,119 +3,157 @@ package redact
 import (
 	"bytes"
 	"io"
-	"regexp"
 	"slices"
 )
 
-// maxLine bounds what is held back while the end of a line is awaited.
-const maxLine = 1 << 20
-
-// keyBody is a line of a PEM block, which a logger may have put a prefix on.
-var keyBody = regexp.MustCompile(`[A-Za-z0-9+/=]{16,}\s*$|^\s*[A-Za-z0-9+/=]*\s*$|Proc-Type:|DEK-Info:`)
+const (
+	// maxLine bounds what is held back while the end of a line is awaited.
+	maxLine = 1 << 20
+	// margin is how much of a longer line is searched on each side of a cut, so that the cut hides no secret.
+	margin = 16 * Overlap
+)
 
 // Writer returns a writer that passes whole, masked lines to w. Close passes on
 // an unfinished last line and leaves w open. It is not safe for concurrent use.
 func (r *Redactor) Writer(w io.Writer) io.WriteCloser {
-	return &writer{redactor: r, out: w}
+	return &writer{known: r.known, out: w}
+}
+
+// JSONWriter is a Writer that keeps JSON valid: it masks only inside strings, and whole numbers. A line that is not JSON is masked as text.
+func (r *Redactor) JSONWriter(w io.Writer) io.WriteCloser {
+	return &writer{known: r.known, out: w, lexer: &jsonLexer{}}
+}
+
+// XMLWriter is a Writer that keeps XML valid: it masks only in text and in attributes' values, and reads their entities.
+func (r *Redactor) XMLWriter(w io.Writer) io.WriteCloser {
+	return &writer{known: r.known, out: w, lexer: &xmlLexer{}, decodes: true}
 }
 
 type writer struct {
-	redactor *Redactor
-	out      io.Writer
-	pending  []byte
-	inKey    bool
-	// next is what an earlier line said of those to come, and indent is where that line's text began.
-	next   sequel
-	indent int
+	known *valueSet
+	out   io.Writer
+	// lexer and roles are nil for plain text.
+	lexer lexer
+	roles []role
+	// decodes is set if the text has XML's entities.
+	decodes bool
+	decoded decodedText
+
+	finder finder
+	// pending[:written] has been passed on, and is kept as the context of the rest of its line.
+	pending []byte
+	written int
+	masked  []byte
 }
 
 func (w *writer) Write(p []byte) (int, error) {
-	w.pending = append(w.pending, p...)
-	end := bytes.LastIndexByte(w.pending, '\n') + 1
-	if len(w.pending)-end > maxLine {
-		// Cut between words where possible: secrets seldom hold a space.
-		end = len(w.pending)
-		if space := bytes.LastIndexByte(w.pending[end-maxLine/2:], ' '); space >= 0 {
-			end += space + 1 - maxLine/2
+	for part := range slices.Chunk(p, maxLine) {
+		if err := w.write(part); err != nil {
+			return 0, err
 		}
 	}
-	return len(p), w.flush(end)
+	return len(p), nil
+}
+
+func (w *writer) write(p []byte) error {
+	before := len(w.pending)
+	w.pending = append(w.pending, p...)
+	if w.lexer != nil {
+		w.roles = w.lexer.appendRoles(w.roles, w.pending)
+	}
+	if newline := bytes.LastIndexByte(p, '\n'); newline >= 0 {
+		end := before + newline + 1
+		last := bytes.LastIndexByte(w.pending[:end-1], '\n') + 1
+		if last >= w.written && awaitsName(w.pending[last:end]) {
+			end = last
+		}
+		if err := w.flush(end); err != nil {
+			return err
+		}
+	}
+	if len(w.pending) > maxLine {
+		return w.flushPartOfLine()
+	}
+	return nil
 }
 
 func (w *writer) Close() error { return w.flush(len(w.pending)) }
 
 func (w *writer) flush(end int) error {
-	masked := make([]byte, 0, end)
-	for line := range bytes.Lines(w.redactor.maskValues(w.pending[:end])) {
-		masked = w.appendLine(masked, line)
-	}
-	w.pending = slices.Delete(w.pending, 0, end)
-	if len(masked) == 0 {
-		return nil
-	}
-	_, err := w.out.Write(masked)
+	err := w.pass(w.find(end), end)
+	w.discard(end)
 	return err
 }
 
-// appendLine also drops the lines of a private key. A truncated key ends at
-// the first line that cannot be part of it, so the rest of the log is kept.
-func (w *writer) appendLine(out, line []byte) []byte {
-	if w.inKey {
-		if bytes.Contains(line, []byte("-----END ")) {
-			w.inKey = false
-			return out
+// flushPartOfLine passes on most of a line that is too long to hold.
+func (w *writer) flushPartOfLine() error {
+	atStart := w.finder.carried
+	hits := w.find(len(w.pending))
+	w.finder.carried = atStart
+	cut := len(w.pending) - margin
+	for _, h := range hits {
+		if h.start < cut && cut < h.end {
+			cut = min(h.end, len(w.pending)-Overlap)
 		}
-		if w.inKey = keyBody.Match(line); w.inKey {
-			return out
-		}
 	}
-	line, w.inKey = maskPrivateKeys(line)
-	text := span{skip(line, 0, blank), skipBack(line, len(line), blank|control)}
-	if w.next == blockFollows && !text.found() {
-		return append(out, line...)
+	for cut < len(w.roles) && (w.roles[cut] == tail || w.roles[cut] == number) {
+		cut++
 	}
-	if secret := w.awaited(line, text); secret.found() {
-		return append(append(append(out, line[:secret.start]...), Mask...), line[secret.end:]...)
-	}
-	out, w.next = appendMasked(out, line)
-	w.indent = text.start
-	if hasPrefix(line[text.start:], "- ") {
-		w.indent = skip(line, text.start+len("-"), blank)
-	}
-	if text.found() && namesSecretVariable(line[text.start:text.end]) {
-		w.next = valueFollows
-	}
-	return out
+	err := w.pass(hits, cut)
+	w.discard(cut - margin)
+	return err
 }
 
-// awaited returns the part of line that an earlier line announced as a secret. text is line without the space around it.
-func (w *writer) awaited(line []byte, text span) span {
+// find returns the hits in pending[:end].
+func (w *writer) find(end int) []hit {
+	text := w.pending[:end]
+	if !w.decodes || bytes.IndexByte(text, '&') < 0 {
+		return w.finder.find(text, w.roles, w.known)
+	}
+	w.decoded.decode(text, w.roles)
+	hits := w.finder.find(w.decoded.text, w.decoded.roles, w.known)
+	for i, h := range hits {
+		hits[i].span = span{w.decoded.source(h.start), w.decoded.source(h.end)}
+	}
+	return hits
+}
+
+// pass writes pending up to end, with the hits masked.
+func (w *writer) pass(hits []hit, end int) error {
+	out, copied := w.masked[:0], w.written
+	for _, h := range hits {
+		if w.roles != nil {
+			h.span = widen(w.roles, h.span)
+		}
+		h.span = span{max(h.start, copied), min(h.end, end)}
+		if !h.found() {
+			continue
+		}
+		out = append(out, w.pending[copied:h.start]...)
+		out, copied = w.appendMask(out, h), h.end
+	}
+	w.masked, w.written = append(out, w.pending[copied:end]...), end
+	if len(w.masked) == 0 {
+		return nil
+	}
+	_, err := w.out.Write(w.masked)
+	return err
+}
+
+func (w *writer) appendMask(out []byte, h hit) []byte {
 	switch {
-	case w.next == blockFollows && text.start > w.indent && line[text.start] != '<':
-		return text
-	case w.next == valueFollows:
-		w.next = noSequel
-		start := skipValueField(line, text.start)
-		if start == 0 {
-			return span{}
-		}
-		if c := at(line, start); c == '|' || c == '>' {
-			w.next, w.indent = blockFollows, text.start
-		}
-		if value, quoted := quotedValue(line, start); quoted && line[text.start] == '"' {
-			return value
-		}
-		return span{start, text.end}
+	case w.roles != nil:
+		return appendMaskedParts(out, w.pending, w.roles, h)
+	case h.silent:
+		return out
 	}
-	return span{}
+	return append(out, Mask...)
 }
 
-// namesSecretVariable reports whether text is the line of YAML or JSON that names a container's secret variable.
-func namesSecretVariable(text []byte) bool {
-	for _, field := range [...]string{"- name: ", `"name": `} {
-		if hasPrefix(text, field) {
-			return IsSecret(string(bytes.Trim(text[len(field):], `"',`)))
-		}
+// discard forgets the first n pending bytes.
+func (w *writer) discard(n int) {
+	w.pending, w.written = slices.Delete(w.pending, 0, n), w.written-n
+	if w.roles != nil {
+		w.roles = slices.Delete(w.roles, 0, n)
 	}
-	return false
 }
