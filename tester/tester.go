@@ -48,7 +48,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	console := progress.Open(ctx, stdout, stderr, env)
-	err = run(step.WithTrace(ctx, console.Trace), options, env, console)
+	err = withSecrets(step.WithTrace(ctx, console.Trace), env, func(ctx context.Context) error { return run(ctx, options, env, console) })
 	console.Close()
 	if err != nil {
 		redactor := redact.New(env)

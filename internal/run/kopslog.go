@@ -45,6 +45,7 @@ func (k *Kops) run(ctx context.Context, args []string, onStdout, onStderr func([
 	klog.V(2).Info("$ ", line)
 	log := k.state.OpenLog("kops.log", line)
 	defer log.Close()
+	defer k.state.Secrets.maskTraces()
 	var retried retriedTasks
 	err := k.Client().Run(ctx, args, log.Writer(onStdout), log.Writer(func(lines []byte) {
 		retried.read(lines)

@@ -18,6 +18,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -92,6 +93,8 @@ func firstRecord(s *State, rec record.Record) record.Record {
 // If the kops that the flags name is not available, Test fails and Init does not, so that Down still runs.
 func Init(ctx context.Context, s *State) error {
 	p := s.Plan
+	redact.AddEnv(p.Environ)
+	s.Secrets.Begin(p.Environ, p.Artifacts, p.RunDir)
 	for _, warning := range slices.Concat(p.Warnings, s.Keys.Warnings) {
 		klog.Warning(warning)
 	}
@@ -121,8 +124,14 @@ func Init(ctx context.Context, s *State) error {
 	return nil
 }
 
-// Finish runs after the last verb. It releases the claim, and what a failed Build or Up reserved and no Down will need.
+// Finish runs after the last verb. It is Release, and then the last masking of the artifacts.
 func Finish(ctx context.Context, s *State) error {
+	defer s.Secrets.Finish(ctx)
+	return Release(ctx, s)
+}
+
+// Release gives up the claim, and what a failed Build or Up reserved and no Down will need.
+func Release(ctx context.Context, s *State) error {
 	ctx, cancel := poll.Within(ctx, 2*time.Minute)
 	defer cancel()
 	s.Claim.Release(ctx)

@@ -31,6 +31,7 @@ type State struct {
 	Lease    *lease.Manager
 	Kops     *Kops
 	Claim    *Claim
+	Secrets  Secrets
 	// Target is what Upgrade will take the cluster to.
 	Target Target
 	// Keys are those of the job's SSH keys that this machine has.

@@ -50,7 +50,8 @@ func (e *execution) command(ctx context.Context, path string, args []string, tap
 func (e *execution) userCommands(commands commandList) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for _, words := range commands {
-			if err := e.userCommand(ctx, words); err != nil {
+			err := e.state.Secrets.Around(ctx, func(ctx context.Context) error { return e.userCommand(ctx, words) })
+			if err != nil {
 				return err
 			}
 		}

@@ -15,11 +15,12 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 )
 
-// finish writes the last report, the recap and what is left running, ends the output with the cause of
-// the first verb that failed, and waits for the output to be read. It returns the run's error.
+// finish writes the last report, masks the artifacts, prints the recap and what is left running, ends the output with
+// the cause of the first verb that failed, and waits for the output to be read. It returns the run's error.
 func (e *execution) finish(err error) error {
 	e.console.Stop()
 	conclusion, reportErr := e.lastReport()
+	e.maskArtifacts()
 	// The report on disk still says that a verb did not finish, so the exit code must be a failure too.
 	if err == nil && e.hasResults() && isRefusedWrite(reportErr) {
 		err = fmt.Errorf("the results could not be written: %w", reportErr)
@@ -33,7 +34,7 @@ func (e *execution) finish(err error) error {
 	}
 	for _, span := range spans {
 		if tests := span.Tests; tests != nil && (tests.Counted || len(tests.Running) > 0) {
-			fmt.Fprintf(out, "\n%s%s", tests, redactor.String(e.rerunHint(*tests)))
+			fmt.Fprintf(out, "\n%s", redactor.String(tests.String()+e.rerunHint(*tests)))
 		}
 	}
 	fmt.Fprint(out, redactor.String(e.runningNote(err)))
@@ -58,6 +59,12 @@ func (e *execution) lastReport() (conclusion string, err error) {
 	}
 	err = e.reporter.write(ctx)
 	return e.reporter.conclusion(ctx), err
+}
+
+func (e *execution) maskArtifacts() {
+	ctx, cancel := e.shutdown.closing()
+	defer cancel()
+	e.state.Secrets.Finish(ctx)
 }
 
 func (e *execution) deliverOutput() {

@@ -85,7 +85,7 @@ func (e *execution) release() error {
 	closing, cancel := e.shutdown.closing()
 	defer cancel()
 	e.state.Claim.Release(closing)
-	return run.Finish(context.Background(), e.state)
+	return run.Release(context.Background(), e.state)
 }
 
 // lifeCycle runs the verbs in kubetest2's order. Down runs once if it was asked for, whatever came before.

@@ -23,7 +23,7 @@ const ownTester = "kops"
 
 // test runs the tester. If that fails, it looks for the cause in the cluster.
 func (e *execution) test(ctx context.Context) error {
-	err := kubeconfig.WithCluster(ctx, e.state, e.runTester)
+	err := kubeconfig.WithCluster(ctx, e.state, func(ctx context.Context) error { return e.state.Secrets.Around(ctx, e.runTester) })
 	if ctx.Err() != nil || !e.testsFailed || isLost(err) {
 		return err
 	}

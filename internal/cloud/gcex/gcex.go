@@ -15,14 +15,22 @@ import (
 	"google.golang.org/api/option"
 )
 
-// Connect creates the client of one API with Google's default credentials.
-func Connect[T any](ctx context.Context, create func(context.Context, ...option.ClientOption) (T, error), options ...option.ClientOption) (T, error) {
-	// The client keeps its context for renewing tokens.
-	client, err := create(context.WithoutCancel(ctx), append(options, option.WithUserAgent(UserAgent))...)
-	if err != nil {
-		err = fmt.Errorf("no working Google credentials (set GOOGLE_APPLICATION_CREDENTIALS): %w", err)
+// Connect creates the client of one API. Without options, it uses Google's default credentials.
+func Connect[T any](ctx context.Context, create func(context.Context, ...option.ClientOption) (T, error), options ...option.ClientOption) (client T, err error) {
+	const advice = "no working Google credentials (set GOOGLE_APPLICATION_CREDENTIALS)"
+	if len(options) == 0 {
+		found, err := defaultCredentials()
+		if err != nil {
+			return client, fmt.Errorf("%s: %w", advice, err)
+		}
+		options = append(options, option.WithAuthCredentials(found))
 	}
-	return client, err
+	// The client keeps its context for renewing tokens.
+	client, err = create(context.WithoutCancel(ctx), append(options, option.WithUserAgent(UserAgent))...)
+	if err != nil {
+		return client, fmt.Errorf("%s: %w", advice, err)
+	}
+	return client, nil
 }
 
 // UserAgent tells the deployer's calls from kops' in audit logs.

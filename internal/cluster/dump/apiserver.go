@@ -3,17 +3,15 @@ package dump
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
@@ -87,31 +85,15 @@ func each[List, Item runtime.Object](ctx context.Context, api lister[List], visi
 	})
 }
 
-// maxSecretValues limits how many values each log line is searched for.
-const maxSecretValues = 200
-
-// secretValues returns what the cluster's Secrets hold, to be masked wherever a log repeats it.
-func (d *dumper) secretValues(ctx context.Context) []string {
+// learnSecrets makes the cluster's Secrets known, to be masked wherever a log repeats them. It leaves time for the dump.
+func (d *dumper) learnSecrets(ctx context.Context) {
 	api, err := d.api()
 	if err != nil {
-		return nil
+		return
 	}
-	ctx, cancel := poll.Within(ctx, 2*connectLimit)
+	ctx, cancel := poll.Within(ctx, halfOfTimeLeft(ctx))
 	defer cancel()
-	var values []string
-	_ = each(ctx, api.CoreV1().Secrets(""), func(secret *corev1.Secret) error { // Those that were read still help.
-		for key, data := range secret.Data {
-			// The redactor recognises private keys by their format. Masking a plain word would damage all of the logs.
-			value := strings.TrimSpace(string(data))
-			plain := len(value) < 8 || len(value) < 16 && !strings.ContainsAny(value, "0123456789")
-			if key != "namespace" && !plain && len(value) < 4096 && !strings.Contains(value, "\n") && !slices.Contains(values, value) {
-				values = append(values, value)
-			}
-		}
-		if len(values) >= maxSecretValues {
-			return errFull
-		}
-		return nil
-	})
-	return values
+	if err := kube.LearnSecrets(ctx, api.config); err != nil {
+		klog.Warningf("the dump masks only the Secrets that could be read: %v", err)
+	}
 }

@@ -38,6 +38,8 @@ type Source struct {
 	NoDNS bool
 	// Scratch is a private directory for what has not been redacted yet.
 	Scratch string
+	// Masked, if set, is told the name of each file that has been saved with its secrets masked.
+	Masked func(name string)
 }
 
 // An Entry is one collector's part of the index.
@@ -127,7 +129,8 @@ func (d *dumper) isPartOfToolbox(i int) bool {
 func Collect(ctx context.Context, source Source, dir string) error {
 	d := newDumper(ctx, source)
 	redactor := sync.OnceValue(func() *redact.Redactor {
-		return redact.New(append(os.Environ(), source.Kops.Env...), d.secretValues(ctx)...)
+		d.learnSecrets(ctx)
+		return redact.New(append(os.Environ(), source.Kops.Env...))
 	})
 	entries := make([]Entry, len(collectors))
 	var wg sync.WaitGroup
@@ -137,7 +140,9 @@ func Collect(ctx context.Context, source Source, dir string) error {
 		case c.needsCloud && source.Cloud == nil:
 			entries[i] = Entry{Collector: c.name, Result: "complete", Reason: "the deployer cannot get it on this cloud"}
 		case !d.isPartOfToolbox(i):
-			wg.Go(func() { entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: redactor, room: c.size}) })
+			wg.Go(func() {
+				entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: redactor, masked: source.Masked, room: c.size})
+			})
 		}
 	}
 	wg.Wait()

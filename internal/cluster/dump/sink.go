@@ -29,7 +29,9 @@ type File struct {
 type sink struct {
 	dir      string
 	redactor func() *redact.Redactor
-	room     int64
+	// masked is the Source's Masked.
+	masked func(name string)
+	room   int64
 	// fileRoom, if set, replaces maxFile.
 	fileRoom int64
 	files    []File
@@ -71,6 +73,9 @@ func (s *sink) save(name string, room int64, fill func(io.Writer) error) error {
 	s.room -= file.size
 	s.cut = s.cut || file.cut
 	s.files = append(s.files, File{Path: filepath.ToSlash(name), Bytes: file.size, Cut: file.cut})
+	if s.masked != nil {
+		defer s.masked(name)
+	}
 	return errors.Join(err, file.file.Close())
 }
 

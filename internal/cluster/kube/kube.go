@@ -21,13 +21,14 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
-// Config reads a context of a kubeconfig file. An empty name means the current one.
+// Config reads a context of a kubeconfig file. An empty name means the current one. Its credentials are masked from then on.
 func Config(kubeconfig, name string) (*rest.Config, error) {
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
 		&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}, &clientcmd.ConfigOverrides{CurrentContext: name}).ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
 	}
+	learnCredentials(config)
 	// Callers bound their own requests in flight.
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	return config, nil

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
@@ -109,11 +111,16 @@ func (l FailedList) NotRun(suites []Suite) []FailedTest {
 
 func (t FailedTest) pattern() string {
 	if t.Suite != "" {
-		return "^" + regexp.QuoteMeta(t.Suite+" "+t.Name) + "$"
+		return "^" + quoteName(t.Suite+" "+t.Name) + "$"
 	}
 	// In JUnit a name may end with the test's labels, which the focus does not see.
 	m := trailingTag.FindStringSubmatch(t.Name)
-	return " " + regexp.QuoteMeta(m[1]) + "(?:" + regexp.QuoteMeta(m[2]) + ")?$"
+	return " " + quoteName(m[1]) + "(?:" + quoteName(m[2]) + ")?$"
+}
+
+// quoteName lets what was masked in a name stand for any text.
+func quoteName(name string) string {
+	return strings.ReplaceAll(regexp.QuoteMeta(name), regexp.QuoteMeta(redact.Mask), ".*")
 }
 
 var trailingTag = regexp.MustCompile(`(?s)^(.*?)( \[[^\[\]]*\])?$`)

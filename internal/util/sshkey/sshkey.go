@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
@@ -64,11 +65,13 @@ func Public(privatePath, publicPath string) ([]byte, error) {
 
 // Readable returns path if other programs can read the private key there as it
 // is. Otherwise it writes the key to copyPath without its byte order mark, and returns that.
+// The key is masked from then on.
 func Readable(path, copyPath string) (string, error) {
 	clean, err := read(path)
 	if err != nil {
 		return "", fmt.Errorf("the SSH private key %s: %w", path, err)
 	}
+	redact.Add(string(clean))
 	if raw, err := os.ReadFile(path); err == nil && bytes.HasPrefix(raw, clean) {
 		return path, nil
 	}

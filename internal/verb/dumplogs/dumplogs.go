@@ -67,7 +67,7 @@ func Collect(ctx context.Context, s *run.State) error {
 	p, can := s.Plan, s.Capabilities()
 	source := dump.Source{
 		Kops: s.Kops.Client(), Kubeconfig: p.Kubeconfig, Scratch: s.Records.Dir(p.Name), NoDNS: s.Record().NoDNS,
-		Nodes: nodeOptions(s), KopsNodeDump: p.KopsNodeDump, Cloud: can.Diagnostics, Agent: can.Agent,
+		Nodes: nodeOptions(s), KopsNodeDump: p.KopsNodeDump, Cloud: can.Diagnostics, Agent: can.Agent, Masked: s.Secrets.Trust,
 	}
 	dumping, cancel := poll.Within(ctx, p.DumpTimeout)
 	defer cancel()

@@ -22,8 +22,22 @@ import (
 
 const exportLimit = 2 * time.Minute
 
-// prepare returns the path of a kubeconfig whose current context is the cluster.
+// prepare returns the path of a kubeconfig whose current context is the cluster. From then on, its credentials and the
+// cluster's Secrets are masked.
 func prepare(ctx context.Context, s *run.State) (string, error) {
+	path, err := provide(ctx, s)
+	if err != nil {
+		return "", err
+	}
+	config, err := kube.Config(path, "")
+	if err != nil {
+		return "", err
+	}
+	s.Secrets.Watch(ctx, config)
+	return path, nil
+}
+
+func provide(ctx context.Context, s *run.State) (string, error) {
 	p := s.Plan
 	own, problem := read(ctx, p)
 	if problem != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
 )
@@ -89,7 +90,8 @@ func Apply(ctx context.Context, s *run.State) error {
 	initErr := execute(ctx, s, initArgs, nil)
 	for _, name := range []string{"kubernetes.tf", ".terraform.lock.hcl"} {
 		if data, err := os.ReadFile(filepath.Join(dir(s), name)); err == nil {
-			_ = safefile.WriteArtifact(ctx, filepath.Join(s.Plan.Artifacts, "terraform", name), data) // The copies are only for people to read.
+			masked := redact.New(s.Environ()).String(string(data))
+			_ = safefile.WriteArtifact(ctx, filepath.Join(s.Plan.Artifacts, "terraform", name), []byte(masked)) // The copies are only for people to read.
 		}
 	}
 	if initErr != nil {

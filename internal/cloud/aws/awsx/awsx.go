@@ -41,6 +41,7 @@ func Load(ctx context.Context) (aws.Config, error) {
 		return cfg, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
 	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
+	cfg.Credentials = maskedCredentials{cfg.Credentials}
 	return cfg, nil
 }
 
