@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -88,7 +89,7 @@ func (e *execution) release() error {
 	closing, cancel := e.shutdown.closing()
 	defer cancel()
 	e.state.Claim.Release(closing)
-	return run.Finish(context.Background(), e.state)
+	return run.Release(context.Background(), e.state)
 }
 
 // lifeCycle runs the verbs in kubetest2's order. Down runs once if it was asked for, whatever came before.
@@ -111,9 +112,14 @@ func (e *execution) lifeCycle() error {
 	}
 	err := cmp.Or(run.Init(e.shutdown.work, e.state), e.mistake, artifactsErr)
 	setUp := err == nil
+	// Until its last command has ended, a job may still write its files, or read them.
+	endCommands := sync.OnceFunc(func() {
+		e.children.End()
+		e.state.Secrets.StartMasking()
+	})
 	for _, v := range e.verbs() {
 		if v.Phase > verb.AfterTest {
-			e.children.End()
+			endCommands()
 		}
 		if !v.Wanted(e.preview.Plan) || !e.isDue(v.Phase, setUp, err == nil) {
 			continue
