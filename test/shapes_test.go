@@ -2,6 +2,7 @@ package test
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
@@ -62,5 +63,20 @@ func TestTerraform(t *testing.T) {
 		w.artifact("terraform/.terraform.lock.hcl")
 		w.start(bareDown...).expectPassed("Up Down")
 		w.matches("terraform.log", w.artifact("terraform.log"), `Apply complete! Resources: \d\d added`, `Destroy complete! Resources: \d\d destroyed`)
+	})
+}
+
+func TestAFailedTerraformDestroyFailsDown(t *testing.T) {
+	long(t)
+	needs(t, func(b *tools.Cache) { b.Terraform = true })
+	scenario(t, sandbox.Config{}, func(w *world) {
+		w.start(small("--up", "--terraform-version="+tools.TerraformVersion)...).passes()
+		files, err := filepath.Glob(w.home(".local/state/kubetest2-kops/clusters/*/*/kubernetes.tf"))
+		if err != nil || len(files) != 1 {
+			w.Fatalf("found %q: %v", files, err)
+		}
+		w.check(os.WriteFile(files[0], []byte("resource {"), 0o600))
+		w.start(bareDown...).expectCause("Up !Down", "delete-failed", "Terraform")
+		w.expectClean()
 	})
 }

@@ -95,7 +95,7 @@ func (c *machineCopier) borrow(rank nodelogs.Rank, wanted int64) *sink {
 	defer c.mu.Unlock()
 	room := max(0, min(wanted, c.out.room-int64(rank)*c.reserve))
 	c.out.room -= room
-	return &sink{dir: c.out.dir, redactor: c.out.redactor, room: room, fileRoom: c.out.fileRoom}
+	return &sink{dir: c.out.dir, redactor: c.out.redactor, masked: c.out.masked, room: room, fileRoom: c.out.fileRoom}
 }
 
 func (c *machineCopier) giveBack(own *sink) {

@@ -74,6 +74,17 @@ func TestMachineLogsAreMaskedAndCompressed(t *testing.T) {
 	}
 }
 
+func TestAMachinesLogIsNotMaskedTwice(t *testing.T) {
+	root, out := t.TempDir(), slowSink(t, func() {})
+	var masked []string
+	out.masked = func(name string) { masked = append(masked, name) }
+	writeLog(t, root, "a/journal.log", 100)
+	err := newMachineCopier(out).copy(t.Context(), nodelogs.ControlPlane, root, []string{"a/journal.log"})
+	if err != nil || len(masked) != 1 {
+		t.Errorf("the copy reported %q as masked: %v", masked, err)
+	}
+}
+
 func TestWorkersLeaveRoomForTheControlPlane(t *testing.T) {
 	copier := newMachineCopier(&sink{room: 800})
 	for _, c := range []struct {

@@ -87,6 +87,10 @@ func readGinkgoSuite(ctx context.Context, decoder *json.Decoder, b *budget) (Sui
 		switch key {
 		case "SuiteDescription":
 			err = decoder.Decode(&suite.Name)
+		case "SuiteSucceeded":
+			var succeeded bool
+			err = decoder.Decode(&succeeded)
+			suite.unsuccessful = !succeeded
 		case "StartTime":
 			var start time.Time
 			err = decoder.Decode(&start)

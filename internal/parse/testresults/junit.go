@@ -121,6 +121,7 @@ func (s *Suite) takeProperty(name, value string) {
 	switch {
 	case name == "SuiteSucceeded":
 		s.Filters = &Filters{}
+		s.unsuccessful = value == "false"
 	case s.Filters == nil || value == "":
 	case name == "FocusStrings":
 		s.Filters.Focus = []string{value}

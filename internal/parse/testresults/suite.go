@@ -57,6 +57,8 @@ type Suite struct {
 	// started is Ginkgo's start time, to the second.
 	started  string
 	fromJSON bool
+	// unsuccessful is Ginkgo's own verdict. After mergeAttempts it is set only if no failed test explains it.
+	unsuccessful bool
 }
 
 // Filters are what Ginkgo chose the tests by.

@@ -41,6 +41,12 @@ func (r Results) Verdict(allowNoTests bool, names FilterNames) error {
 	if stopped := r.with(Interrupted); len(stopped) > 0 {
 		unknown = fmt.Errorf("the suite was stopped in the test %q", clip(oneLine(stopped[0].Name), 200))
 	}
+	mayBeEmpty := allowNoTests || !slices.ContainsFunc(r.Suites, Suite.Ran)
+	for _, suite := range r.Suites {
+		if suite.unsuccessful && (suite.Ran() || !mayBeEmpty) {
+			unknown = cmp.Or(unknown, fmt.Errorf("the suite %q did not succeed, and lists no failed test", clip(oneLine(suite.Name), 200)))
+		}
+	}
 	switch {
 	case unknown != nil:
 		return failure.Cause{Rule: failure.ReportBroken, Key: unknown.Error()}.Errorf("the tests' results are unknown: %w", unknown)
@@ -66,8 +72,14 @@ func mergeAttempts(suites []Suite) []Suite {
 	failedSetup := map[string][]*Test{}
 	for i := range suites {
 		suite := &suites[i]
-		// A report lists its setup only if that has failed.
+		if slices.ContainsFunc(suite.Tests, func(test Test) bool { return test.Outcome.failed() }) {
+			suite.unsuccessful = false
+		}
 		if suite.Ran() {
+			for j := range suites[:i] {
+				suites[j].unsuccessful = suites[j].unsuccessful && suites[j].Name != suite.Name
+			}
+			// A report lists its setup only if that has failed.
 			for _, earlier := range failedSetup[suite.Name] {
 				earlier.Outcome = Flaked
 			}

@@ -16,6 +16,7 @@ func TestVerdict(t *testing.T) {
 		failed  = `<testcase name="a"><failure/></testcase>`
 		skipped = `<testcase name="a"><skipped/></testcase>`
 		ginkgo  = `<property name="SuiteSucceeded"/>`
+		gaveUp  = `<property name="SuiteSucceeded" value="false"/>`
 		noSetup = ginkgo + `<testcase name="[BeforeSuite]"><failure/></testcase>`
 	)
 	suite := func(cases string) string { return `<testsuite name="S">` + cases + `</testsuite>` }
@@ -30,31 +31,35 @@ func TestVerdict(t *testing.T) {
 		fails   string
 		allowed bool
 	}{
-		"no report":               {},
-		"a pass":                  {reports: []string{suite(passed)}},
-		"a failure":               {reports: []string{suite(failed)}, fails: "1 failed test"},
-		"a retry":                 {reports: []string{suite(failed + passed)}},
-		"a second run":            {reports: []string{suite(failed), suite(passed)}},
-		"a second failure":        {reports: []string{suite(failed), suite(failed)}, fails: "1 failed test"},
-		"a failure after a pass":  {reports: []string{suite(failed), suite(passed), suite(failed)}, fails: "1 failed test"},
-		"a second run that skips": {reports: []string{suite(failed), suite(skipped)}, fails: "1 failed test"},
-		"another suite's pass":    {reports: []string{suite(failed), `<testsuite name="T">` + passed + `</testsuite>`}, fails: "1 failed test"},
-		"runs copied late":        {reports: []string{at("11", failed), at("10", passed)}, fails: "1 failed test"},
-		"a failed setup":          {reports: []string{suite(noSetup)}, fails: "1 failed test"},
-		"a setup that recovers":   {reports: []string{at("10", noSetup), at("11", ginkgo+passed)}},
-		"a setup that never does": {reports: []string{at("10", noSetup), at("11", noSetup)}, fails: "1 failed test"},
-		"an interruption":         {reports: []string{suite(`<testcase name="a"><error type="interrupted"/></testcase>`)}, fails: `stopped in the test "a"`},
-		"only skips":              {reports: []string{suite(skipped)}, fails: "no test ran: the report lists only 1 skipped test", allowed: true},
-		"no case":                 {reports: []string{suite("")}, fails: "no test ran", allowed: true},
-		"no suite":                {reports: []string{`<testsuites/>`}, fails: "no test ran", allowed: true},
-		"skips beside a pass":     {reports: []string{suite(passed), suite(skipped)}},
-		"an empty file":           {reports: []string{suite(passed), ""}, fails: "junit_8.xml: it is empty"},
-		"cut between cases":       {reports: []string{`<testsuite>` + passed}, fails: "cut off"},
-		"cut in the last tag":     {reports: []string{`<testsuite>` + passed + `</testsuite`}, fails: "cut off"},
-		"cut in a second suite":   {reports: []string{suite(passed) + `<testsuite name="`}, fails: "cut off"},
-		"unescaped output":        {reports: []string{suite("<testcase name='a'><system-out>\x1b[0m &#27; \xff a < b && <nil> ]]></system-out></testcase>")}},
-		"markup in output":        {reports: []string{suite(`<testcase name="a>"><!-- <failure/> --><system-out><![CDATA[<failure/>]]></system-out></testcase>`)}},
-		"UTF-16":                  {reports: []string{utf16}},
+		"no report":                    {},
+		"a pass":                       {reports: []string{suite(passed)}},
+		"a failure":                    {reports: []string{suite(failed)}, fails: "1 failed test"},
+		"a retry":                      {reports: []string{suite(failed + passed)}},
+		"a second run":                 {reports: []string{suite(failed), suite(passed)}},
+		"a second failure":             {reports: []string{suite(failed), suite(failed)}, fails: "1 failed test"},
+		"a failure after a pass":       {reports: []string{suite(failed), suite(passed), suite(failed)}, fails: "1 failed test"},
+		"a second run that skips":      {reports: []string{suite(failed), suite(skipped)}, fails: "1 failed test"},
+		"another suite's pass":         {reports: []string{suite(failed), `<testsuite name="T">` + passed + `</testsuite>`}, fails: "1 failed test"},
+		"runs copied late":             {reports: []string{at("11", failed), at("10", passed)}, fails: "1 failed test"},
+		"a failed setup":               {reports: []string{suite(noSetup)}, fails: "1 failed test"},
+		"a setup that recovers":        {reports: []string{at("10", noSetup), at("11", ginkgo+passed)}},
+		"a setup that never does":      {reports: []string{at("10", noSetup), at("11", noSetup)}, fails: "1 failed test"},
+		"an interruption":              {reports: []string{suite(`<testcase name="a"><error type="interrupted"/></testcase>`)}, fails: `stopped in the test "a"`},
+		"a suite that timed out":       {reports: []string{suite(gaveUp + passed)}, fails: `the suite "S" did not succeed`},
+		"a timeout and a second run":   {reports: []string{at("10", gaveUp+passed), at("11", ginkgo+passed)}},
+		"--fail-on-empty":              {reports: []string{suite(gaveUp + skipped)}, fails: "no test ran", allowed: true},
+		"a suite that did not compile": {reports: []string{`<testsuite name="T">` + gaveUp + `</testsuite>`, suite(passed)}, fails: `"T" did not succeed`, allowed: true},
+		"only skips":                   {reports: []string{suite(skipped)}, fails: "no test ran: the report lists only 1 skipped test", allowed: true},
+		"no case":                      {reports: []string{suite("")}, fails: "no test ran", allowed: true},
+		"no suite":                     {reports: []string{`<testsuites/>`}, fails: "no test ran", allowed: true},
+		"skips beside a pass":          {reports: []string{suite(passed), suite(skipped)}},
+		"an empty file":                {reports: []string{suite(passed), ""}, fails: "junit_8.xml: it is empty"},
+		"cut between cases":            {reports: []string{`<testsuite>` + passed}, fails: "cut off"},
+		"cut in the last tag":          {reports: []string{`<testsuite>` + passed + `</testsuite`}, fails: "cut off"},
+		"cut in a second suite":        {reports: []string{suite(passed) + `<testsuite name="`}, fails: "cut off"},
+		"unescaped output":             {reports: []string{suite("<testcase name='a'><system-out>\x1b[0m &#27; \xff a < b && <nil> ]]></system-out></testcase>")}},
+		"markup in output":             {reports: []string{suite(`<testcase name="a>"><!-- <failure/> --><system-out><![CDATA[<failure/>]]></system-out></testcase>`)}},
+		"UTF-16":                       {reports: []string{utf16}},
 	} {
 		dir := t.TempDir()
 		before := Take(t.Context(), dir, dir)

@@ -114,12 +114,15 @@ func (s *valueSet) addField(name, value string) {
 
 func namesSecret(name string) bool { return kindOf([]byte(name)) >= tokenName }
 
+// loadTestPassword is in the Secrets that ClusterLoader2 makes. It is public, and in the paths and names of scale jobs.
+const loadTestPassword = "scalability"
+
 // isSecretValue judges a value of one line.
 func isSecretValue(name, value string) bool {
 	const shortest, longestPlainWord = 8, 15
 	text := []byte(value)
 	switch {
-	case isPlaceholder(text) || isPath(text, passwordName):
+	case isPlaceholder(text) || isPath(text, passwordName) || value == loadTestPassword:
 		return false
 	case namesSecret(name):
 		return true
@@ -131,7 +134,7 @@ func isSecretValue(name, value string) bool {
 
 // descriptions end the names of values that say what, whose or where a secret is. They are in lower case.
 var descriptions = []string{
-	"namespace", "name", "user", "email", "groups", "cluster", "context", "project", "project_id", "project-id", "projectid", "region", "zone",
+	"namespace", "name", "user", "email", "group", "groups", "cluster", "context", "project", "project_id", "project-id", "projectid", "region", "zone",
 	"bucket", "host", "server", "endpoint", "type", "kind", "version", "image", "description", "expiration",
 }
 

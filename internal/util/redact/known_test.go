@@ -100,6 +100,8 @@ func TestEntries(t *testing.T) {
 		{"token", "true", "", "true"},
 		{"where", "kube-system", "", "kube-system"},
 		{"clusterName", "e2e-1234.k8s.local", "", "e2e-1234.k8s.local"},
+		{"cloud-config", `{"resourceGroup": "e2e-1234.k8s.local"}`, "", "e2e-1234.k8s.local"},
+		{"password", "scalability\n", "", "scenarios/scalability"},
 		{"server", "https://me:pa55word@db.example", "pa55word", "db.example"},
 		{"ca.crt", pem("CERTIFICATE"), "", body},
 		{"tls.key", pem("EC PRIVATE KEY"), body, ""},

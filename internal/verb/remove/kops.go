@@ -24,9 +24,11 @@ import (
 const (
 	// deletePause is how often kops retries what is blocked, unless the cloud has its own. Each round is only a few calls.
 	deletePause = 2 * time.Second
-	// kopsTries and kopsRetryPause are for a kops that has failed because the cloud was throttling or down.
-	kopsTries, kopsRetryPause = 3, 10 * time.Second
 )
+
+// kopsRetryPauses are for a kops that has failed because the cloud was throttling or down. Together they are as long as
+// kops' own retries of its listing under upstream's deployer.
+var kopsRetryPauses = []time.Duration{10 * time.Second, time.Minute, 2 * time.Minute}
 
 // kopsArgs are the arguments of `kops delete cluster`.
 func kopsArgs(s *run.State) []string {
@@ -69,7 +71,7 @@ func (r *removal) prepareKops(ctx context.Context) error {
 
 func (r *removal) tryKops(ctx context.Context) error {
 	r.KopsRan = true
-	for try := 1; ; try++ {
+	for try := 0; ; try++ {
 		var output deleteOutput
 		err := r.runKops(ctx, &output)
 		r.ByKops += output.deleted(err == nil)
@@ -79,14 +81,24 @@ func (r *removal) tryKops(ctx context.Context) error {
 		}
 		words := lastWords(err, output.refusal)
 		r.kopsFailure = toolFailure("kops", words)
-		if !diagnose.IsTransient(words) || try == kopsTries || r.isHurried() {
+		if !diagnose.IsTransient(words) || try == len(kopsRetryPauses) || r.isHurried() {
 			return fmt.Errorf("kops delete: %w", err)
 		}
-		klog.Infof("running kops delete cluster again in %s, since the cloud was throttling or down", kopsRetryPause)
-		if poll.Sleep(ctx, kopsRetryPause) != nil {
+		klog.Infof("running kops delete cluster again in %s, since the cloud was throttling or down", kopsRetryPauses[try])
+		if !r.pauseUnlessHurried(ctx, kopsRetryPauses[try]) {
 			return fmt.Errorf("kops delete: %w", err)
 		}
 	}
+}
+
+// pauseUnlessHurried reports whether the whole pause has passed.
+func (r *removal) pauseUnlessHurried(ctx context.Context, pause time.Duration) bool {
+	for end := time.Now().Add(pause); time.Now().Before(end); {
+		if poll.Sleep(ctx, time.Second) != nil || r.isHurried() {
+			return false
+		}
+	}
+	return true
 }
 
 // runKops is the only caller of `kops delete cluster`. If the sweeper can finish the work, it stops a kops that is stuck.

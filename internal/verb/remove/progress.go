@@ -15,8 +15,9 @@ import (
 const (
 	// stallCheck is how long kops may delete nothing before the sweeper looks for the reason.
 	stallCheck = 10 * time.Second
-	// stallLimit allows for load balancers, whose network interfaces remain for a while and cannot be listed by tag.
-	stallLimit = 3 * time.Minute
+	// stallLimit allows for load balancers, whose network interfaces remain for several minutes and cannot be listed by tag.
+	// Terraform waits as long for them.
+	stallLimit, hurriedStallLimit = 10 * time.Minute, 3 * time.Minute
 )
 
 // watchForStall returns when kops is stuck. kops lists the resources only once, so a resource
@@ -33,14 +34,18 @@ func watchForStall(ctx context.Context, checker sweep.KopsChecker, target sweep.
 			moved, deleted = time.Now(), done
 			continue
 		}
+		limit := stallLimit
+		if isHurried() {
+			limit = hurriedStallLimit
+		}
 		blockers, err := checker.FindBlockers(ctx, target)
 		switch {
 		case err == nil && blockers.Going:
 			moved = time.Now()
 		case len(blockers.Hidden) > 0 && deleted > 0:
 			return fmt.Errorf("it is stuck, and cannot see %s", blockers.Hidden[0])
-		case time.Since(moved) > stallLimit:
-			return fmt.Errorf("it has deleted nothing for %s", stallLimit)
+		case time.Since(moved) > limit:
+			return fmt.Errorf("it has deleted nothing for %s", limit)
 		}
 	}
 	return context.Cause(ctx)

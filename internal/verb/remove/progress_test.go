@@ -14,7 +14,7 @@ import (
 
 func TestTheStallClockStartsAfterKopsTable(t *testing.T) {
 	const listing = 20 * time.Minute
-	for isHurried, want := range map[bool]time.Duration{false: listing + stallLimit, true: stallLimit} {
+	for isHurried, want := range map[bool]time.Duration{false: listing + stallLimit, true: hurriedStallLimit} {
 		synctest.Test(t, func(t *testing.T) {
 			var output deleteOutput
 			start := time.Now()
