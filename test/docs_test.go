@@ -18,11 +18,11 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cli/driver"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cli/kopse2e"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce/gcesweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/cli"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated pages of the manual")
@@ -122,7 +122,7 @@ func TestDocsIAMPolicy(t *testing.T) {
 }
 
 func TestDocsNameEverySweptKind(t *testing.T) {
-	for name, kinds := range map[string][]string{"clean-up.md": sweep.Kinds(), "gce.md": gcesweep.KindNames()} {
+	for name, kinds := range map[string][]string{"clean-up.md": awssweep.KindNames(), "gce.md": gcesweep.KindNames()} {
 		page, _ := os.ReadFile(filepath.Join("..", "docs", name))
 		for _, kind := range kinds {
 			if !strings.Contains(string(page), "`"+kind+"`") {

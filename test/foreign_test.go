@@ -4,11 +4,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 // byHand makes a cluster with kops alone.
@@ -90,7 +90,7 @@ func TestLateDownSparesTheNewRun(t *testing.T) {
 
 // addNameCollisions gives another cluster a queue and a rule whose names begin with this cluster's name.
 func (w *world) addNameCollisions(cluster string) {
-	otherCluster := w.maker(cluster+"x", sweep.OwnedTags(cluster+"x"))
+	otherCluster := w.maker(cluster+"x", awssweep.OwnedTags(cluster+"x"))
 	recipes["queue"](otherCluster)
 	recipes["event-rule"](otherCluster)
 	w.check(w.Baseline(w.ctx))

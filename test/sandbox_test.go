@@ -4,12 +4,13 @@ import (
 	"os"
 	"testing"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 func TestSandboxCommand(t *testing.T) {
@@ -54,7 +55,7 @@ func TestTargetGroupsMayGoFirst(t *testing.T) {
 		const name = "first.k8s.local"
 		w.start(unbooted("--up", "--cluster-name="+name, "--create-args=--zones="+region+"a --dns=none --node-count=1")...).passes()
 		balancing := sweep.Target{Cluster: name, Regions: []string{region}, Kinds: []string{"load-balancer", "target-group"}}
-		must(sweep.Sweep(w.ctx, w.gateway(), balancing, sweep.Options{}))(w)
+		must(sweep.Sweep(w.ctx, awssweep.New(w.gateway()), balancing, sweep.Options{}))(w)
 		w.start(unbooted("--down", "--cluster-name="+name, "--delete-timeout=2m")...).passes().says(`delete cluster: passed`)
 		w.expectClean()
 	})
@@ -75,7 +76,7 @@ func TestCheckpoint(t *testing.T) {
 		if w.Restore(w.ctx) == nil {
 			w.Error("a restore without a checkpoint passed")
 		}
-		m := w.maker(clusterName, sweep.OwnedTags(clusterName))
+		m := w.maker(clusterName, awssweep.OwnedTags(clusterName))
 		for volumes := 1; volumes <= 2; volumes++ {
 			m.volume()
 			w.check(w.Checkpoint(w.ctx))

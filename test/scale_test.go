@@ -18,15 +18,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/ready"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 // processorTime returns this process's CPU time, which excludes moto and the API server.
@@ -155,7 +156,7 @@ func BenchmarkScaleOfSweep(b *testing.B) {
 				m := w.maker("", nil)
 				for _, m.cluster = range []string{"foreign.k8s.local", "ours.k8s.local"} {
 					w.check(w.Baseline(w.ctx))
-					m.tags = sweep.OwnedTags(m.cluster)
+					m.tags = awssweep.OwnedTags(m.cluster)
 					in := m.network()
 					for i := range resources - 2 {
 						recipes[[]string{"volume", "elastic-ip", "network-interface", "launch-template", "route-table"}[i%5]](in)

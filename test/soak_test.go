@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 var (
@@ -75,7 +75,7 @@ func (s *soak) addForeign() {
 		}
 	} else {
 		for _, otherCluster := range []string{"a" + clusterName, clusterName + "2"} {
-			in := s.maker(otherCluster, sweep.OwnedTags(otherCluster))
+			in := s.maker(otherCluster, awssweep.OwnedTags(otherCluster))
 			*in.serial = len(otherCluster) + int(otherCluster[0])
 			recipes["iam-role"](in.network())
 		}

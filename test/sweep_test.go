@@ -14,12 +14,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 const ownedTag = "kubernetes.io/cluster/"
@@ -43,7 +44,7 @@ func (w *world) sweep(cluster string, options sweep.Options) sweep.Report {
 	w.Helper()
 	ctx, cancel := context.WithTimeout(w.ctx, 10*time.Minute)
 	defer cancel()
-	return must(sweep.Sweep(ctx, w.gateway(), sweep.Target{Cluster: cluster, Regions: []string{region}}, options))(w)
+	return must(sweep.Sweep(ctx, awssweep.New(w.gateway()), sweep.Target{Cluster: cluster, Regions: []string{region}}, options))(w)
 }
 
 func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
@@ -67,7 +68,7 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 				}
 			}
 			for _, other := range []string{"a" + cluster, "sub." + cluster, cluster + "2"} {
-				build(other, sweep.OwnedTags(other), 0.2)
+				build(other, awssweep.OwnedTags(other), 0.2)
 			}
 			for _, tags := range []map[string]string{
 				nil, {"Name": cluster}, {ownedTag + cluster: "shared"}, {ownedTag + cluster: "shared", "KubernetesCluster": cluster},
@@ -79,17 +80,17 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 			w.records("sub." + cluster)
 			w.records("a" + cluster)
 			w.record("blog."+cluster, "A", "192.0.2.98")
-			m.tags = sweep.OwnedTags(cluster)
+			m.tags = awssweep.OwnedTags(cluster)
 			m.bucket(fmt.Sprint(owner.BucketPrefix, "users-", seed)) // No run made it.
 			w.check(w.Baseline(w.ctx))
 
-			for _, tags := range []map[string]string{sweep.OwnedTags(cluster), {ownedTag + cluster: "owned"}, {"KubernetesCluster": cluster}} {
+			for _, tags := range []map[string]string{awssweep.OwnedTags(cluster), {ownedTag + cluster: "owned"}, {"KubernetesCluster": cluster}} {
 				build(cluster, tags, 0.6)
 			}
 			w.records(cluster)
 			halfMadeProfile("nodes." + cluster)
 			m.tags = owner.RunInfo{Run: "1"}.Tags()
-			maps.Copy(m.tags, sweep.OwnedTags(cluster))
+			maps.Copy(m.tags, awssweep.OwnedTags(cluster))
 			m.bucket(fmt.Sprint(owner.BucketPrefix, "state-", seed))
 
 			before, _, _ := w.Changes(w.ctx)
@@ -110,7 +111,7 @@ func TestCallsStayWithinBudget(t *testing.T) {
 		m := w.maker("", nil)
 		for i := range 30 {
 			m.cluster = fmt.Sprintf("e2e-e2e-kops-aws-other-job-with-a-long-name-%d.%s", i, sandbox.DefaultZone)
-			m.tags = sweep.OwnedTags(m.cluster)
+			m.tags = awssweep.OwnedTags(m.cluster)
 			in := m.network()
 			for _, kind := range []string{"iam-role", "oidc-provider", "queue", "event-rule", "load-balancer", "volume"} {
 				recipes[kind](in)

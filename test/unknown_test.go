@@ -12,12 +12,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/sweep"
 )
 
 // These scenarios are about what the credentials cannot see or do.
@@ -48,7 +48,7 @@ func (w *world) expectIntact(before []emulated.Resource, kinds ...string) {
 func staleTags(cluster, run string) map[string]string {
 	created := time.Now().Add(-48 * time.Hour)
 	tags := owner.RunInfo{Run: run, Job: "nightly", Created: created, Expires: created.Add(time.Hour)}.Tags()
-	maps.Copy(tags, sweep.OwnedTags(cluster))
+	maps.Copy(tags, awssweep.OwnedTags(cluster))
 	return tags
 }
 
@@ -157,7 +157,7 @@ func TestDeniedListingPassesOnlyIfKopsDeletedTheKind(t *testing.T) {
 
 		denyUs("DescribeSnapshots")
 		w.start(unbooted("--up", noDNS)...).passes()
-		recipes["snapshot"](w.maker(localName, sweep.OwnedTags(localName)))
+		recipes["snapshot"](w.maker(localName, awssweep.OwnedTags(localName)))
 		w.start(bareDown...).expectCause("Up !Down", "listing-denied", `DescribeSnapshots`)
 		w.expectCount("bucket", 2)
 		w.AWS.Deny(nil)
@@ -178,7 +178,7 @@ func TestOneUnreadableQueueHidesNoOther(t *testing.T) {
 func TestKopsIsNotRunOverAnotherClustersKeyPair(t *testing.T) {
 	long(t)
 	scenario(t, noBoot(), func(w *world) {
-		m := w.maker("", sweep.OwnedTags(localName+"-2"))
+		m := w.maker("", awssweep.OwnedTags(localName+"-2"))
 		must(m.ec2.CreateKeyPair(w.ctx, &ec2.CreateKeyPairInput{KeyName: new("kubernetes." + localName + "-2-ab:cd"), KeyType: "ed25519", TagSpecifications: m.on("key-pair")}))(w)
 		w.check(w.Baseline(w.ctx))
 		w.start(unbooted("--up", "--down", noDNS)...).expectPassed("Up Down")

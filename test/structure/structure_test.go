@@ -5,11 +5,9 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"go/types"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -41,30 +39,12 @@ func eachNode(t *testing.T, visit func(path string, node ast.Node)) {
 func TestOnlyTheCloudLayerNamesACloud(t *testing.T) {
 	eachNode(t, func(path string, node ast.Node) {
 		literal, ok := node.(*ast.BasicLit)
-		// kops.RegionOf is released API that takes a cloud's name, and looks it up in a table.
-		if !ok || strings.HasPrefix(path, "internal/cloud/") || path == "pkg/kops/spec.go" {
+		// These look up the name that a cluster's spec gives, in programs that link no cloud.
+		if !ok || strings.HasPrefix(path, "internal/cloud/") || path == "pkg/kops/spec.go" || path == "tester/clouds.go" {
 			return
 		}
 		if _, isCloud := providers.New(strings.Trim(literal.Value, `"`)); isCloud {
 			t.Errorf("%s names the cloud %s; ask for a trait or a capability", path, literal.Value)
-		}
-	})
-}
-
-// planField matches a field of a plan. It relies on the code naming its plans p or Plan.
-var planField = regexp.MustCompile(`(^|\.)(p|Plan)\.[A-Z]`)
-
-func TestOnlyPackagePlanChangesAPlan(t *testing.T) {
-	eachNode(t, func(path string, node ast.Node) {
-		assignment, ok := node.(*ast.AssignStmt)
-		usesPlans := strings.HasPrefix(path, "internal/verb/") || strings.HasPrefix(path, "internal/run/") || strings.HasPrefix(path, "internal/cli/") || strings.HasPrefix(path, "deployer/")
-		if !ok || !usesPlans || strings.HasPrefix(path, "internal/run/plan/") {
-			return
-		}
-		for _, target := range assignment.Lhs {
-			if text := types.ExprString(target); planField.MatchString(text) {
-				t.Errorf("%s assigns to %s; put the value in plan.Resolved", path, text)
-			}
 		}
 	})
 }

@@ -32,11 +32,6 @@ type Cloud struct {
 // New returns the account of the SDK's default credentials. It reads them on first use, after the run has exported --env.
 func New() cloud.Cloud { return &Cloud{load: awsx.Load} }
 
-// FromConfig returns the account of a configuration.
-func FromConfig(cfg aws.Config) *Cloud {
-	return &Cloud{load: func(context.Context) (aws.Config, error) { return cfg, nil }}
-}
-
 // Config returns the SDK's configuration for a region, or for the default one if region is "".
 func (c *Cloud) Config(ctx context.Context, region string) (aws.Config, error) {
 	c.once.Do(func() { c.cfg, c.err = c.load(context.WithoutCancel(ctx)) })

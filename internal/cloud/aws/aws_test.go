@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -28,7 +29,8 @@ func TestBucketPolicyHasTheCallersPartition(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	c := FromConfig(aws.Config{Region: "us-gov-west-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("a", "b", "")})
+	cfg := aws.Config{Region: "us-gov-west-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("a", "b", "")}
+	c := &Cloud{load: func(context.Context) (aws.Config, error) { return cfg, nil }}
 	if err := c.CreateStore(t.Context(), cloud.Store{URL: "s3://bucket", Public: true}, cloud.Cluster{Name: "c"}); err != nil {
 		t.Fatal(err)
 	}
