@@ -85,7 +85,7 @@ bench: tools
 	$(SCENARIOS) ./test -run='^$$' -bench='Job|Upgrade|SlowTermination|ScaleOfGCESweep' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
 
 bench-parts: tools
-	$(SCENARIOS) -p=1 ./test ./pkg/... ./internal/util/redact -run='^$$' -bench='Large|Scale|Masking' -benchtime=1x -timeout=60m
+	$(SCENARIOS) -p=1 ./test ./pkg/... ./internal/redact -run='^$$' -bench='Large|Scale|Masking' -benchtime=1x -timeout=60m
 
 soak: test-long compat seeds
 	$(SCENARIOS) ./test -run=TestReplay -timeout=0 -v -replay=all

@@ -10,22 +10,17 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan/plantest"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan/plantest"
-	"github.com/kubetest2kops/kubetest2-kops/internal/verb"
-	"github.com/kubetest2kops/kubetest2-kops/internal/verb/build"
-	"github.com/kubetest2kops/kubetest2-kops/internal/verb/down"
-	"github.com/kubetest2kops/kubetest2-kops/internal/verb/up"
-	"github.com/kubetest2kops/kubetest2-kops/internal/verb/upgrade"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 const (
-	versions = " --kops-version=1.36.2 --kubernetes-version=v1.34.1 "
-	upOnAWS  = " --up --cloud-provider=aws" + versions
-	periodic = "JOB_NAME=e2e-kops-x JOB_TYPE=periodic BUILD_ID=1953128150231945216 PROW_JOB_ID=9ebce868-6640 --up --down "
-	pull     = "JOB_NAME=pull-kops-x JOB_TYPE=presubmit PULL_NUMBER=42 PULL_PULL_SHA=c0ffee BUILD_ID=1953128150231945216 PROW_JOB_ID=9ebce868 GOPATH=/go --build --up --down "
+	versionFlags = " --kops-version=1.36.2 --kubernetes-version=v1.34.1 "
+	upOnAWS      = " --up --cloud-provider=aws" + versionFlags
+	periodic     = "JOB_NAME=e2e-kops-x JOB_TYPE=periodic BUILD_ID=1953128150231945216 PROW_JOB_ID=9ebce868-6640 --up --down "
+	pull         = "JOB_NAME=pull-kops-x JOB_TYPE=presubmit PULL_NUMBER=42 PULL_PULL_SHA=c0ffee BUILD_ID=1953128150231945216 PROW_JOB_ID=9ebce868 GOPATH=/go --build --up --down "
 )
 
 func TestTheJobInTheManualIsAnUpgrade(t *testing.T) {
@@ -54,11 +49,11 @@ func TestGoldenPlans(t *testing.T) {
 		"aws-template":          periodic + upOnAWS + "--template-path=/t.tmpl --control-plane-instance-group-overrides=spec.a=b",
 		"aws-terraform":         periodic + upOnAWS + "--terraform-version=1.5.5 --publish-version-marker=gs://kops-ci/bin/latest-ci-green.txt",
 		"aws-presubmit":         pull + "--cloud-provider=aws --kubernetes-version=1.34 --kops-binary-path=/go/src/k8s.io/kops/.build/dist/linux/amd64/kops --create-args=--channel=stable",
-		"gce-periodic":          periodic + "--cloud-provider=gce" + versions + "--create-args=--image=ubuntu-arm64",
-		"gce-own-project":       periodic + "--cloud-provider=gce --gcp-project=mine --ssh-private-key=~/key" + versions + "--create-args=--networking=cilium",
+		"gce-periodic":          periodic + "--cloud-provider=gce" + versionFlags + "--create-args=--image=ubuntu-arm64",
+		"gce-own-project":       periodic + "--cloud-provider=gce --gcp-project=mine --ssh-private-key=~/key" + versionFlags + "--create-args=--networking=cilium",
 		"gce-kubernetes":        pull + "--cloud-provider=gce --build-kubernetes=true --target-build-arch=linux/arm64 --kops-version-marker=https://example/latest.txt -- --use-built-binaries",
-		"azure":                 "KUBE_SSH_USER=ubuntu " + periodic + "--cloud-provider=azure --env KOPS_FEATURE_FLAGS=Azure,B" + versions,
-		"digitalocean":          periodic + "--cloud-provider=aws --cloud-provider=digitalocean --cluster-name=do.k8s.local --template-path= --validation-wait=" + versions,
+		"azure":                 "KUBE_SSH_USER=ubuntu " + periodic + "--cloud-provider=azure --env KOPS_FEATURE_FLAGS=Azure,B" + versionFlags,
+		"digitalocean":          periodic + "--cloud-provider=aws --cloud-provider=digitalocean --cluster-name=do.k8s.local --template-path= --validation-wait=" + versionFlags,
 		"aws-upgrade":           pull + "--cloud-provider=aws --kops-version=v1.35.2 --kubernetes-version=v1.34.10 --upgrade-kubernetes-version=v1.36.3",
 		"upgrade-only-tuned":    "--cluster-name=a.k8s.local --upgrade-kubernetes-version=https://dl.k8s.io/release/stable.txt --rolling-update-args='--node-interval 1s'",
 		"upgrade-only-old-kops": "--cluster-name=a.k8s.local --kops-version=1.31.0 --upgrade-kops-version=1.30.4",
@@ -71,7 +66,7 @@ func TestGoldenPlans(t *testing.T) {
 			continue
 		}
 		var got strings.Builder
-		verb.Describe(&got, s, []verb.Verb{build.Verb, up.Verb, upgrade.Verb, down.Verb(down.NoDumpLimit)})
+		Describe(&got, s, []Verb{Build, Up, Upgrade, Down(NoDumpLimit)})
 		path := filepath.Join("testdata", name+".plan")
 		if *update {
 			_ = os.WriteFile(path, []byte(got.String()), 0o644)

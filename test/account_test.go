@@ -24,10 +24,10 @@ import (
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // A maker creates resources with given tags directly in the account, as a controller or a person would.
@@ -222,7 +222,7 @@ var recipes = map[string]func(maker){
 		must(client.CreateTargetGroup(m.ctx, &elbv2.CreateTargetGroupInput{Name: m.name(), Protocol: "TCP", Port: aws.Int32(80), VpcId: m.vpc, Tags: m.v2Tags()}))(m.world)
 	},
 	"iam-role": func(m maker) {
-		client, name := iam.NewFromConfig(m.cfg), aws.String(kopsname.Fit(*m.name()+".kube-system.sa."+m.cluster, 64))
+		client, name := iam.NewFromConfig(m.cfg), aws.String(kops.FitName(*m.name()+".kube-system.sa."+m.cluster, 64))
 		must(client.CreateRole(m.ctx, &iam.CreateRoleInput{RoleName: name, AssumeRolePolicyDocument: aws.String(anyPolicy), Tags: m.iamTags()}))(m.world)
 		must(client.PutRolePolicy(m.ctx, &iam.PutRolePolicyInput{RoleName: name, PolicyName: name, PolicyDocument: aws.String(anyPolicy)}))(m.world)
 		must(client.CreateInstanceProfile(m.ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: name, Tags: m.iamTags()}))(m.world)
@@ -234,11 +234,11 @@ var recipes = map[string]func(maker){
 		}))(m.world)
 	},
 	"queue": func(m maker) {
-		name := kopsname.Fit(kopsname.Dashed(m.cluster), 75) + *m.name()
+		name := kops.FitName(kops.Dashed(m.cluster), 75) + *m.name()
 		must(sqs.NewFromConfig(m.cfg).CreateQueue(m.ctx, &sqs.CreateQueueInput{QueueName: &name, Tags: maps.Clone(m.tags)}))(m.world)
 	},
 	"event-rule": func(m maker) {
-		client, name := eventbridge.NewFromConfig(m.cfg), aws.String(kopsname.Fit(m.cluster, 40)+"-"+*m.name())
+		client, name := eventbridge.NewFromConfig(m.cfg), aws.String(kops.FitName(m.cluster, 40)+"-"+*m.name())
 		must(client.PutRule(m.ctx, &eventbridge.PutRuleInput{
 			Name: name, EventPattern: aws.String(`{"source": ["aws.ec2"]}`),
 			Tags: tagList(m.tags, func(k, v *string) eventtypes.Tag { return eventtypes.Tag{Key: k, Value: v} }),
@@ -249,8 +249,8 @@ var recipes = map[string]func(maker){
 
 func (w *world) changeRecord(action dnstypes.ChangeAction, name string, kind dnstypes.RRType, value string) error {
 	client := route53.NewFromConfig(moto.Config(region))
-	zones := must(awsx.Zones(w.ctx, client, name))(w)
-	return awsx.Err(client.ChangeResourceRecordSets(w.ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: zones[0].Id, ChangeBatch: &dnstypes.ChangeBatch{
+	zones := must(awscloud.HostedZones(w.ctx, client, name))(w)
+	return awscloud.ErrorOf(client.ChangeResourceRecordSets(w.ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: zones[0].Id, ChangeBatch: &dnstypes.ChangeBatch{
 		Changes: []dnstypes.Change{{Action: action, ResourceRecordSet: &dnstypes.ResourceRecordSet{
 			Name: &name, Type: kind, TTL: aws.Int64(60), ResourceRecords: []dnstypes.ResourceRecord{{Value: &value}},
 		}}},

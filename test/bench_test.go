@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/peakmem"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/peakmem"
 )
 
 var (

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cli/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/login"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/sshkey"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 var replays = flag.Int("replays", 2, "how many real periodics of 2026 to run in the sandbox, for each cloud")
@@ -117,7 +117,7 @@ func runRealPeriodics(t *testing.T, cloud string) {
 				w.setenv(job.env()...)
 				if w.Env.Get("KUBE_SSH_KEY_PATH") != "" { // Prow mounts it.
 					w.setenv("KUBE_SSH_KEY_PATH=" + w.home("key"))
-					w.check(sshkey.Generate(w.home("key")))
+					w.check(login.GenerateKey(w.home("key")))
 				}
 				w.start(append([]string{"kubetest2", "kops"}, job.Argv...)...).expectPassed("Up Test Down")
 				if w.artifact("*/journal.log"); cloud == "gce" {

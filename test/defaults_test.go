@@ -3,8 +3,8 @@ package test
 import (
 	"testing"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 func TestTheConfiguredRegionIsObeyed(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/report/compare"
+	"github.com/kubetest2kops/kubetest2-kops/internal/compare"
 )
 
 func TestDiffOfTwoJobs(t *testing.T) {

@@ -16,13 +16,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cli/driver"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cli/kopse2e"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce/gcesweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce"
+	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kopse2e"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/cli"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated pages of the manual")
@@ -122,7 +122,7 @@ func TestDocsIAMPolicy(t *testing.T) {
 }
 
 func TestDocsNameEverySweptKind(t *testing.T) {
-	for name, kinds := range map[string][]string{"clean-up.md": awssweep.KindNames(), "gce.md": gcesweep.KindNames()} {
+	for name, kinds := range map[string][]string{"clean-up.md": awscloud.KindNames(), "gce.md": gce.KindNames()} {
 		page, _ := os.ReadFile(filepath.Join("..", "docs", name))
 		for _, kind := range kinds {
 			if !strings.Contains(string(page), "`"+kind+"`") {

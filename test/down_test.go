@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 )
 
@@ -126,7 +126,7 @@ func TestLeftoversOfAHandMadeCluster(t *testing.T) {
 		w.maker("", staleTags("far.k8s.local", "1")).in("eu-north-1").address()
 		w.start(append(bareDown, "--cluster-name=far.k8s.local")...).expectPassed("Down")
 
-		w.maker("", awssweep.OwnedTags(localName)).with("k8s.io/etcd/main", "a/a").volume()
+		w.maker("", awscloud.OwnedTags(localName)).with("k8s.io/etcd/main", "a/a").volume()
 		w.start(unbooted("--up", "--down", noDNS)...).fails().says(`in use, and no e2e run made it`)
 		w.start(bareDown...).passes().says(`alone`)
 		w.expectCount("volume", 1)

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 

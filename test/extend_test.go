@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/inventory"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
-	"github.com/kubetest2kops/kubetest2-kops/internal/verb/inventory"
 )
 
 const extendedName = "long." + sandbox.DefaultZone

@@ -4,8 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
@@ -90,7 +89,7 @@ func TestLateDownSparesTheNewRun(t *testing.T) {
 
 // addNameCollisions gives another cluster a queue and a rule whose names begin with this cluster's name.
 func (w *world) addNameCollisions(cluster string) {
-	otherCluster := w.maker(cluster+"x", awssweep.OwnedTags(cluster+"x"))
+	otherCluster := w.maker(cluster+"x", awscloud.OwnedTags(cluster+"x"))
 	recipes["queue"](otherCluster)
 	recipes["event-rule"](otherCluster)
 	w.check(w.Baseline(w.ctx))
@@ -120,7 +119,7 @@ func TestKopsDoesNotDeleteUnchecked(t *testing.T) {
 		w.addNameCollisions(name)
 		job := w.start(unbooted("--up", "--down", "--cluster-name="+name, "--create-args=--zones="+region+"a --node-count=1")...).await(`write record: passed`)
 		w.AWS.Break(func(call awsgate.Call) bool {
-			return call.App == awsx.AppID && (call.Action == "ListQueues" || call.Action == "ListRules")
+			return call.App == awscloud.AppID && (call.Action == "ListQueues" || call.Action == "ListRules")
 		})
 		job.await(`delete cluster: (went on|passed)`).says(`cannot tell whether kops would also delete`)
 		w.AWS.Break(nil)

@@ -9,9 +9,8 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gcex"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // sweepGCE runs a Down in which kops cannot help.
@@ -58,7 +57,7 @@ func BenchmarkScaleOfGCESweep(b *testing.B) {
 					w.check(w.Baseline(w.ctx))
 					m := w.gceMaker(cluster).withNetwork().withTemplate()
 					for i := range (resources - 2) / 2 {
-						m.add("zones/"+gceZone+"/disks", &compute.Disk{Name: "pvc-" + m.uuid(fmt.Sprint(i)), Labels: map[string]string{gcex.ClusterLabel: kopsname.Dashed(cluster)}})
+						m.add("zones/"+gceZone+"/disks", &compute.Disk{Name: "pvc-" + m.uuid(fmt.Sprint(i)), Labels: map[string]string{"k8s-io-cluster-name": kops.Dashed(cluster)}})
 						m.firewall("k8s-fw-a" + m.hex(fmt.Sprint(i), 31))
 					}
 				}

@@ -11,11 +11,11 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gcex"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 func TestGCEJobInALeasedProject(t *testing.T) {
@@ -156,7 +156,7 @@ func TestGCEClustersWithSimilarNamesSurvive(t *testing.T) {
 }
 
 func TestGCEGivenNetworksSurvive(t *testing.T) {
-	for _, network := range []string{"default", kopsname.Dashed(localName)} {
+	for _, network := range []string{"default", kops.Dashed(localName)} {
 		t.Run(network, func(t *testing.T) {
 			long(t, "default")
 			gceScenario(t, noBoot(), func(w *world) {
@@ -247,7 +247,7 @@ func (w *world) expectOnlyListedPermissions() {
 	page := string(must(os.ReadFile("../docs/gce.md"))(w))
 	var missing []string
 	for _, call := range w.Google.Calls() {
-		if permission := call.Permission(); strings.Contains(call.Agent, gcex.UserAgent) && !listsPermission(page, permission) {
+		if permission := call.Permission(); strings.Contains(call.Agent, gce.UserAgent) && !listsPermission(page, permission) {
 			missing = append(missing, permission)
 		}
 	}

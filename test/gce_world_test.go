@@ -10,10 +10,10 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 const (
@@ -51,8 +51,8 @@ type gceMaker struct {
 
 // gceMaker is for a cluster that has kops' network and subnet.
 func (w *world) gceMaker(cluster string) gceMaker {
-	dashed := kopsname.Dashed(cluster)
-	return gceMaker{w, cluster, "global/networks/" + dashed, "regions/" + gceRegion + "/subnetworks/" + gceRegion + "-" + kopsname.Fit(dashed, 62-len(gceRegion))}
+	dashed := kops.Dashed(cluster)
+	return gceMaker{w, cluster, "global/networks/" + dashed, "regions/" + gceRegion + "/subnetworks/" + gceRegion + "-" + kops.FitName(dashed, 62-len(gceRegion))}
 }
 
 func (m gceMaker) add(directory string, object any) string {
@@ -76,11 +76,11 @@ func (m gceMaker) uuid(purpose string) string {
 
 func (m gceMaker) firewall(name string) {
 	const role = "-k8s-io-role-node"
-	m.add("global/firewalls", &compute.Firewall{Name: name, Network: m.network, TargetTags: []string{kopsname.Fit(kopsname.Dashed(m.cluster), 63-len(role)) + role}})
+	m.add("global/firewalls", &compute.Firewall{Name: name, Network: m.network, TargetTags: []string{kops.FitName(kops.Dashed(m.cluster), 63-len(role)) + role}})
 }
 
 func (m gceMaker) volume() {
-	labels := map[string]string{"k8s-io-cluster-name": kopsname.Dashed(m.cluster)}
+	labels := map[string]string{"k8s-io-cluster-name": kops.Dashed(m.cluster)}
 	disk := m.add("zones/"+gceZone+"/disks", &compute.Disk{Name: "pvc-" + m.uuid("disk"), Labels: labels})
 	m.add("global/snapshots", &compute.Snapshot{Name: "snapshot-" + m.uuid("snapshot"), SourceDisk: disk, Labels: map[string]string{owner.KeepTag: "false"}})
 }
@@ -105,13 +105,13 @@ func (m gceMaker) internalBalancer() {
 }
 
 func (m gceMaker) route() {
-	dashed := kopsname.Dashed(m.cluster)
+	dashed := kops.Dashed(m.cluster)
 	m.add("global/routes", &compute.Route{Name: dashed[:min(len(dashed), 26)] + "-" + m.uuid("route"), Network: m.network, NextHopInstance: "zones/" + gceZone + "/instances/replaced"})
 }
 
 // suffixed is a name as kops makes it.
 func (m gceMaker) suffixed(prefix string) string {
-	return prefix + "-" + kopsname.Fit(kopsname.Dashed(m.cluster), 62-len(prefix))
+	return prefix + "-" + kops.FitName(kops.Dashed(m.cluster), 62-len(prefix))
 }
 
 // apiBalancer and etcdDisk have no labels, as when kops is killed just after it has created them.

@@ -9,7 +9,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 // These scenarios check that Down passes only when the cluster is gone, and that no cluster drops out of sight.

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 // These scenarios are about clusters that are in use, extended or kept, and so are not abandoned.

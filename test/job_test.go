@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/login"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/sshkey"
 )
 
 func TestTheJobAsWritten(t *testing.T) {
@@ -99,7 +99,7 @@ func TestBadInputCreatesNothing(t *testing.T) {
 func TestKeysAsPeopleSaveThem(t *testing.T) {
 	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
-		w.check(sshkey.Generate(w.home("key")))
+		w.check(login.GenerateKey(w.home("key")))
 		key := w.write("key", "\ufeff%s", strings.ReplaceAll(string(must(os.ReadFile(w.home("key")))(w)), "\n", "\r\n"))
 		w.setenv("KUBE_SSH_KEY_PATH=/etc/not-mounted", "AWS_SSH_PRIVATE_KEY_FILE="+key)
 		w.start(small("--up")...).passes().says(`going on without KUBE_SSH_KEY_PATH: there is no file /etc/not-mounted`)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 // brokenAddon is a webhook whose service has no endpoints.

@@ -11,7 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
@@ -38,7 +39,7 @@ func TestStateAndRecordAreLost(t *testing.T) {
 		left, _, err := w.Changes(w.ctx)
 		w.check(err)
 		for _, r := range left {
-			if bucket, key, _ := awsx.SplitS3("s3://" + r.ID); r.Kind == "object" {
+			if bucket, key, _ := aws.SplitS3("s3://" + r.ID); r.Kind == "object" {
 				must(s3.NewFromConfig(moto.Config(region)).DeleteObject(w.ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: new(key[:len(key)-1])}))(w)
 			}
 		}
@@ -112,7 +113,7 @@ func TestStrays(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		job := w.start(unbooted("--up", "--down", "--test=exec", "--", "sh", "-c", "echo waiting; until [ -e go ]; do sleep 0.1; done")...).await(`(?m)^waiting`)
 		m := w.maker(clusterName, map[string]string{ownedTag + clusterName: "owned"})
-		subnets := must(m.ec2.DescribeSubnets(w.ctx, &ec2.DescribeSubnetsInput{Filters: []types.Filter{awsx.Filter("tag:KubernetesCluster", clusterName)}}))(w)
+		subnets := must(m.ec2.DescribeSubnets(w.ctx, &ec2.DescribeSubnetsInput{Filters: []types.Filter{awscloud.EC2Filter("tag:KubernetesCluster", clusterName)}}))(w)
 		m.subnet = subnets.Subnets[0].SubnetId
 		for _, kind := range []string{"snapshot", "elastic-ip", "network-interface", "instance"} {
 			recipes[kind](m)
@@ -139,7 +140,7 @@ func TestCredentialsExpire(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up")...).passes()
 		w.Faults.Add(fault.CredentialsExpire, 0)
-		w.start(bareDown...).expectCause("Up !Down", "credentials", `ExpiredToken`)
+		w.start(bareDown...).expectCause("Up !Down", "credentials", `ExpiredToken|RequestExpired`)
 	})
 }
 
@@ -191,4 +192,21 @@ func TestSweepOnlyReports(t *testing.T) {
 		w.expectCount("volume", 1)
 		w.expectCount("bucket", 0)
 	})
+}
+
+func TestAKopsThatDeletesNothingFailsDown(t *testing.T) {
+	for name, deletion := range map[string]string{
+		"silently":  "exit 0",
+		"not found": `echo 'Error: error reading cluster configuration: cluster not found "a"' >&2; exit 1`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			long(t, "silently")
+			scenario(t, noBoot(), func(w *world) {
+				w.write("lazy-kops", "#!/bin/sh\nif [ \"$1\" = delete ]; then %s; fi\nexec %s \"$@\"\n", deletion, toolCache.Kops())
+				job := w.start(unbooted("--up", "--down", "--skip-dump", noDNS, "--kops-binary-path=./lazy-kops")...)
+				job.expectCause("Up !Down", "delete-failed", "it reported no failure")
+				w.expectClean()
+			})
+		})
+	}
 }

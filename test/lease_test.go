@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // pausingKops pauses before the command that $PAUSE names, until the file "resume" exists.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 // A walkthrough runs the blocks of commands in a page of the manual, in order and as if in one shell.

@@ -19,11 +19,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
 const (

@@ -20,11 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/migrate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/migrate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 const (

@@ -16,9 +16,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 // A lateEnd delays the end of a request's body by a second, or until the response arrives.
@@ -54,7 +54,7 @@ func TestMotoIsAsStrictAsAWS(t *testing.T) {
 		m := w.maker("strict", map[string]string{"team": "blue"}).network()
 		expectCode := func(what string, err error, want string) {
 			w.Helper()
-			if awsx.Code(err) != want || want == "" && err != nil {
+			if awscloud.ErrorCode(err) != want || want == "" && err != nil {
 				w.Errorf("%s: %v, want %q", what, err, want)
 			}
 		}
@@ -68,7 +68,7 @@ func TestMotoIsAsStrictAsAWS(t *testing.T) {
 			must(m.ec2.ModifyInstanceAttribute(w.ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: &id, DisableApiTermination: &ec2types.AttributeBooleanValue{Value: &protected}}))(w)
 		}
 		terminate := func(ids ...string) error {
-			return awsx.Err(m.ec2.TerminateInstances(w.ctx, &ec2.TerminateInstancesInput{InstanceIds: ids}))
+			return awscloud.ErrorOf(m.ec2.TerminateInstances(w.ctx, &ec2.TerminateInstancesInput{InstanceIds: ids}))
 		}
 		plain, protected := launch(false), launch(true)
 		expectCode("an instance that was launched protected", terminate(plain, protected), "OperationNotPermitted")
@@ -82,19 +82,19 @@ func TestMotoIsAsStrictAsAWS(t *testing.T) {
 		image := must(m.ec2.RegisterImage(w.ctx, &ec2.RegisterImageInput{Name: new("image"), BlockDeviceMappings: []ec2types.BlockDeviceMapping{
 			{DeviceName: new("/dev/xvda"), Ebs: &ec2types.EbsBlockDevice{SnapshotId: snapshot.SnapshotId}},
 		}}))(w)
-		expectCode("the snapshot of an image", awsx.Err(m.ec2.DeleteSnapshot(w.ctx, snapshot)), "InvalidSnapshot.InUse")
+		expectCode("the snapshot of an image", awscloud.ErrorOf(m.ec2.DeleteSnapshot(w.ctx, snapshot)), "InvalidSnapshot.InUse")
 		must(m.ec2.DeregisterImage(w.ctx, &ec2.DeregisterImageInput{ImageId: image.ImageId}))(w)
-		expectCode("the snapshot of an image that is gone", awsx.Err(m.ec2.DeleteSnapshot(w.ctx, snapshot)), "")
+		expectCode("the snapshot of an image that is gone", awscloud.ErrorOf(m.ec2.DeleteSnapshot(w.ctx, snapshot)), "")
 
 		m.bucket("team")
 		put := func(key string, ifNoneMatch, ifMatch *string) (*s3.PutObjectOutput, error) {
 			return s3.NewFromConfig(w.gateway()).PutObject(w.ctx, &s3.PutObjectInput{Bucket: new("team"), Key: &key, Body: strings.NewReader(*m.name()), IfNoneMatch: ifNoneMatch, IfMatch: ifMatch})
 		}
 		first := must(put("lock", new("*"), nil))(w).ETag
-		expectCode("If-None-Match on a key that exists", awsx.Err(put("lock", new("*"), nil)), "PreconditionFailed")
-		expectCode("If-Match with the present tag", awsx.Err(put("lock", nil, first)), "")
-		expectCode("If-Match with an old tag", awsx.Err(put("lock", nil, first)), "PreconditionFailed")
-		expectCode("If-Match on a missing key", awsx.Err(put("missing", nil, first)), "NoSuchKey")
+		expectCode("If-None-Match on a key that exists", awscloud.ErrorOf(put("lock", new("*"), nil)), "PreconditionFailed")
+		expectCode("If-Match with the present tag", awscloud.ErrorOf(put("lock", nil, first)), "")
+		expectCode("If-Match with an old tag", awscloud.ErrorOf(put("lock", nil, first)), "PreconditionFailed")
+		expectCode("If-Match on a missing key", awscloud.ErrorOf(put("missing", nil, first)), "NoSuchKey")
 
 		for _, kind := range slices.Sorted(maps.Keys(recipes)) {
 			if kind != "autoscaling-group" && kind != "internet-gateway" { // These would add a template and a VPC.
@@ -102,13 +102,13 @@ func TestMotoIsAsStrictAsAWS(t *testing.T) {
 			}
 		}
 		var kinds []string
-		for _, tag := range must(m.ec2.DescribeTags(w.ctx, &ec2.DescribeTagsInput{Filters: []ec2types.Filter{awsx.Filter("resource-type", "vpc", "launch-template")}}))(w).Tags {
+		for _, tag := range must(m.ec2.DescribeTags(w.ctx, &ec2.DescribeTagsInput{Filters: []ec2types.Filter{awscloud.EC2Filter("resource-type", "vpc", "launch-template")}}))(w).Tags {
 			kinds = append(kinds, string(tag.ResourceType))
 		}
 		w.matches("the kinds that DescribeTags lists", strings.Join(kinds, " "), `^vpc launch-template$`)
 
 		for team, want := range map[string]int{"blue": 1, "red": 0} {
-			filtered := &ec2.DescribeEgressOnlyInternetGatewaysInput{Filters: []ec2types.Filter{awsx.Filter("tag:team", team)}}
+			filtered := &ec2.DescribeEgressOnlyInternetGatewaysInput{Filters: []ec2types.Filter{awscloud.EC2Filter("tag:team", team)}}
 			if got := len(must(m.ec2.DescribeEgressOnlyInternetGateways(w.ctx, filtered))(w).EgressOnlyInternetGateways); got != want {
 				w.Errorf("the team %s has %d egress-only gateways, want %d", team, got, want)
 			}
@@ -117,7 +117,7 @@ func TestMotoIsAsStrictAsAWS(t *testing.T) {
 		for _, name := range []string{"kubernetes.a-12:34", "kubernetes.ab-12:34"} {
 			must(m.ec2.CreateKeyPair(w.ctx, &ec2.CreateKeyPairInput{KeyName: &name, KeyType: "ed25519"}))(w)
 		}
-		pairs := must(m.ec2.DescribeKeyPairs(w.ctx, &ec2.DescribeKeyPairsInput{Filters: []ec2types.Filter{awsx.Filter("key-name", "kubernetes.a-*")}}))(w).KeyPairs
+		pairs := must(m.ec2.DescribeKeyPairs(w.ctx, &ec2.DescribeKeyPairsInput{Filters: []ec2types.Filter{awscloud.EC2Filter("key-name", "kubernetes.a-*")}}))(w).KeyPairs
 		if len(pairs) != 1 || *pairs[0].KeyName != "kubernetes.a-12:34" {
 			w.Errorf("a key-name filter found %d key pairs, want the first", len(pairs))
 		}

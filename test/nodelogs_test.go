@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/sshtest"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
@@ -34,7 +34,7 @@ func TestWhatOnlyHasTheNameIsKept(t *testing.T) {
 		w.object("team", clusterName+"/team-notes.txt")
 		volume := w.maker("", nil).volume()
 		// Velero copies all of a volume's tags to the snapshot, including the tags of a recent run.
-		copied := w.maker("", awssweep.OwnedTags(clusterName)).with("kubetest2-kops-run", "9", "kubetest2-kops-created", "29990101t000000z")
+		copied := w.maker("", awscloud.OwnedTags(clusterName)).with("kubetest2-kops-run", "9", "kubetest2-kops-created", "29990101t000000z")
 		backup := copied.with("velero.io/backup", "nightly", "CSIVolumeSnapshotName", "x").snapshotOf(volume)
 		copied.snapshotOf(volume)
 		w.check(w.Baseline(w.ctx))
@@ -241,7 +241,7 @@ func TestBuildsThatStartTogetherGetTheirOwnBuckets(t *testing.T) {
 func TestJanitorSparesTheAccountsOwnInfrastructure(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		for name, tag := range map[string][]string{"build": {"managed-by", "Terraform"}, "pool": {"eks:cluster-name", "pool"}} {
-			m := w.maker(name, awssweep.OwnedTags(name)).with("group", "sig-cluster-lifecycle", "subproject", "kops")
+			m := w.maker(name, awscloud.OwnedTags(name)).with("group", "sig-cluster-lifecycle", "subproject", "kops")
 			m.volume()
 			m.with(tag...).address()
 		}

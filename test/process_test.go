@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 // A process is a command that runs in the world.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
 // beginProwJob does what Prow's entrypoint does before it starts a job, and never sends a signal.

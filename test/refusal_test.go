@@ -20,7 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 )
 
@@ -30,7 +30,7 @@ func TestGeneralFaultsAnswerAsAWSDoes(t *testing.T) {
 		cfg.RetryMaxAttempts = 1
 		w.maker("", nil).bucket(*bucket)
 		store := s3.NewFromConfig(cfg)
-		headBucket := func() error { return awsx.Err(store.HeadBucket(w.ctx, &s3.HeadBucketInput{Bucket: bucket})) }
+		headBucket := func() error { return awscloud.ErrorOf(store.HeadBucket(w.ctx, &s3.HeadBucketInput{Bucket: bucket})) }
 		retried := func(err error) bool { return retry.NewStandard().IsErrorRetryable(err) }
 		for _, c := range []struct {
 			name   string
@@ -38,24 +38,26 @@ func TestGeneralFaultsAnswerAsAWSDoes(t *testing.T) {
 			code   string
 			call   func() error
 		}{
-			{"ec2:DescribeVpcs", 403, "UnauthorizedOperation", func() error { return awsx.Err(ec2.NewFromConfig(cfg).DescribeVpcs(w.ctx, nil)) }},
-			{"autoscaling:DescribeAutoScalingGroups", 403, "AccessDenied", func() error { return awsx.Err(autoscaling.NewFromConfig(cfg).DescribeAutoScalingGroups(w.ctx, nil)) }},
-			{"elasticloadbalancing:DescribeLoadBalancers", 403, "AccessDenied", func() error { return awsx.Err(elb.NewFromConfig(cfg).DescribeLoadBalancers(w.ctx, nil)) }},
-			{"elasticloadbalancing:DescribeTargetGroups", 403, "AccessDenied", func() error { return awsx.Err(elbv2.NewFromConfig(cfg).DescribeTargetGroups(w.ctx, nil)) }},
-			{"iam:ListRoles", 403, "AccessDenied", func() error { return awsx.Err(iam.NewFromConfig(cfg).ListRoles(w.ctx, nil)) }},
-			{"sts:GetCallerIdentity", 403, "AccessDenied", func() error { return awsx.Err(sts.NewFromConfig(cfg).GetCallerIdentity(w.ctx, nil)) }},
-			{"route53:ListHostedZones", 403, "AccessDenied", func() error { return awsx.Err(route53.NewFromConfig(cfg).ListHostedZones(w.ctx, nil)) }},
-			{"sqs:ListQueues", 403, "AccessDenied", func() error { return awsx.Err(sqs.NewFromConfig(cfg).ListQueues(w.ctx, nil)) }},
-			{"events:ListRules", 400, "AccessDeniedException", func() error { return awsx.Err(eventbridge.NewFromConfig(cfg).ListRules(w.ctx, nil)) }},
-			{"s3:ListBuckets", 403, "AccessDenied", func() error { return awsx.Err(store.ListBuckets(w.ctx, nil)) }},
+			{"ec2:DescribeVpcs", 403, "UnauthorizedOperation", func() error { return awscloud.ErrorOf(ec2.NewFromConfig(cfg).DescribeVpcs(w.ctx, nil)) }},
+			{"autoscaling:DescribeAutoScalingGroups", 403, "AccessDenied", func() error {
+				return awscloud.ErrorOf(autoscaling.NewFromConfig(cfg).DescribeAutoScalingGroups(w.ctx, nil))
+			}},
+			{"elasticloadbalancing:DescribeLoadBalancers", 403, "AccessDenied", func() error { return awscloud.ErrorOf(elb.NewFromConfig(cfg).DescribeLoadBalancers(w.ctx, nil)) }},
+			{"elasticloadbalancing:DescribeTargetGroups", 403, "AccessDenied", func() error { return awscloud.ErrorOf(elbv2.NewFromConfig(cfg).DescribeTargetGroups(w.ctx, nil)) }},
+			{"iam:ListRoles", 403, "AccessDenied", func() error { return awscloud.ErrorOf(iam.NewFromConfig(cfg).ListRoles(w.ctx, nil)) }},
+			{"sts:GetCallerIdentity", 403, "AccessDenied", func() error { return awscloud.ErrorOf(sts.NewFromConfig(cfg).GetCallerIdentity(w.ctx, nil)) }},
+			{"route53:ListHostedZones", 403, "AccessDenied", func() error { return awscloud.ErrorOf(route53.NewFromConfig(cfg).ListHostedZones(w.ctx, nil)) }},
+			{"sqs:ListQueues", 403, "AccessDenied", func() error { return awscloud.ErrorOf(sqs.NewFromConfig(cfg).ListQueues(w.ctx, nil)) }},
+			{"events:ListRules", 400, "AccessDeniedException", func() error { return awscloud.ErrorOf(eventbridge.NewFromConfig(cfg).ListRules(w.ctx, nil)) }},
+			{"s3:ListBuckets", 403, "AccessDenied", func() error { return awscloud.ErrorOf(store.ListBuckets(w.ctx, nil)) }},
 			{"s3:HeadBucket", 403, "Forbidden", headBucket},
 		} {
 			w.inject("deny:"+c.name+",times=1", "fail:"+c.name+",times=1", "throttle:"+c.name+",times=1")
 			denied, failed, throttled, allowed := c.call(), c.call(), c.call(), c.call()
-			if answer, ok := errors.AsType[*awshttp.ResponseError](denied); !ok || answer.HTTPStatusCode() != c.status || awsx.Code(denied) != c.code {
+			if answer, ok := errors.AsType[*awshttp.ResponseError](denied); !ok || answer.HTTPStatusCode() != c.status || awscloud.ErrorCode(denied) != c.code {
 				w.Errorf("%s denied: %v, want %d %s", c.name, denied, c.status, c.code)
 			}
-			if failed == nil || retried(failed) || awsx.IsDenied(failed) || awsx.IsNotFound(failed) || !retried(throttled) || allowed != nil {
+			if failed == nil || retried(failed) || awscloud.IsDenied(failed) || awscloud.IsNotFound(failed) || !retried(throttled) || allowed != nil {
 				w.Errorf("%s\nfailed: %v\nthrottled: %v\nallowed: %v", c.name, failed, throttled, allowed)
 			}
 		}
@@ -76,14 +78,14 @@ func TestGeneralFaultsAnswerAsAWSDoes(t *testing.T) {
 
 		allow := w.inject("deny:*:*,resource=team/a b,while=on")
 		read := func(key string) error {
-			return awsx.Err(store.GetObject(w.ctx, &s3.GetObjectInput{Bucket: bucket, Key: &key}))
+			return awscloud.ErrorOf(store.GetObject(w.ctx, &s3.GetObjectInput{Bucket: bucket, Key: &key}))
 		}
 		before := read("team/a b")
 		w.write("on", "")
 		during, other := read("team/a b"), read("file")
-		inForm := awsx.Err(iam.NewFromConfig(cfg).ListRoles(w.ctx, &iam.ListRolesInput{PathPrefix: aws.String("/team/a b")}))
+		inForm := awscloud.ErrorOf(iam.NewFromConfig(cfg).ListRoles(w.ctx, &iam.ListRolesInput{PathPrefix: aws.String("/team/a b")}))
 		allow()
-		if after := read("team/a b"); !awsx.IsNotFound(before) || !awsx.IsDenied(during) || !awsx.IsDenied(inForm) || other != nil || !awsx.IsNotFound(after) {
+		if after := read("team/a b"); !awscloud.IsNotFound(before) || !awscloud.IsDenied(during) || !awscloud.IsDenied(inForm) || other != nil || !awscloud.IsNotFound(after) {
 			w.Errorf("before: %v\nduring: %v\nin a form: %v\nanother key: %v\nafter: %v", before, during, inForm, other, after)
 		}
 	})

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/inventory"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/verb/inventory"
 )
 
 var released = flag.String("released", "", "the absolute path of a directory that has each release's programs under its commit, which make compat builds")

@@ -12,12 +12,11 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
 const (
@@ -76,18 +75,18 @@ func (a replayAccount) maker(w *world, cluster string, tags map[string]string) m
 
 // addOtherClusters adds clusters with names like ours. None has a queue, rule or key pair that kops would mistake for ours.
 func (a replayAccount) addOtherClusters(w *world) {
-	byHand := a.maker(w, "sub."+clusterName, awssweep.OwnedTags("sub."+clusterName)).network()
+	byHand := a.maker(w, "sub."+clusterName, awscloud.OwnedTags("sub."+clusterName)).network()
 	for _, kind := range slices.Sorted(maps.Keys(recipes)) {
 		recipes[kind](byHand)
 	}
 
 	tags := owner.RunInfo{Run: "1", Job: "another-job", Created: time.Now(), Expires: time.Now().Add(time.Hour)}.Tags()
 	tags[owner.KeepTag] = "true"
-	maps.Copy(tags, awssweep.OwnedTags("a"+clusterName))
+	maps.Copy(tags, awscloud.OwnedTags("a"+clusterName))
 	otherJob := a.maker(w, "a"+clusterName, tags).network()
 	otherJob.bucket(owner.BucketPrefix + "state-other")
 
-	longer := a.maker(w, clusterName+"2", awssweep.OwnedTags(clusterName+"2"))
+	longer := a.maker(w, clusterName+"2", awscloud.OwnedTags(clusterName+"2"))
 	for _, m := range []maker{byHand, otherJob, longer} {
 		recipes["iam-role"](m)
 		recipes["oidc-provider"](m)
@@ -102,7 +101,7 @@ func (a replayAccount) addOtherClusters(w *world) {
 
 // addNameCollisions adds another cluster's queue and rule, whose names begin with our cluster's name.
 func (a replayAccount) addNameCollisions(w *world) {
-	otherCluster := a.maker(w, clusterName+"2", awssweep.OwnedTags(clusterName+"2"))
+	otherCluster := a.maker(w, clusterName+"2", awscloud.OwnedTags(clusterName+"2"))
 	recipes["queue"](otherCluster)
 	recipes["event-rule"](otherCluster)
 }
@@ -112,8 +111,8 @@ func (a replayAccount) addNameCollisions(w *world) {
 // in the cluster's network they would keep kops from ever finishing.
 func addStrays(m maker) {
 	w := m.world
-	vpcs := must(m.ec2.DescribeVpcs(w.ctx, &ec2.DescribeVpcsInput{Filters: []ec2types.Filter{awsx.Filter("tag:KubernetesCluster", clusterName)}}))(w).Vpcs
-	m.tags = awsx.Tags(vpcs[0].Tags, func(t ec2types.Tag) (key, value *string) { return t.Key, t.Value })
+	vpcs := must(m.ec2.DescribeVpcs(w.ctx, &ec2.DescribeVpcsInput{Filters: []ec2types.Filter{awscloud.EC2Filter("tag:KubernetesCluster", clusterName)}}))(w).Vpcs
+	m.tags = awscloud.TagMap(vpcs[0].Tags, func(t ec2types.Tag) (key, value *string) { return t.Key, t.Value })
 	delete(m.tags, "Name")
 	delete(m.tags, "KubernetesCluster")
 	for _, kind := range slices.Sorted(maps.Keys(recipes)) {

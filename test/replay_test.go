@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 var replayFlag = flag.String("replay", "quick", "the replays to run: quick, all, or a regular expression for FLOW/EFFECT:SERVICE:OPERATION")

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 // withOlderKubernetes lets a scenario's cluster start at tools.OlderKubernetesVersion.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 // These scenarios are about which cluster a call may delete, change or test.

@@ -4,13 +4,12 @@ import (
 	"os"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
 
 func TestSandboxCommand(t *testing.T) {
@@ -55,7 +54,7 @@ func TestTargetGroupsMayGoFirst(t *testing.T) {
 		const name = "first.k8s.local"
 		w.start(unbooted("--up", "--cluster-name="+name, "--create-args=--zones="+region+"a --dns=none --node-count=1")...).passes()
 		balancing := sweep.Target{Cluster: name, Regions: []string{region}, Kinds: []string{"load-balancer", "target-group"}}
-		must(sweep.Sweep(w.ctx, awssweep.New(w.gateway()), balancing, sweep.Options{}))(w)
+		must(sweep.Sweep(w.ctx, awscloud.NewSweeper(w.gateway()), balancing, sweep.Options{}))(w)
 		w.start(unbooted("--down", "--cluster-name="+name, "--delete-timeout=2m")...).passes().says(`delete cluster: passed`)
 		w.expectClean()
 	})
@@ -64,7 +63,7 @@ func TestTargetGroupsMayGoFirst(t *testing.T) {
 func TestLatePlaceholdersAreRefused(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		w.record("api."+clusterName, "A", "192.0.2.99")
-		if err := w.changeRecord("CREATE", "api."+clusterName, "A", emulated.PlaceholderIPv4); awsx.Code(err) != "InvalidChangeBatch" {
+		if err := w.changeRecord("CREATE", "api."+clusterName, "A", emulated.PlaceholderIPv4); awscloud.ErrorCode(err) != "InvalidChangeBatch" {
 			w.Errorf("creating a record that exists gave %v", err)
 		}
 		w.check(w.changeRecord("CREATE", "api."+clusterName, "AAAA", emulated.PlaceholderIPv6))
@@ -76,7 +75,7 @@ func TestCheckpoint(t *testing.T) {
 		if w.Restore(w.ctx) == nil {
 			w.Error("a restore without a checkpoint passed")
 		}
-		m := w.maker(clusterName, awssweep.OwnedTags(clusterName))
+		m := w.maker(clusterName, awscloud.OwnedTags(clusterName))
 		for volumes := 1; volumes <= 2; volumes++ {
 			m.volume()
 			w.check(w.Checkpoint(w.ctx))

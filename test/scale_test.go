@@ -18,15 +18,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/dump"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -105,7 +105,7 @@ func BenchmarkScaleOfNodes(b *testing.B) {
 				var calls atomic.Int64
 				config.Wrap(func(next http.RoundTripper) http.RoundTripper { return countingTransport{next, &calls} })
 				w.cost("gates", func() {
-					w.check(ready.Wait(w.ctx, ready.Cluster{REST: config}, ready.Options{Limit: 10 * time.Minute, Count: 1, Skip: []string{ready.Kops}}))
+					must(ready.Run(w.ctx, ready.Cluster{REST: config}, ready.Options{Limit: 10 * time.Minute, Count: 1, Skip: []string{ready.Kops}}))(w)
 				})
 				figure(float64(calls.Load()), "calls-gates")
 
@@ -156,7 +156,7 @@ func BenchmarkScaleOfSweep(b *testing.B) {
 				m := w.maker("", nil)
 				for _, m.cluster = range []string{"foreign.k8s.local", "ours.k8s.local"} {
 					w.check(w.Baseline(w.ctx))
-					m.tags = awssweep.OwnedTags(m.cluster)
+					m.tags = awscloud.OwnedTags(m.cluster)
 					in := m.network()
 					for i := range resources - 2 {
 						recipes[[]string{"volume", "elastic-ip", "network-interface", "launch-template", "route-table"}[i%5]](in)

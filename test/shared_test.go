@@ -11,24 +11,23 @@ import (
 	"google.golang.org/api/compute/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kube"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // These scenarios check that what is also someone else's stays, and is listed.
 
 func TestWhatASecondClusterHasTaggedStays(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
-		m := w.maker(localName, awssweep.OwnedTags(localName))
+		m := w.maker(localName, awscloud.OwnedTags(localName))
 		w.start(unbooted("--up", noDNS)...).passes()
 		owned := m.with(ownedTag+"prod", "owned").volume()
 		shared := m.with(ownedTag+"prod", "shared").volume()
-		ours := []ec2types.Filter{awsx.Filter("tag:KubernetesCluster", localName)}
+		ours := []ec2types.Filter{awscloud.EC2Filter("tag:KubernetesCluster", localName)}
 		vpc := must(m.ec2.DescribeVpcs(w.ctx, &ec2.DescribeVpcsInput{Filters: ours}))(w).Vpcs[0].VpcId
 		group := must(m.ec2.CreateSecurityGroup(w.ctx, &ec2.CreateSecurityGroupInput{
 			GroupName: m.name(), Description: m.name(), VpcId: vpc, TagSpecifications: m.with("KubernetesCluster", "prod").on("security-group"),
@@ -52,10 +51,10 @@ func TestKopsMayNotDeleteASharedResourceOfAnyKind(t *testing.T) {
 		for kind, recipe := range recipes {
 			m.cluster = kind + ".k8s.local"
 			target := sweep.Target{Cluster: m.cluster, Regions: []string{region}}
-			m.tags = awssweep.OwnedTags(m.cluster)
+			m.tags = awscloud.OwnedTags(m.cluster)
 			recipe(m)
 			before := w.ownCalls()
-			ids := must(awssweep.New(w.gateway()).NameCollisions(w.ctx, target))(w)
+			ids := must(awscloud.NewSweeper(w.gateway()).NameCollisions(w.ctx, target))(w)
 			calls := w.ownCalls() - before
 			if len(ids) > 0 || calls > 16 {
 				w.Errorf("the cluster's own %s: %d calls found %q", kind, calls, ids)
@@ -64,7 +63,7 @@ func TestKopsMayNotDeleteASharedResourceOfAnyKind(t *testing.T) {
 				continue
 			}
 			recipe(m.with(ownedTag+"prod", "shared"))
-			ids = must(awssweep.New(w.gateway()).NameCollisions(w.ctx, target))(w)
+			ids = must(awscloud.NewSweeper(w.gateway()).NameCollisions(w.ctx, target))(w)
 			if len(ids) == 0 {
 				w.Errorf("kops may delete a shared %s", kind)
 			}
@@ -77,7 +76,7 @@ func TestDownDeletesOnlyDisposableSnapshots(t *testing.T) {
 		foreignVolume := w.maker("", nil).volume()
 		w.check(w.Baseline(w.ctx))
 		w.start(unbooted("--up", noDNS+" --cloud-labels=team=blue")...).passes()
-		m := w.maker(localName, awssweep.OwnedTags(localName)).with("team", "blue")
+		m := w.maker(localName, awscloud.OwnedTags(localName)).with("team", "blue")
 		volume := m.volume()
 		driver := m.with("CSIVolumeSnapshotName", "snapshot-1", "ebs.csi.aws.com/cluster", "true")
 		disposable := driver.with(owner.KeepTag, "false")
@@ -114,7 +113,7 @@ func (w *world) snapshotContent(uid, policy, handle string) {
 func TestDownAsksTheAPIServerAboutSnapshots(t *testing.T) {
 	scenario(t, with(), func(w *world) {
 		w.start(small("--up", noDNS)...).passes()
-		m := w.maker(localName, awssweep.OwnedTags(localName))
+		m := w.maker(localName, awscloud.OwnedTags(localName))
 		volume := m.volume()
 		snapshot := func(uid string, tags ...string) string {
 			return *m.with("CSIVolumeSnapshotName", "snapshot-"+uid).with(tags...).snapshotOf(volume)
@@ -146,7 +145,7 @@ func TestDownAsksTheAPIServerAboutSnapshots(t *testing.T) {
 func TestUpDeletesTheSnapshotsOfAClusterWithoutTheirAPI(t *testing.T) {
 	long(t)
 	scenario(t, with(), func(w *world) {
-		m := w.maker(localName, awssweep.OwnedTags(localName)).with("CSIVolumeSnapshotName", "snapshot-1")
+		m := w.maker(localName, awscloud.OwnedTags(localName)).with("CSIVolumeSnapshotName", "snapshot-1")
 		older := *m.snapshotOf(m.volume())
 		w.start(small("--up", noDNS)...).passes()
 		newer := *m.snapshotOf(m.volume())
@@ -204,7 +203,7 @@ func TestGCESuppliedNetworkSurvivesWithoutARecord(t *testing.T) {
 			long(t, "own store")
 			gceScenario(t, noBoot(), func(w *world) {
 				const cidr = "10.0.16.0/20"
-				network := kopsname.Dashed(localName)
+				network := kops.Dashed(localName)
 				m := w.gceMaker(localName)
 				m.add("global/networks", &compute.Network{Name: network})
 				subnet := gceRegion + "-" + network

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 )
@@ -75,7 +75,7 @@ func (s *soak) addForeign() {
 		}
 	} else {
 		for _, otherCluster := range []string{"a" + clusterName, clusterName + "2"} {
-			in := s.maker(otherCluster, awssweep.OwnedTags(otherCluster))
+			in := s.maker(otherCluster, awscloud.OwnedTags(otherCluster))
 			*in.serial = len(otherCluster) + int(otherCluster[0])
 			recipes["iam-role"](in.network())
 		}

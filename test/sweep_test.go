@@ -14,26 +14,25 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 const ownedTag = "kubernetes.io/cluster/"
 
 // gateway returns an AWS configuration whose calls go through the sandbox's gateway, which counts them.
 func (w *world) gateway() aws.Config {
-	return must(config.LoadDefaultConfig(w.ctx, config.WithRegion(region), config.WithAppID(awsx.AppID),
+	return must(config.LoadDefaultConfig(w.ctx, config.WithRegion(region), config.WithAppID(awscloud.AppID),
 		config.WithSharedConfigFiles(nil), config.WithSharedCredentialsFiles(nil), config.WithCredentialsProvider(moto.Config(region).Credentials)))(w)
 }
 
 func (w *world) ownCalls() (n int) {
 	for _, call := range w.AWS.Calls() {
-		if call.App == awsx.AppID {
+		if call.App == awscloud.AppID {
 			n++
 		}
 	}
@@ -44,7 +43,7 @@ func (w *world) sweep(cluster string, options sweep.Options) sweep.Report {
 	w.Helper()
 	ctx, cancel := context.WithTimeout(w.ctx, 10*time.Minute)
 	defer cancel()
-	return must(sweep.Sweep(ctx, awssweep.New(w.gateway()), sweep.Target{Cluster: cluster, Regions: []string{region}}, options))(w)
+	return must(sweep.Sweep(ctx, awscloud.NewSweeper(w.gateway()), sweep.Target{Cluster: cluster, Regions: []string{region}}, options))(w)
 }
 
 func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
@@ -52,7 +51,7 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 		kinds := slices.Sorted(maps.Keys(recipes))
 		m := w.maker("", nil)
 		halfMadeProfile := func(name string) {
-			must(iam.NewFromConfig(m.cfg).CreateInstanceProfile(w.ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: new(kopsname.Fit(name, 64))}))(w)
+			must(iam.NewFromConfig(m.cfg).CreateInstanceProfile(w.ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: new(kops.FitName(name, 64))}))(w)
 		}
 		for seed := range uint64(6) {
 			random := rand.New(rand.NewPCG(seed, 0))
@@ -68,7 +67,7 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 				}
 			}
 			for _, other := range []string{"a" + cluster, "sub." + cluster, cluster + "2"} {
-				build(other, awssweep.OwnedTags(other), 0.2)
+				build(other, awscloud.OwnedTags(other), 0.2)
 			}
 			for _, tags := range []map[string]string{
 				nil, {"Name": cluster}, {ownedTag + cluster: "shared"}, {ownedTag + cluster: "shared", "KubernetesCluster": cluster},
@@ -80,17 +79,17 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 			w.records("sub." + cluster)
 			w.records("a" + cluster)
 			w.record("blog."+cluster, "A", "192.0.2.98")
-			m.tags = awssweep.OwnedTags(cluster)
+			m.tags = awscloud.OwnedTags(cluster)
 			m.bucket(fmt.Sprint(owner.BucketPrefix, "users-", seed)) // No run made it.
 			w.check(w.Baseline(w.ctx))
 
-			for _, tags := range []map[string]string{awssweep.OwnedTags(cluster), {ownedTag + cluster: "owned"}, {"KubernetesCluster": cluster}} {
+			for _, tags := range []map[string]string{awscloud.OwnedTags(cluster), {ownedTag + cluster: "owned"}, {"KubernetesCluster": cluster}} {
 				build(cluster, tags, 0.6)
 			}
 			w.records(cluster)
 			halfMadeProfile("nodes." + cluster)
 			m.tags = owner.RunInfo{Run: "1"}.Tags()
-			maps.Copy(m.tags, awssweep.OwnedTags(cluster))
+			maps.Copy(m.tags, awscloud.OwnedTags(cluster))
 			m.bucket(fmt.Sprint(owner.BucketPrefix, "state-", seed))
 
 			before, _, _ := w.Changes(w.ctx)
@@ -111,7 +110,7 @@ func TestCallsStayWithinBudget(t *testing.T) {
 		m := w.maker("", nil)
 		for i := range 30 {
 			m.cluster = fmt.Sprintf("e2e-e2e-kops-aws-other-job-with-a-long-name-%d.%s", i, sandbox.DefaultZone)
-			m.tags = awssweep.OwnedTags(m.cluster)
+			m.tags = awscloud.OwnedTags(m.cluster)
 			in := m.network()
 			for _, kind := range []string{"iam-role", "oidc-provider", "queue", "event-rule", "load-balancer", "volume"} {
 				recipes[kind](in)
@@ -125,7 +124,7 @@ func TestCallsStayWithinBudget(t *testing.T) {
 		w.start(unbooted("--up", "--down")...).expectPassed("Up Down")
 		perRegion := map[string]int{}
 		for _, call := range w.AWS.Calls()[empty:] {
-			if call.App == awsx.AppID && call.Region != region && call.Region != "us-east-1" {
+			if call.App == awscloud.AppID && call.Region != region && call.Region != "us-east-1" {
 				perRegion[call.Region]++
 			}
 		}

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // These helpers let many calls by different callers meet one cluster.

@@ -12,9 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
@@ -48,7 +47,7 @@ func (w *world) expectIntact(before []emulated.Resource, kinds ...string) {
 func staleTags(cluster, run string) map[string]string {
 	created := time.Now().Add(-48 * time.Hour)
 	tags := owner.RunInfo{Run: run, Job: "nightly", Created: created, Expires: created.Add(time.Hour)}.Tags()
-	maps.Copy(tags, awssweep.OwnedTags(cluster))
+	maps.Copy(tags, awscloud.OwnedTags(cluster))
 	return tags
 }
 
@@ -149,7 +148,7 @@ func TestDeniedListingPassesOnlyIfKopsDeletedTheKind(t *testing.T) {
 	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		denyUs := func(operation string) {
-			w.AWS.Deny(func(call awsgate.Call) bool { return call.App == awsx.AppID && call.Operation == operation })
+			w.AWS.Deny(func(call awsgate.Call) bool { return call.App == awscloud.AppID && call.Operation == operation })
 		}
 		w.start(unbooted("--up", noDNS)...).passes()
 		denyUs("ListInstanceProfiles")
@@ -157,7 +156,7 @@ func TestDeniedListingPassesOnlyIfKopsDeletedTheKind(t *testing.T) {
 
 		denyUs("DescribeSnapshots")
 		w.start(unbooted("--up", noDNS)...).passes()
-		recipes["snapshot"](w.maker(localName, awssweep.OwnedTags(localName)))
+		recipes["snapshot"](w.maker(localName, awscloud.OwnedTags(localName)))
 		w.start(bareDown...).expectCause("Up !Down", "listing-denied", `DescribeSnapshots`)
 		w.expectCount("bucket", 2)
 		w.AWS.Deny(nil)
@@ -178,7 +177,7 @@ func TestOneUnreadableQueueHidesNoOther(t *testing.T) {
 func TestKopsIsNotRunOverAnotherClustersKeyPair(t *testing.T) {
 	long(t)
 	scenario(t, noBoot(), func(w *world) {
-		m := w.maker("", awssweep.OwnedTags(localName+"-2"))
+		m := w.maker("", awscloud.OwnedTags(localName+"-2"))
 		must(m.ec2.CreateKeyPair(w.ctx, &ec2.CreateKeyPairInput{KeyName: new("kubernetes." + localName + "-2-ab:cd"), KeyType: "ed25519", TagSpecifications: m.on("key-pair")}))(w)
 		w.check(w.Baseline(w.ctx))
 		w.start(unbooted("--up", "--down", noDNS)...).expectPassed("Up Down")

@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 const (

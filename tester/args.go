@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
 // ginkgoArgs puts the user's arguments after the tester's, so that they override them.

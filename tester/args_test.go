@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
 )
 
 func TestAzureIsAProviderFromTheVersionThatNeedsNoFile(t *testing.T) {

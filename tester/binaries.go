@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/target"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
@@ -47,7 +46,7 @@ func localBinaries(env environ.Env, missing string) (release.Tests, error) {
 }
 
 func (s *suite) download(ctx context.Context, cluster *target.Cluster, env environ.Env) (release.Tests, error) {
-	client, err := downloads.NewClient(env, downloads.Flags{AllowMissingChecksum: s.options.AllowMissingChecksum})
+	client, err := release.NewUserClient(env, release.UserFlags{AllowMissingChecksum: s.options.AllowMissingChecksum})
 	if err != nil {
 		return release.Tests{}, err
 	}
@@ -57,9 +56,9 @@ func (s *suite) download(ctx context.Context, cluster *target.Cluster, env envir
 	if err != nil {
 		return tests, err
 	}
-	downloads.Announce(ctx, "test-package", tests.Release)
-	downloads.AnnounceFile(ctx, "e2e.test", tests.E2E)
-	downloads.AnnounceFile(ctx, "kubectl", tests.Kubectl)
+	release.Announce(ctx, "test-package", tests.Release)
+	release.AnnounceFile(ctx, "e2e.test", tests.E2E)
+	release.AnnounceFile(ctx, "kubectl", tests.Kubectl)
 	cluster.PinTests(ctx, tests.Release)
 	return tests, nil
 }

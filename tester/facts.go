@@ -15,11 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/providers"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/target"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -43,13 +41,8 @@ type facts struct {
 	workerGroups []kops.Group
 }
 
-// traits are zero for a cloud that the deployer does not know.
-func (f *facts) traits() cloud.TestTraits {
-	if c, known := providers.New(f.cloud); known {
-		return c.Traits().Tests
-	}
-	return cloud.TestTraits{}
-}
+// traits are zero for a cloud that the tester does not know.
+func (f *facts) traits() cloudTraits { return clouds[f.cloud] }
 
 // readFacts uses kops' specs, or the nodes if it cannot read those.
 func readFacts(ctx context.Context, cluster *target.Cluster) (facts, error) {

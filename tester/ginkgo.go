@@ -17,14 +17,14 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/report"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/detach"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
 const (
@@ -46,7 +46,7 @@ func (s *suite) runGinkgo(ctx context.Context, storageDriver string, env environ
 	klog.Info("$ ", ginkgo)
 	runErr := ginkgo.RunContained(ctx)
 
-	reading, cancel := detach.Extend(ctx, readWait)
+	reading, cancel := poll.Extend(ctx, readWait)
 	defer cancel()
 	results := before.ReadNew(reading)
 	suites, err := results.Suites, results.Err

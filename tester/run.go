@@ -9,14 +9,14 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
 	"github.com/kubetest2kops/kubetest2-kops/internal/report"
-	"github.com/kubetest2kops/kubetest2-kops/internal/report/progress"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 

@@ -4,29 +4,32 @@ import (
 	"cmp"
 	"context"
 
-	deployer "github.com/kubetest2kops/kubetest2-kops/internal/run"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/detach"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/artifacts"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/target"
 )
 
 // withSecrets runs the tests with the cluster's Secrets masked in their output. It also masks their files, unless
 // a deployer runs the tester and so does that.
 func withSecrets(ctx context.Context, env environ.Env, tests func(context.Context) error) error {
-	var secrets deployer.Secrets
+	var secrets kube.SecretWatch
+	files := artifacts.Dir{Path: env.Path(cmp.Or(env.Get("ARTIFACTS"), "_artifacts"))}
 	redact.AddEnv(env)
 	if env.Get("KUBETEST2_RUN_ID") == "" {
-		secrets.Begin(env, env.Path(cmp.Or(env.Get("ARTIFACTS"), "_artifacts")), env.Path(cmp.Or(env.Get("KUBETEST2_RUN_DIR"), "_rundir")))
+		files.BeginMasking(env, env.Path(cmp.Or(env.Get("KUBETEST2_RUN_DIR"), "_rundir")))
 	}
 	cluster, err := target.Open(env)
 	if err == nil { // Otherwise the tests report it.
-		secrets.Watch(ctx, cluster.REST)
+		secrets.Start(ctx, cluster.REST)
+		defer secrets.Stop()
 	}
 	err = tests(ctx)
-	secrets.StartMasking()
-	masking, cancel := detach.Extend(ctx, readWait)
+	files.MaskFiles(secrets.CatchUp)
+	masking, cancel := poll.Extend(ctx, readWait)
 	defer cancel()
-	secrets.Finish(masking)
+	files.FinishMasking(masking)
 	return err
 }

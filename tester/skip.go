@@ -7,8 +7,6 @@ import (
 
 	"github.com/blang/semver/v4"
 	"k8s.io/klog/v2"
-
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 )
 
 // A skip leaves out the tests whose names hold any of its phrases, in which * is any text.
@@ -57,11 +55,11 @@ var skips = []skip{
 	{func(f facts) bool { return f.hasPrivateSubnet }, "the nodes have no public address",
 		[]string{"SSH should SSH to all nodes and run commands"}},
 
-	{tagged(cloud.NonAttachableVolumesFail), "it does not pass on GCE",
+	{tagged(NonAttachableVolumesFail), "it does not pass on GCE",
 		[]string{"should be mountable when non-attachable"}},
-	{tagged(cloud.LocalTrafficPolicyFails), "it does not pass on DigitalOcean",
+	{tagged(LocalTrafficPolicyFails), "it does not pass on DigitalOcean",
 		[]string{"Services should respect internalTrafficPolicy=Local Pod and Node, to Pod"}},
-	{tagged(cloud.DisksAreLimited), "they do not pass with Azure's disks",
+	{tagged(DisksAreLimited), "they do not pass with Azure's disks",
 		[]string{
 			"fsgroupchangepolicy", "should resize volume when PVC is edited while pod is using it",
 			"should provision storage with any volume data source", "should mount multiple PV pointing to the same storage on the same node",
@@ -73,7 +71,7 @@ var skips = []skip{
 		[]string{"Gluster", "NodeProblemDetector", "should verify that all nodes have volume limits"}},
 	{all(oldKopsBranch, networking("cilium")), "the release branches of kops 1.33 and 1.34 skip it with Cilium",
 		[]string{"KubeProxy should update metric for tracking accepted packets destined for localhost nodeports"}},
-	{all(oldKopsBranch, tagged(cloud.HasGCEOnlyTests)), "the release branches of kops 1.33 and 1.34 skip them on GCE",
+	{all(oldKopsBranch, tagged(HasGCEOnlyTests)), "the release branches of kops 1.33 and 1.34 skip them on GCE",
 		[]string{"Firewall", "kube-dns", "RuntimeClass should run", "Metadata Concealment"}},
 
 	{image("debian-11"), "the image's container runtime lacks them",
@@ -123,7 +121,7 @@ func networking(names ...string) condition {
 	return func(f facts) bool { return slices.Contains(names, f.networking) }
 }
 
-func tagged(tag cloud.SkipTag) condition {
+func tagged(tag skipTag) condition {
 	return func(f facts) bool { return slices.Contains(f.traits().SkipTags, tag) }
 }
 
@@ -135,5 +133,5 @@ func image(parts ...string) condition {
 }
 
 func losesSourceAddress(f facts) bool {
-	return networking("cilium", "flannel", "kopeio", "kuberouter")(f) || all(networking("calico"), tagged(cloud.CalicoLosesSourceAddress))(f)
+	return networking("cilium", "flannel", "kopeio", "kuberouter")(f) || all(networking("calico"), tagged(CalicoLosesSourceAddress))(f)
 }

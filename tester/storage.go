@@ -6,7 +6,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 )
 
 var commonCapabilities = []string{"persistence", "fsGroup", "block", "exec", "multipods", "controllerExpansion", "nodeExpansion"}

@@ -9,14 +9,14 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/report/progress"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
+	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/flagx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
 )
 
 const program = "kubetest2-tester-kops"

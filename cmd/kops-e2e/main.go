@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cli/kopse2e"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kopse2e"
 )
 
 func main() {

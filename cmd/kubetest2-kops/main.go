@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cli/driver"
+	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
 )
 
 func main() {

@@ -17,8 +17,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 const columns, rows = 120, 36

@@ -5,11 +5,10 @@ package cloud
 import (
 	"context"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/dump"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/nodelogs"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -54,7 +53,7 @@ type Capabilities struct {
 	// Diagnostics is used by the dump.
 	Diagnostics dump.Cloud
 	// Agent lets the dump reach a machine without SSH.
-	Agent nodelogs.Agent
+	Agent dump.Agent
 	// Instances lists the cluster's running machines.
 	Instances func(ctx context.Context) ([]Instance, error)
 	// HourlyPrice returns the instances' total on-demand price in US dollars. It fails unless each has exactly one price.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 )
 
 // A Store is a bucket for kops' state, for OIDC discovery, or for a staged build.

@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // Traits are the constant facts in which clouds differ.
@@ -34,7 +32,6 @@ type Traits struct {
 
 	Names  NameRules
 	Labels LabelRules
-	Tests  TestTraits
 }
 
 // NameRules say what a cluster may be called.
@@ -69,48 +66,4 @@ func (l LabelRules) Value(text string) string {
 	}
 	text = l.Invalid.ReplaceAllString(text, "-")
 	return text[:min(len(text), l.Max)]
-}
-
-// TestTraits are what Kubernetes' e2e suite needs to know of a cloud.
-type TestTraits struct {
-	// Provider is the value of e2e.test's --provider, or "" if it has none. ProviderSince is the first minor
-	// version of Kubernetes that it applies to.
-	Provider      string
-	ProviderSince uint64
-	// NodeFlags, if set, returns more flags of e2e.test, as pairs of name and value.
-	NodeFlags func(cluster string, workers []kops.Group) [][2]string
-	// Storage is zero if the storage tests cannot run.
-	Storage StorageDriver
-	// SkipTags select the rows of the tester's skip table that apply to this cloud.
-	SkipTags []SkipTag
-}
-
-// A SkipTag names a property of a cloud that keeps some of Kubernetes' tests from passing.
-type SkipTag int
-
-// The tester's skip table says which tests each tag skips.
-const (
-	// NonAttachableVolumesFail is about volumes that are mounted without being attached.
-	NonAttachableVolumesFail SkipTag = iota
-	LocalTrafficPolicyFails
-	// DisksAreLimited is for a CSI driver that cannot resize, clone or share its volumes in the tests' time.
-	DisksAreLimited
-	CalicoLosesSourceAddress
-	// HasGCEOnlyTests is for the tests that run only with --provider=gce, and assume a cluster made by kube-up.
-	HasGCEOnlyTests
-)
-
-// A StorageDriver describes a cloud's CSI driver to Kubernetes' external storage tests.
-type StorageDriver struct {
-	Name, TopologyKey string
-	MaxSize           string
-	FileSystems       []string
-	MountOptions      []string
-	Capabilities      []string
-	// Parameters define a storage class. If there are none, the tests use the cluster's ExistingClass.
-	Parameters    map[string]string
-	ExistingClass string
-	Timeouts      map[string]string
-	// Enabled, if set, returns the field of a spec that turns the driver off.
-	Enabled func(kops.ClusterSpec) *bool
 }

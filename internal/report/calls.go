@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
 // A call is one run of a tester.

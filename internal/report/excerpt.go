@@ -7,11 +7,11 @@ import (
 	"io"
 	"os"
 	"path"
-	"regexp"
 	"strings"
 	"syscall"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
@@ -26,8 +26,6 @@ const (
 	// maxExcerpts and maxScanned bound the size of one page, and the bytes that are read for it.
 	maxExcerpts, maxScanned = 30, 2 << 30
 )
-
-var colourCode = regexp.MustCompile(`\x1b\[[\d;?]*[A-Za-z]`)
 
 // An excerptLine is a line of an artifact. Marked is set for the one that is the evidence.
 type excerptLine struct {
@@ -81,8 +79,8 @@ func (e *excerpter) read(r *bufio.Reader, marked int) (lines []excerptLine) {
 			break
 		}
 		if masked.Reset(); number >= marked-linesAround-leadIn {
-			plain := bytes.TrimRight(colourCode.ReplaceAll(start, nil), "\r\n")
-			_, _ = masking.Write(append(plain, '\n')) // A Buffer does not fail.
+			plain := strings.TrimRight(logs.WithoutColour(string(start)), "\r\n")
+			_, _ = io.WriteString(masking, plain+"\n") // A Buffer does not fail.
 		}
 		if number >= marked-linesAround {
 			lines = append(lines, excerptLine{number, shown(masked.String()), number == marked})

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // unfinished is the failure of a span that was running when the file was last written.

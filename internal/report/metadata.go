@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"path/filepath"
@@ -9,8 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
@@ -27,12 +29,29 @@ func MergeMetadata(dir string, metadata map[string]string) (map[string]string, e
 	}
 	all := map[string]string{}
 	for key, raw := range stored {
+		raw = maskEntry(key, raw)
+		stored[key] = raw
 		var value string
 		if json.Unmarshal(raw, &value) == nil {
 			all[key] = value
 		}
 	}
 	return all, safefile.WriteJSON(filepath.Join(dir, metadataFile), stored, 0o644)
+}
+
+// maskEntry masks the value of an entry, which a script may have added.
+func maskEntry(key string, value json.RawMessage) json.RawMessage {
+	entry, _ := json.Marshal(map[string]json.RawMessage{key: value}) // The value has been decoded.
+	var text bytes.Buffer
+	w := redact.New(nil).JSONWriter(&text)
+	_, _ = w.Write(entry) // A buffer takes everything.
+	_ = w.Close()
+	var masked map[string]json.RawMessage
+	_ = json.Unmarshal(text.Bytes(), &masked) // Masked JSON stays valid.
+	for _, value := range masked {
+		return value
+	}
+	return json.RawMessage(strconv.Quote(redact.Mask))
 }
 
 // ForeignMetadata returns the strings in metadata.json that the run in dir did not write.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
 const (

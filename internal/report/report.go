@@ -9,12 +9,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/artifacts"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/prow"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
@@ -60,7 +62,7 @@ func Open(dir string, env environ.Env, key record.Key, begins bool) *Report {
 // removeStale deletes an earlier run's files that could be mistaken for this run's.
 func (r *Report) removeStale(earlier step.File) {
 	dropOwnKeys(r.dir, earlier)
-	for _, pattern := range []string{"junit_[0-9]*.xml", "dump-index.json", "sweep*.json", "kops.log", "terraform.log", "kops-validate.log", "diagnostics"} {
+	for _, pattern := range artifacts.EvidenceFiles {
 		stale, _ := fs.Glob(os.DirFS(r.dir), pattern)
 		for _, name := range stale {
 			_ = os.RemoveAll(r.path(name))
@@ -102,7 +104,8 @@ func (r *Report) write(ctx context.Context, trace *step.Trace) error {
 	diagnosis, err := diagnose.Artifacts(ctx, r.dir)
 	r.keep(diagnosis)
 	metadata, metadataErr := r.writeMetadata(file.Spans, trace.Metadata())
-	if url := pageURL(r.env, r.dir); url != "" {
+	// Spyglass cannot follow a relative link.
+	if url := prow.ArtifactURL(r.env, r.dir, pageFile); url != "" {
 		err = errors.Join(err, safefile.Write(r.path("e2e-report.link.txt"), []byte(url+"\n"), 0o644))
 	}
 	return errors.Join(err, metadataErr, r.writeJUnit(file.Spans), r.writePage(file.Spans, metadata))

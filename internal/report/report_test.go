@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
 const markup = `<img src=x onerror="document.body.remove()"> &lt;b&gt;`

@@ -14,13 +14,13 @@ import (
 	"sigs.k8s.io/kubetest2/pkg/artifacts"
 	"sigs.k8s.io/kubetest2/pkg/types"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/shellenv"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/testflags"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
 )
 
 // A Call holds the deployer's part of a command line.
@@ -40,10 +40,10 @@ type Call struct {
 // so that each cluster's settings come from its own record.
 func NewCall() (*Call, *pflag.FlagSet, error) {
 	c, env := &Call{Options: plan.DefaultOptions()}, environ.Env(os.Environ())
-	if name := shellenv.Cluster(env); name != "" {
+	if name := shell.ClusterOf(env); name != "" {
 		c.shellCluster = record.Open(env).Load(name).Cluster
 	}
-	envErr := Unsetenv(append(shellenv.Exported(env), shellenv.Variable)...)
+	envErr := Unsetenv(append(shell.Exported(env), shell.MarksVariable)...)
 	flags, err := flagx.New(&c.Options)
 	c.flags = flags
 	// client-go logs ten lines about its feature gates on first use. Using them before -v is parsed prevents that.

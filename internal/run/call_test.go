@@ -9,8 +9,8 @@ import (
 
 	"sigs.k8s.io/kubetest2/pkg/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/shellenv"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 type verbs struct {
@@ -39,7 +39,7 @@ func enterShell(t *testing.T, cluster string, hasRecord bool) {
 	variables := map[string]string{
 		"CLUSTER_NAME": cluster, "KOPS_STATE_STORE": "do://exported", "KUBECONFIG": filepath.Join(store.Dir(cluster), "kubeconfig"),
 	}
-	t.Setenv(shellenv.Variable, shellenv.Marks(nil, variables))
+	t.Setenv(shell.MarksVariable, shell.Marks(nil, variables))
 	for name, value := range variables {
 		t.Setenv(name, value)
 	}
@@ -75,7 +75,7 @@ func TestTheShellsClusterStandsInForAMissingName(t *testing.T) {
 			if in.ClusterName != c.want {
 				t.Errorf("the call names %q, want %q", in.ClusterName, c.want)
 			}
-			left := in.Environ.Get("KOPS_STATE_STORE", "KUBECONFIG", shellenv.Variable, "CLUSTER_NAME")
+			left := in.Environ.Get("KOPS_STATE_STORE", "KUBECONFIG", shell.MarksVariable, "CLUSTER_NAME")
 			if left != c.ownName {
 				t.Errorf("the call's variables hold %q, want %q", left, c.ownName)
 			}

@@ -7,11 +7,10 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/storelock"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/detach"
 )
 
 // A Claim is what a call holds to show others that the cluster is in use. The file lock covers the calls on this
@@ -20,7 +19,7 @@ type Claim struct {
 	state *State
 	// unlockFile and use are nil unless the call holds them.
 	unlockFile func()
-	use        *storelock.Use
+	use        *owner.Use
 	// replaced is the lock that Up has taken over, which goes back if Up creates nothing.
 	replaced *owner.Lock
 }
@@ -63,7 +62,7 @@ func (c *Claim) Lock(ctx context.Context, prepare func(*owner.Lock) error) error
 	if err != nil {
 		return err
 	}
-	c.use, err = storelock.Start(ctx, object, sweeper.Now, func(lock *owner.Lock) error {
+	c.use, err = owner.StartUse(ctx, object, sweeper.Now, func(lock *owner.Lock) error {
 		if s.Plan.Up && lock.Run != s.Record().RunInfo.Run {
 			c.replaced = new(*lock)
 		}
@@ -72,7 +71,7 @@ func (c *Claim) Lock(ctx context.Context, prepare func(*owner.Lock) error) error
 	return err
 }
 
-// Check returns a *storelock.LostError if the lock shows that another call has replaced or deleted the cluster.
+// Check returns a *owner.LostError if the lock shows that another call has replaced or deleted the cluster.
 func (c *Claim) Check(ctx context.Context) error {
 	if c.use == nil {
 		return nil
@@ -91,7 +90,7 @@ func (c *Claim) Release(ctx context.Context) {
 	if c.state.Standing == OwnRun {
 		restore = nil
 	}
-	err := detach.Run(ctx, 0, func(ctx context.Context) error { return use.End(ctx, restore) })
+	err := poll.Detach(ctx, 0, func(ctx context.Context) error { return use.End(ctx, restore) })
 	if err != nil {
 		klog.V(1).Infof("leaving the cluster's lock: %s", step.OneLine(err.Error()))
 	}

@@ -6,10 +6,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 // ApplyEnv gives this process --env, so that the deployer's own cloud calls use the same identity as kops.

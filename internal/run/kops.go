@@ -11,11 +11,9 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
@@ -43,7 +41,7 @@ func (k *Kops) Client() kops.Client {
 }
 
 // Use switches the run to another kops, and links that into the run directory, which is first on the tester's PATH.
-func (k *Kops) Use(ctx context.Context, tools toolset.Toolset) error {
+func (k *Kops) Use(ctx context.Context, tools Toolset) error {
 	s := k.state
 	if err := safefile.Link(tools.Path, filepath.Join(s.Plan.RunDir, "kops")); err != nil {
 		return fmt.Errorf("putting kops in the run directory: %w", err)
@@ -87,7 +85,7 @@ func (k *Kops) Resolve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	downloads.Announce(ctx, "kops", build)
+	release.Announce(ctx, "kops", build)
 	s.Update(func(rec *record.Record) { rec.Kops, rec.NodeupURL = build, "" })
 	return nil
 }
@@ -106,7 +104,7 @@ func (k *Kops) Install(ctx context.Context) error {
 
 func (k *Kops) download(ctx context.Context) error {
 	s := k.state
-	tools, err := toolset.Install(ctx, k.metadataKey(), s.Releases, s.Record().Kops, s.Plan.RunDir, k.Client().Env)
+	tools, err := InstallToolset(ctx, k.metadataKey(), s.Releases, s.Record().Kops, s.Plan.RunDir, k.Client().Env)
 	if err != nil {
 		return err
 	}
@@ -114,7 +112,7 @@ func (k *Kops) download(ctx context.Context) error {
 }
 
 func (k *Kops) usePath(ctx context.Context, path string) error {
-	tools, err := toolset.Open(ctx, path, k.Client().Env)
+	tools, err := OpenToolset(ctx, path, k.Client().Env)
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -43,9 +43,9 @@ func (k *Kops) RunAndShow(ctx context.Context, args []string) error {
 func (k *Kops) run(ctx context.Context, args []string, onStdout, onStderr func([]byte)) error {
 	line := proc.Command{Path: "kops", Args: args}.String()
 	klog.V(2).Info("$ ", line)
-	log := k.state.OpenLog("kops.log", line)
+	log := k.state.Artifacts.OpenLog("kops.log", line)
 	defer log.Close()
-	defer k.state.Secrets.maskTraces()
+	defer k.state.Artifacts.MaskTraces()
 	var retried retriedTasks
 	err := k.Client().Run(ctx, args, log.Writer(onStdout), log.Writer(func(lines []byte) {
 		retried.read(lines)

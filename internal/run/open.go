@@ -12,14 +12,14 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/lease"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset/downloads"
+	"github.com/kubetest2kops/kubetest2-kops/internal/artifacts"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/redact"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
 // Open makes the plan for the selected cluster. It changes nothing.
@@ -38,7 +38,7 @@ func Open(in plan.Invocation, selection Selection) (*State, error) {
 	}
 	p := s.Plan
 	s.Selection = selection
-	s.Lease = lease.Open(p, s, s.Records, s.Key(), selection.Stored)
+	s.Lease = openLease(p, s, s.Records, s.Key(), selection.Stored)
 	s.Keys = p.ChooseKeys(func(path string) bool {
 		_, err := os.Stat(path)
 		return errors.Is(err, fs.ErrNotExist)
@@ -53,11 +53,11 @@ func Open(in plan.Invocation, selection Selection) (*State, error) {
 
 func newState(in plan.Invocation, earlier record.Record) (*State, error) {
 	p, planErr := plan.New(in, earlier)
-	releases, mirrorErr := downloads.NewClient(p.Environ, downloads.Flags{Mirrors: p.Mirror, AllowMissingChecksum: p.AllowMissingChecksum})
+	releases, mirrorErr := release.NewUserClient(p.Environ, release.UserFlags{Mirrors: p.Mirror, AllowMissingChecksum: p.AllowMissingChecksum})
 	if err := errors.Join(planErr, mirrorErr); err != nil {
 		return nil, err
 	}
-	s := &State{Plan: p, Resolved: p.Unresolved(), Releases: releases, Records: record.Open(p.Environ)}
+	s := &State{Artifacts: &artifacts.Dir{Path: p.Artifacts}, Plan: p, Resolved: p.Unresolved(), Releases: releases, Records: record.Open(p.Environ)}
 	s.Kops, s.Claim = &Kops{state: s}, &Claim{state: s}
 	return s, nil
 }
@@ -94,7 +94,7 @@ func firstRecord(s *State, rec record.Record) record.Record {
 func Init(ctx context.Context, s *State) error {
 	p := s.Plan
 	redact.AddEnv(p.Environ)
-	s.Secrets.Begin(p.Environ, p.Artifacts, p.RunDir)
+	s.Artifacts.BeginMasking(p.Environ, p.RunDir)
 	for _, warning := range slices.Concat(p.Warnings, s.Keys.Warnings) {
 		klog.Warning(warning)
 	}
@@ -126,7 +126,8 @@ func Init(ctx context.Context, s *State) error {
 
 // Finish runs after the last verb. It is Release, and then the last masking of the artifacts.
 func Finish(ctx context.Context, s *State) error {
-	defer s.Secrets.Finish(ctx)
+	defer s.Secrets.Stop()
+	defer s.Artifacts.FinishMasking(ctx)
 	return Release(ctx, s)
 }
 

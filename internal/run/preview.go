@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan/plantest"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan/plantest"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 )
 
 const (

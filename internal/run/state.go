@@ -9,13 +9,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/artifacts"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/lease"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/plan"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/toollog"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/sshkey"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/login"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
@@ -25,14 +25,15 @@ type State struct {
 	// Selection changes only in Up, when that has locked the name and when it has written the record.
 	Selection
 
-	Plan     *plan.Plan
-	Resolved plan.Resolved
-	Releases *release.Client
-	Records  record.Store
-	Lease    *lease.Manager
-	Kops     *Kops
-	Claim    *Claim
-	Secrets  Secrets
+	Plan      *plan.Plan
+	Resolved  plan.Resolved
+	Releases  *release.Client
+	Records   record.Store
+	Lease     *Lease
+	Kops      *Kops
+	Claim     *Claim
+	Secrets   kube.SecretWatch
+	Artifacts *artifacts.Dir
 	// Target is what Upgrade will take the cluster to.
 	Target Target
 	// Keys are those of the job's SSH keys that this machine has.
@@ -173,7 +174,7 @@ func (s *State) UseZones(zones []string) {
 // UsePrivateKey puts an SSH key in the record, or a clean copy if kops could not read the file. path may be "".
 func (s *State) UsePrivateKey(path string) (err error) {
 	if path != "" {
-		if path, err = sshkey.Readable(path, s.File("id_clean")); err != nil {
+		if path, err = login.ReadableKey(path, s.File("id_clean")); err != nil {
 			return err
 		}
 	}
@@ -184,7 +185,10 @@ func (s *State) UsePrivateKey(path string) (err error) {
 // File is a path in the cluster's private directory, which lasts until Down.
 func (s *State) File(name string) string { return filepath.Join(s.Records.Dir(s.Plan.Name), name) }
 
-// OpenLog opens a log among the artifacts for the output of command.
-func (s *State) OpenLog(name, command string) toollog.Log {
-	return toollog.Open(filepath.Join(s.Plan.Artifacts, name), command)
+// A Func is the work of a verb, or a part of it.
+type Func func(context.Context, *State) error
+
+// OnCluster runs work that uses the existing cluster. It refuses, or stops the work, if the cluster's project is no longer leased.
+func (s *State) OnCluster(ctx context.Context, do Func) error {
+	return s.Lease.Guard(ctx, s.Lease.CheckClusterProject, func(ctx context.Context) error { return do(ctx, s) })
 }

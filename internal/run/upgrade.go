@@ -4,14 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/toolset"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
 // A Target holds the new versions of an upgrade, once they are resolved. A side that does not change stays zero.
 type Target struct {
-	Kops toolset.Toolset
+	Kops Toolset
 	// NodeupURL is the base URL that machines get, if it is not that of the kops build.
 	NodeupURL  string
 	Kubernetes release.Release

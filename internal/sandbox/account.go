@@ -11,10 +11,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 const (

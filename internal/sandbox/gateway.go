@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 // serveGateway listens on port 443. At the gateway's address, it serves every internet host. At the address of a

@@ -16,13 +16,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // The addresses of fake-gcs-server and Boskos in the sandbox's network. Commands reach them by their usual names too.

@@ -14,6 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
@@ -25,9 +28,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
 )
 
 // Config describes a sandbox. A zero duration means no delay.

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // trustBundles are where Linux distributions keep the system's certificate authorities.

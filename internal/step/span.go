@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
 // The names of the two verbs that readers of a trace treat specially.

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
 func taking(seconds time.Duration, result error) func(context.Context) error {

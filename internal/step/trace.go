@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
 // A Trace collects the spans and metadata of one invocation.

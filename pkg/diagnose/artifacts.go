@@ -2,23 +2,19 @@ package diagnose
 
 import (
 	"context"
-	"io/fs"
+	"encoding/json"
 	"slices"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/runfiles"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
-
-func (r *run) hasSteps() bool {
-	_, err := fs.Stat(r.artifacts, step.FileName)
-	return err == nil
-}
 
 // diagnose goes by this deployer's trace, if the run has one.
 func (r *run) diagnose(ctx context.Context) (d Diagnosis, err error) {
 	var file step.File
-	if err = readJSON(r.artifacts, step.FileName, &file); err == nil {
+	if err = runfiles.ParseUpTo(maxParsed, r.artifacts, step.FileName, func(data []byte) error { return json.Unmarshal(data, &file) }); err == nil {
 		err = file.Check()
 	}
 	hasTrace := r.warn(step.FileName, err)

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/runfiles"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
@@ -155,7 +157,7 @@ func TestAnEarlierRunsDumpIsNotRead(t *testing.T) {
 		"artifacts/192.0.2.9/kubelet.log": {Data: []byte(oldGate), ModTime: time.Now()},
 	}
 	for _, want := range []string{"component-config", "node-not-joined"} {
-		if d, err := Job(t.Context(), job); err != nil || d.Findings[0].Rule != want {
+		if d, err := diagnoseJob(t, job); err != nil || d.Findings[0].Rule != want {
 			t.Errorf("got %+v, %v, want %s", d, err, want)
 		}
 		job["artifacts/192.0.2.9/kubelet.log"].ModTime = time.Now().Add(-2 * time.Hour)
@@ -182,4 +184,12 @@ func TestALogGivesBackTheFindingThatItEndsWith(t *testing.T) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
+}
+
+func diagnoseJob(t *testing.T, job fs.FS) (Diagnosis, error) {
+	artifacts, err := fs.Sub(job, "artifacts")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Run(t.Context(), runfiles.Run{Job: job, Artifacts: artifacts, IsJob: true})
 }

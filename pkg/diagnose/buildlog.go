@@ -7,8 +7,9 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/logs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/runfiles"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
@@ -19,7 +20,7 @@ func (r *run) fromLog(ctx context.Context) (Diagnosis, error) {
 	var finished struct {
 		Passed bool `json:"passed"`
 	}
-	if readJSON(r.job, "finished.json", &finished) == nil && finished.Passed {
+	if runfiles.ParseJSON(r.job, "finished.json", &finished) == nil && finished.Passed {
 		return Diagnosis{Findings: []Finding{}}, nil
 	}
 	s := newScanner("")

@@ -5,19 +5,25 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
 // typedRule returns the rule of a typed cause, or nil for one that a later release has stored. Among the rules of one
-// ID, it is the first that has patterns, which are the deployer's own messages.
+// ID, it is the first that has patterns, or else the first.
 func typedRule(id failure.Rule) *rule {
-	i := slices.IndexFunc(rules, func(r *rule) bool { return cmp.Or(r.typedAs, failure.Rule(r.id)) == id && len(r.patterns) > 0 })
-	if i < 0 {
-		return nil
+	var first *rule
+	for _, r := range rules {
+		if cmp.Or(r.typedAs, failure.Rule(r.id)) != id {
+			continue
+		}
+		if len(r.patterns) > 0 {
+			return r
+		}
+		first = cmp.Or(first, r)
 	}
-	return rules[i]
+	return first
 }
 
 // dropGeneric drops the findings that only quote an error, once the error is explained.

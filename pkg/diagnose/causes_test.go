@@ -10,15 +10,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/sweep/sweeptest"
+	"github.com/kubetest2kops/kubetest2-kops/internal/boskos"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/lease/boskos"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep/sweeptest"
+	"github.com/kubetest2kops/kubetest2-kops/internal/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
@@ -41,7 +41,7 @@ func diagnoseError(t *testing.T, err error, reword bool) []string {
 	return summaries(d.Findings)
 }
 
-func TestTheProductsErrorsGiveOneFindingByTypeAndByText(t *testing.T) {
+func TestTheProductsErrorsGiveOneFindingWhateverTheirWords(t *testing.T) {
 	account := sweeptest.New("")
 	version, _ := kops.ParseVersion("1.36.2")
 	gaps := func(err error) sweep.Gaps { return sweep.Gaps{sweep.NewGap(account, "vpc", "r", "", err)} }
@@ -56,9 +56,9 @@ func TestTheProductsErrorsGiveOneFindingByTypeAndByText(t *testing.T) {
 		&sweep.UnknownRegionError{Cluster: "a.b", Resources: sweeptest.Resources("identity")},
 		testresults.CheckRan([]testresults.Suite{{}}, testresults.FilterNames{}),
 	} {
-		byText := summaries(diagnoseText(t, "Error: "+err.Error()).Findings)
-		if byType, byBoth := diagnoseError(t, err, true), diagnoseError(t, err, false); len(byText) != 1 || !slices.Equal(byType, byText) || !slices.Equal(byBoth, byText) {
-			t.Errorf("%v:\nby text %q\nby type %q\nby both %q", err, byText, byType, byBoth)
+		reworded, asIs := diagnoseError(t, err, true), diagnoseError(t, err, false)
+		if len(asIs) != 1 || strings.HasPrefix(asIs[0], "unknown") || !slices.Equal(reworded, asIs) {
+			t.Errorf("%v:\nas it is %q\nreworded %q", err, asIs, reworded)
 		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 	xunicode "golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/peakmem"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/peakmem"
 )
 
 type tester interface {
@@ -178,7 +178,7 @@ func FuzzJUnit(f *testing.F) {
 	f.Add(`<testsuite><testcase name="a"><failure>` + samples["quota"][0] + `</failure></testcase></testsuite>`)
 	f.Fuzz(func(t *testing.T, junit string) {
 		name := []string{"junit_01.xml", "junit_runner.xml"}[len(junit)%2]
-		d, _ := Job(t.Context(), fstest.MapFS{"artifacts/" + name: {Data: []byte(junit)}})
+		d, _ := diagnoseJob(t, fstest.MapFS{"artifacts/" + name: {Data: []byte(junit)}})
 		expectPrintable(t, d)
 	})
 }

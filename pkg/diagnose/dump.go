@@ -16,8 +16,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/logs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/runfiles"
 )
 
 const (
@@ -68,9 +69,7 @@ func (d dump) instances() []dumpedInstance {
 	var file struct {
 		Instances []dumpedInstance `json:"instances"`
 	}
-	if data, err := readSmall(d.artifacts, name); d.warn(name, err) {
-		d.warn(name, yaml.Unmarshal(data, &file))
-	}
+	d.warn(name, runfiles.ParseUpTo(maxParsed, d.artifacts, name, func(data []byte) error { return yaml.Unmarshal(data, &file) }))
 	return file.Instances
 }
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
 // genericRules are for errors that no table knows.

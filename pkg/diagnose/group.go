@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
 // Memory stays bounded whatever the log holds.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
 // judge returns the rules that an event shows: those whose patterns its lines match, and the one for its shape.

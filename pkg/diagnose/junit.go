@@ -6,8 +6,8 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
 // junit scans the failures in the JUnit files. It counts the files that it could open, and the failed tests.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/logs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 

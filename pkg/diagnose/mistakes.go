@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
 // mistakeRules are for what the job itself got wrong. Their next step names the flag or variable to change.
@@ -13,9 +13,8 @@ var mistakeRules = []*rule{
 	invalidSpec,
 	{
 		id: "upgrade-empty", blame: Harness,
-		patterns: []pattern{on("is empty, so there is no version", `(?P<key>--upgrade-\S+) is empty, so there is no version to upgrade to`)},
-		summary:  "The job asks for an upgrade, and {key} is empty.",
-		next:     "Check the command or the variable that gives its value. A call that should not upgrade must leave the flag out.",
+		summary: "The job asks for an upgrade, and {key} is empty.",
+		next:    "Check the command or the variable that gives its value. A call that should not upgrade must leave the flag out.",
 	},
 	{
 		id: "kops-too-old", blame: Harness,

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/logs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 )
 
 // printable makes text one line, with single spaces and no control characters.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
 // maxRetries is enough for two rows of kops' validation table for each node of the largest clusters.

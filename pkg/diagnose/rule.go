@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/literals"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 )
 
 // A lifetime says what clears a finding.
@@ -32,7 +32,8 @@ type rule struct {
 	lasts   lifetime
 	// generic rules say only that a shape failed, so any other rule for the same event replaces them.
 	generic bool
-	// patterns are fixed messages that show the failure, in a line of any shape. In a pattern, the group
+	// patterns are fixed messages that show the failure, in a line of any shape. An error of the deployer that
+	// ends a verb needs none, since it carries a failure.Cause. In a pattern, the group
 	// "key" tells findings apart, and "item" and "name" collect what one is about.
 	patterns []pattern
 	// summary and next may hold {key}, {items}, {names}, {count}, which is the number of items, {about} and {says}.
@@ -78,7 +79,7 @@ var (
 		}
 		return all
 	}()
-	hints = literals.Of(allPatterns, func(p rulePattern) string { return p.hint })
+	hints = logs.LiteralsOf(allPatterns, func(p rulePattern) string { return p.hint })
 )
 
 // matchPatterns appends the matches of every pattern in one line of an event.

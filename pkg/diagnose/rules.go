@@ -29,18 +29,13 @@ var harnessRules = []*rule{
 	},
 	{
 		id: "lease-lost", blame: Harness,
-		patterns: []pattern{
-			on("the lease is no longer held", `project (?P<key>\S+): the lease is no longer held`),
-			on("the lease cannot be confirmed", `project (?P<key>\S+): the lease cannot be confirmed`),
-		},
 		summary: "The run has no confirmed lease of the project {key}, which another job may hold, so it stopped using the project.",
 		next:    "Run the job again; Boskos' janitor cleans the project. Check that Boskos is up, and that no 30 minutes pass between the job's calls without a heartbeat.",
 	},
 	{
 		id: "cluster-lost", blame: Harness,
-		patterns: []pattern{on("lost its cluster", `the call lost its cluster (?P<key>\S+): (?P<name>.+)`)},
-		summary:  "The call lost its cluster {key} while it was using it: {names}.",
-		next:     "The results say nothing about the cluster or the tests. Run the job again, and give runs that overlap their own --cluster-name.",
+		summary: "The call lost its cluster {key} while it was using it: {names}.",
+		next:    "The results say nothing about the cluster or the tests. Run the job again, and give runs that overlap their own --cluster-name.",
 	},
 	{
 		id: "disk", blame: Harness, lasts: untilPass,
@@ -69,21 +64,18 @@ var harnessRules = []*rule{
 	},
 	{
 		id: "name-taken", blame: Harness,
-		patterns: []pattern{on("is in use, and", `the cluster name (?P<key>\S+) is in use, and (?P<name>[^(]+) \(`)},
-		summary:  "The cluster name {key} is in use, and {names}.",
-		next:     "Choose another --cluster-name, or follow the advice in the error.",
+		summary: "The cluster name {key} is in use, and {names}.",
+		next:    "Choose another --cluster-name, or follow the advice in the error.",
 	},
 	{
 		id: "not-owned", blame: Harness,
-		patterns: []pattern{on("Down refuses to delete", `Down refuses to delete (?P<key>\S+), since (?P<name>[^(]+) \(`)},
-		summary:  "Down did not delete the cluster {key}, since {names}.",
-		next:     "The error says whose cluster it is, and what you can do.",
+		summary: "Down did not delete the cluster {key}, since {names}.",
+		next:    "The error says whose cluster it is, and what you can do.",
 	},
 	{
 		id: "cluster-not-selected", blame: Harness,
-		patterns: []pattern{on("cannot select the cluster", `cannot select the cluster (?P<key>\S+): `)},
-		summary:  "The call could not be pointed at the cluster {key}.",
-		next:     "The error says why. Check --cluster-name, KOPS_STATE_STORE and KUBECONFIG.",
+		summary: "The call could not be pointed at the cluster {key}.",
+		next:    "The error says why. Check --cluster-name, KOPS_STATE_STORE and KUBECONFIG.",
 	},
 	{
 		id: "kubernetes-too-old", blame: Harness,
@@ -96,15 +88,13 @@ var harnessRules = []*rule{
 	},
 	{
 		id: "namesake", blame: Harness,
-		patterns: []pattern{on("nothing was deleted, so", `kops would also delete (?P<key>\S+), which is not this cluster's alone; nothing was deleted, so`)},
-		summary:  "The cluster was not deleted, because kops would also have deleted {key}.",
-		next:     "Run again with --sweep=delete, which goes by tags and not by the start of a name.",
+		summary: "The cluster was not deleted, because kops would also have deleted {key}.",
+		next:    "Run again with --sweep=delete, which goes by tags and not by the start of a name.",
 	},
 	{
 		id: "region-unsearched", blame: Harness,
-		patterns: []pattern{on("is still in use: ", `cannot tell whether (?P<key>\S+) is still in use: (?P<item>\S+ \S+)`)},
-		summary:  "A cluster named {key} may be running in a region that could not be searched, so its {items} and the like were left alone.",
-		next:     "Choose another --cluster-name, or run --down with credentials that may read every region.",
+		summary: "A cluster named {key} may be running in a region that could not be searched, so its {items} and the like were left alone.",
+		next:    "Choose another --cluster-name, or run --down with credentials that may read every region.",
 	},
 	{
 		id: "hosted-zone", blame: Harness,
@@ -147,9 +137,8 @@ var laterRules = []*rule{
 	suiteSetupFailed, testsFailed, testsPanicked, unnamedTestFailed,
 	{
 		id: "report-broken", blame: Test,
-		patterns: []pattern{on("the tests' results are unknown", `the tests' results are unknown: (?P<key>.*\S)`)},
-		summary:  "The tester exited 0, but the tests' results are unknown: {key}.",
-		next:     "Look for a test program that crashed or was killed, or a script that hides its exit status.",
+		summary: "The tester exited 0, but the tests' results are unknown: {key}.",
+		next:    "Look for a test program that crashed or was killed, or a script that hides its exit status.",
 	},
 	{
 		id: "listing-denied", blame: Harness, lasts: untilPass,
@@ -174,15 +163,13 @@ var laterRules = []*rule{
 	permissionDenied,
 	{
 		id: "delete-hindered", blame: Cloud,
-		patterns: []pattern{on("from deleting it", `but the cloud kept (?P<item>\w+) from deleting it: (?P<key>.*\S)`)},
-		summary:  "Nothing of the cluster is left, but the cloud kept {items} from deleting it: {key}.",
-		next:     "The sweeper has deleted the cluster, so kops' deletion was not tested. Run the job again.",
+		summary: "Nothing of the cluster is left, but the cloud kept {items} from deleting it: {key}.",
+		next:    "The sweeper has deleted the cluster, so kops' deletion was not tested. Run the job again.",
 	},
 	{
 		id: "delete-failed", blame: Cluster,
-		patterns: []pattern{on("failed to delete it", `but (?P<item>\w+) failed to delete it: (?P<key>.*\S)`)},
-		summary:  "Nothing of the cluster is left, but {items} failed to delete it: {key}.",
-		next:     "kops.log or terraform.log has its output, and sweep.json lists what the sweeper deleted in its place. Unless a test left what kops could not see, look at the latest changes to kops.",
+		summary: "Nothing of the cluster is left, but {items} failed to delete it: {key}.",
+		next:    "kops.log or terraform.log has its output, and sweep.json lists what the sweeper deleted in its place. Unless a test left what kops could not see, look at the latest changes to kops.",
 	},
 	{
 		id: "listing-failed", blame: Cloud, lasts: untilPass,
@@ -201,16 +188,14 @@ var laterRules = []*rule{
 	},
 	{
 		id: "task-failing", blame: Unknown,
-		patterns: []pattern{on("kops was still retrying", `kops was still retrying (?P<key>\S+): (?P<name>.*\S)`)},
-		summary:  "kops could not update {key}: {names}.",
-		next:     "kops.log has each try. If the cloud denied the call, grant the permission, and run the upgrade again.",
+		summary: "kops could not update {key}: {names}.",
+		next:    "kops.log has each try. If the cloud denied the call, grant the permission, and run the upgrade again.",
 	},
 	cloudError, taskFailing,
 	{
 		id: "upgrade-timeout", blame: Unknown, rank: limit,
-		patterns: []pattern{on("the --upgrade-timeout of", `reached the --upgrade-timeout of (?P<key>[\dhms.]+)`)},
-		summary:  "The upgrade ran into its time limit of {key}.",
-		next:     "The error says how far it had come. If it was still making progress, raise --upgrade-timeout.",
+		summary: "The upgrade ran into its time limit of {key}.",
+		next:    "The error says how far it had come. If it was still making progress, raise --upgrade-timeout.",
 	},
 	{
 		id: "not-ready-in-time", blame: Cluster, rank: limit, lasts: untilPass,
@@ -224,8 +209,7 @@ var laterRules = []*rule{
 	},
 	{
 		id: "command-failed", blame: Test,
-		patterns: []pattern{on("the command ", `(?:^|Error: )the command (?P<key>.+? (?:exited with status \d+|ended with signal|could not be started|failed).*)`)},
-		summary:  "The command {key}.",
-		next:     "The error has the end of its standard output and standard error.",
+		summary: "The command {key}.",
+		next:    "The error has the end of its standard output and standard error.",
 	},
 }

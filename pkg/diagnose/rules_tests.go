@@ -3,7 +3,7 @@ package diagnose
 import (
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
 const testsNext = "The JUnit files have each failure's output."

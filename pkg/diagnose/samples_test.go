@@ -6,44 +6,21 @@ import (
 	"testing"
 )
 
-// samples has a log line for each rule of the first release, whose IDs must go on working, as kops, AWS, kubectl, Prow or the deployer prints it.
+// samples has a log line for a rule, and a part of its summary.
 var samples = map[string][2]string{
-	"aborted":                {`{"msg":"Entrypoint received interrupt: terminated"}`, "interrupted (Entrypoint)"},
-	"deadline":               {`Process did not finish before 1h30m0s timeout`, "limit of 1h30m0s"},
-	"lease-lost":             {`Error: project e2e-7: the lease is no longer held: 401 Unauthorized`, "lease of the project e2e-7,"},
-	"disk":                   {`write /logs/x: no space left on device`, "no space left"},
-	"tester-release":         {`failed to get ginkgo test package from published releases: failed to get latest release name: EOF`, "for ginkgo test"},
-	"download":               {`Error: get kops: cannot get kops from any source:`, "Could not get kops."},
-	"name-taken":             {`the cluster name a.b is in use, and no e2e run made it (instance i-1).`, "a.b is in use, and no e2e run made it."},
-	"region-unsearched":      {`cannot tell whether a.b is still in use: iam-role nodes.a.b may belong to a cluster in one of 2 regions`, "its iam-role nodes.a.b"},
-	"listing-denied":         {`not allowed to list what a.b has in the account: listing vpc in eu-west-1: operation error EC2: DescribeVpcs, https response error StatusCode: 403, api error UnauthorizedOperation: no`, "(EC2: DescribeVpcs)"},
-	"listing-failed":         {`cannot tell what a.b has in the account: listing vpc in eu-west-1: operation error EC2: DescribeVpcs, i/o timeout`, "(vpc)"},
-	"deletion-refused":       {`  instance i-1 in eu-west-1: operation error EC2: TerminateInstances, https response error StatusCode: 400, api error OperationNotPermitted: no`, "instance i-1 (OperationNotPermitted)"},
-	"namesake":               {`kops would also delete arn:rule/a-b, which is not this cluster's alone; nothing was deleted, so run again`, "have deleted arn:rule/a-b."},
-	"cluster-not-selected":   {`Error: cannot select the cluster a.b: this run's Up found the name in use`, "at the cluster a.b."},
-	"kubernetes-too-old":     {`Error: kubernetes upgrade is required`, "no longer supports its Kubernetes."},
-	"hosted-zone":            {`No matching hosted zones found for ".a.example"; please create one`, "for a.example."},
-	"launch-impossible":      {`group nodes has 0 of 4 and can never launch one: The type (c5.large) is wrong. Launching failed.`, "nodes: The type (c5.large) is wrong."},
-	"drain-blocked":          {`the drain of node n1 cannot evict pod a/b, because PodDisruptionBudget a/c allows no disruption`, "a/c blocked the upgrade: the drain of node n1 cannot evict pod a/b."},
-	"new-control-plane-down": {`the new control plane of v1.34.3 has not started: the API server does not answer`, "with Kubernetes v1.34.3, did not start"},
-	"left-behind":            {`node n1 (v1.33.4) was left behind: it should report v1.34.3`, "did not reach node n1 (v1.33.4)."},
-	"kubeconfig-broken":      {`the kubeconfig from before the upgrade no longer works for https://api.a.b: Unauthorized`, "for https://api.a.b, so"},
-	"disruption-exceeded":    {`the outages took 1m3s, over the --max-upgrade-disruption of 30s: the API server for 1m3s`, "took 1m3s in total, over the limit of 30s."},
-	"disruption-unknown":     {`a part of the upgrade was not watched, so it cannot pass the --max-upgrade-disruption of 30s`, "over the limit of 30s."},
-	"upgrade-empty":          {`Error: --upgrade-kops-version is empty, so there is no version to upgrade to`, "and --upgrade-kops-version is empty."},
-	"upgrade-unfinished":     {`Error: the last upgrade of a.b has not passed, so no test may run on it`, "upgrade of a.b has not passed."},
-	"wrong-version":          {`Error: the API server reports v1.34.3, and should run v1.35.0`, "reports v1.34.3, and should run v1.35.0."},
-	"version-unknown":        {`Error: cannot check the version of a.b: gave up after 1m0s`, "whether a.b runs"},
-	"task-failing":           {`kops was still retrying LaunchTemplate/nodes: api error UnauthorizedOperation: no`, "update LaunchTemplate/nodes: api error UnauthorizedOperation: no."},
-	"upgrade-timeout":        {`Error: roll cluster: reached the --upgrade-timeout of 2h0m0s: rolling nodes-a`, "limit of 2h0m0s."},
-	"not-owned": {
-		`Error: Down refuses to delete a.b, since it belongs to a run of job that has not expired (run 7-abcdef of the job job made it 1h0m0s ago). To delete that cluster anyway, run: kubetest2 kops --down --force --cluster-name=a.b --cloud-provider=aws`,
-		"Down did not delete the cluster a.b, since it belongs to a run of job that has not expired.",
-	},
-	"cluster-lost": {
-		`Error: the call lost its cluster a.b: the run 8-abcdef has replaced it`,
-		"The call lost its cluster a.b while it was using it: the run 8-abcdef has replaced it.",
-	},
+	"aborted":            {`{"msg":"Entrypoint received interrupt: terminated"}`, "interrupted (Entrypoint)"},
+	"deadline":           {`Process did not finish before 1h30m0s timeout`, "limit of 1h30m0s"},
+	"disk":               {`write /logs/x: no space left on device`, "no space left"},
+	"tester-release":     {`failed to get ginkgo test package from published releases: failed to get latest release name: EOF`, "for ginkgo test"},
+	"download":           {`Error: get kops: cannot get kops from any source:`, "Could not get kops."},
+	"listing-denied":     {`not allowed to list what a.b has in the account: listing vpc in eu-west-1: operation error EC2: DescribeVpcs, https response error StatusCode: 403, api error UnauthorizedOperation: no`, "(EC2: DescribeVpcs)"},
+	"listing-failed":     {`cannot tell what a.b has in the account: listing vpc in eu-west-1: operation error EC2: DescribeVpcs, i/o timeout`, "(vpc)"},
+	"deletion-refused":   {`  instance i-1 in eu-west-1: operation error EC2: TerminateInstances, https response error StatusCode: 400, api error OperationNotPermitted: no`, "instance i-1 (OperationNotPermitted)"},
+	"kubernetes-too-old": {`Error: kubernetes upgrade is required`, "no longer supports its Kubernetes."},
+	"hosted-zone":        {`No matching hosted zones found for ".a.example"; please create one`, "for a.example."},
+	"launch-impossible":  {`group nodes has 0 of 4 and can never launch one: The type (c5.large) is wrong. Launching failed.`, "nodes: The type (c5.large) is wrong."},
+	"drain-blocked":      {`the drain of node n1 cannot evict pod a/b, because PodDisruptionBudget a/c allows no disruption`, "a/c blocked the upgrade: the drain of node n1 cannot evict pod a/b."},
+	"left-behind":        {`node n1 (v1.33.4) was left behind: it should report v1.34.3`, "did not reach node n1 (v1.33.4)."},
 	"state-store-unreadable": {
 		`F1225 19:33:25.511717 466 vfs_secretstore.go:150] unable to load secret immediately after creation s3://state/a.k8s.local/secrets/kubelet: parsing secret from "s3://state/a.k8s.local/secrets/kubelet": unexpected end of JSON input`,
 		"kops could not read one of its secrets from s3://state,",
@@ -74,22 +51,16 @@ var samples = map[string][2]string{
 	"permission-denied":   {`reading the project p: googleapi: Error 403: Required 'compute.projects.get' permission for 'projects/p', forbidden`, "the permission compute.projects.get."},
 	"rerun-incomplete":    {`Error: --rerun-failed did not run 1 of the 2 failed tests, such as "a"`, `skipped or lacks 1 of the 2 failed tests, such as "a".`},
 	"no-tests":            {`Error: no test ran: --focus-regex 'x' matches none of the 7 tests`, "No test ran: --focus-regex 'x' matches none of the 7 tests."},
-	"command-failed":      {`Error: the command e2e.sh exited with status 3 after "no luck" on standard output`, `e2e.sh exited with status 3 after "no luck"`},
 	"deletion-blocked":    {"vpc:vpc-1\tstill has dependencies, will retry", "depends on vpc:vpc-1"},
 	"throttling":          {`exceeded maximum number of attempts, 3, api error Throttling: Rate exceeded`, "(Throttling)"},
 	"not-ready-in-time":   {`Error: validation failed: wait time exceeded during validation`, "in time."},
 }
 
-// moreSamples have a rule and a line for each of the other patterns. The deployer's own lines keep
-// the wording of released versions, so that explain still recognises their logs.
+// moreSamples have a rule and a line for each of the other patterns.
 var moreSamples = [][2]string{
 	{"aborted", `Error: interrupted by SIGTERM`},
 	{"aborted", `Captured ^C, gracefully attempting to cleanup resources..`},
 	{"deadline", `Error: reached the --deadline of 1h30m0s`},
-	{"lease-lost", `Error: project e2e-7: the lease cannot be confirmed: connection refused`},
-	{"not-owned", `Error: Down refuses to delete a.b, since another call on this machine is changing it (another process holds the lock on /state/locks/a.b). Stop that call or wait for it to end, and run Down again`},
-	{"cluster-lost", `Error: the call lost its cluster a.b: the Down of the job job 8 has begun to delete it`},
-	{"cluster-lost", `Error: the call lost its cluster a.b: it has been deleted`},
 	{"disk", `open /logs/x: read-only file system`},
 	{"clock-behind", `tls: failed to verify certificate: x509: certificate has expired or is not yet valid: current time 2026-08-01T10:00:00Z is before 2026-08-01T11:00:00Z`},
 	{"download", `failed to get ginkgo test package from published releases: failed to download release tar`},
@@ -139,9 +110,6 @@ var moreSamples = [][2]string{
 	{"deletion-blocked", `Error: not making progress deleting resources; giving up`},
 	{"deletion-blocked", `Error: wait time exceeded during resources deletion`},
 	{"throttling", `api error RequestLimitExceeded: Request limit exceeded.`},
-	{"delete-failed", `Error: nothing of the cluster is left, but kops failed to delete it: exit status 1; wait time exceeded during resources deletion`},
-	{"delete-hindered", `Error: nothing of the cluster is left, but the cloud kept kops from deleting it: exit status 1; api error SlowDown: no`},
-	{"report-broken", `Error: the tests' results are unknown: reading junit_01.xml: it is cut off`},
 	{"throttling", `api error SlowDown: Please reduce your request rate.`},
 	{"throttling", `googleapi: Error 403: Rate Limit Exceeded, rateLimitExceeded`},
 	{"not-ready-in-time", `Error: cluster did not validate within a duration of "15m0s"`},

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/logs"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 )
 
 // Log diagnoses a plain or gzipped log, of this deployer or any other program. It streams, and fails for input that is

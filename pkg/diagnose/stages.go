@@ -3,7 +3,7 @@ package diagnose
 import (
 	"maps"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
 // stage follows the parts of a job. When one passes, the failures that it waited out are no longer causes.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/logs"
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/wording"
 )
 
 // testFindings explains a failed Test, which is spans[i], from that call's own results.
@@ -118,7 +118,7 @@ func stoppedIn(verb step.Span, f Finding) Finding {
 		f.Subjects, names = append(f.Subjects, test.Name), append(names, quote(test.Timed(), 0))
 	}
 	if len(names) > 0 {
-		f.Summary += ", and was in: " + strings.Join(textlist.First(names, 3), "; ")
+		f.Summary += ", and was in: " + strings.Join(wording.First(names, 3), "; ")
 	}
 	if f.Summary += "."; f.Rule == "deadline" {
 		f.Blame, f.Next = Test, "See in the tester's output where it was waiting. If the tests were making progress, raise the limit or run more of them at once."

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
@@ -49,7 +49,7 @@ func (s Source) String() string {
 	}
 }
 
-// parseConclusion reads what String wrote. The first release printed no rule.
+// parseConclusion reads what String wrote.
 func parseConclusion(e events.Event, file string) Finding {
 	f := Finding{Summary: printable(e.Message), Blame: Unknown, Evidence: []string{}}
 	for _, line := range e.More {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/parse/events"
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
@@ -60,18 +60,10 @@ func (s *scanner) verb(e events.Event) {
 // conclude takes the finding that the deployer printed, in place of those that its earlier lines gave.
 func (s *scanner) conclude(e events.Event) {
 	f := parseConclusion(e, s.file)
-	if f.Rule == "" && f.Blame == Unknown {
+	if f.Rule == "" {
 		return
 	}
 	s.settle(s.retries.takeAll(), &s.open)
-	if f.Rule == "" {
-		for _, g := range s.open.byKey {
-			if g.finding().Summary == f.Summary {
-				g.rank = reported
-			}
-		}
-		return
-	}
 	s.verbs.running = slices.DeleteFunc(s.verbs.running, func(v startedVerb) bool { return v.process == s.verbs.process })
 	maps.DeleteFunc(s.open.byKey, func(_ groupKey, g *group) bool {
 		if g.rule.id == f.Rule && g.conclusion == nil && f.Subjects == nil {

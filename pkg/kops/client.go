@@ -10,8 +10,8 @@ import (
 	"os"
 	"regexp"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 )
 
 // ErrNoCluster means that kops read the state store, and the cluster is not in it.

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 func TestParseFlags(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/fetch"
 )
 
 // An alias is "stable", "latest" or a minor version such as 1.34. Each stands for a marker.
@@ -64,7 +66,7 @@ func KopsMarker(spec string) string {
 
 // newestKops returns the newest stable release that fits alias, from GitHub's list at address.
 func (t *transport) newestKops(ctx context.Context, address, alias string) (markerValue, error) {
-	response, err := t.open(ctx, http.MethodGet, address, nil)
+	response, err := t.open(ctx, address, http.Header{})
 	if err != nil {
 		return markerValue{}, err
 	}
@@ -85,7 +87,7 @@ func (t *transport) newestKops(ctx context.Context, address, alias string) (mark
 		}
 	}
 	if len(fitting) == 0 {
-		return markerValue{}, permanent(fmt.Errorf("it lists no stable release of %s", strings.Replace(alias, stableAlias, "kops", 1)))
+		return markerValue{}, fetch.Permanent(fmt.Errorf("it lists no stable release of %s", strings.Replace(alias, stableAlias, "kops", 1)))
 	}
 	semver.Sort(fitting)
 	newest := fitting[len(fitting)-1].String()

@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/fetch"
 )
 
 // Limits that a real package stays far below.
@@ -25,7 +27,7 @@ const (
 func untar(ctx context.Context, archive *io.SectionReader, files map[string]*tempFile) error {
 	unzipped, err := gzip.NewReader(bufio.NewReaderSize(archive, 256<<10))
 	if err != nil {
-		return permanent(fmt.Errorf("the file is not a gzipped tarball: %w", err))
+		return fetch.Permanent(fmt.Errorf("the file is not a gzipped tarball: %w", err))
 	}
 	limited := io.LimitReader(unzipped, maxUnpacked)
 	var found []string
@@ -35,10 +37,10 @@ func untar(ctx context.Context, archive *io.SectionReader, files map[string]*tem
 			return context.Cause(ctx)
 		}
 		if errors.Is(err, io.EOF) {
-			return permanent(fmt.Errorf("the archive has %d of the %d programs needed", len(found), len(files)))
+			return fetch.Permanent(fmt.Errorf("the archive has %d of the %d programs needed", len(found), len(files)))
 		}
 		if err != nil {
-			return permanent(fmt.Errorf("reading the archive: %w", err))
+			return fetch.Permanent(fmt.Errorf("reading the archive: %w", err))
 		}
 		name := path.Base(header.Name)
 		d := files[name]
@@ -46,16 +48,16 @@ func untar(ctx context.Context, archive *io.SectionReader, files map[string]*tem
 			continue
 		}
 		if header.Size > maxMember {
-			return permanent(fmt.Errorf("%s is over the limit of %d GiB", name, maxMember>>30))
+			return fetch.Permanent(fmt.Errorf("%s is over the limit of %d GiB", name, maxMember>>30))
 		}
 		if _, err := io.Copy(d, members); err != nil {
-			return permanent(fmt.Errorf("unpacking %s: %w", name, err))
+			return fetch.Permanent(fmt.Errorf("unpacking %s: %w", name, err))
 		}
 		found = append(found, name)
 	}
 	// gzip checks its CRC only at the end.
 	if _, err := io.Copy(io.Discard, limited); err != nil {
-		return permanent(fmt.Errorf("reading the archive: %w", err))
+		return fetch.Permanent(fmt.Errorf("reading the archive: %w", err))
 	}
 	return nil
 }
@@ -64,19 +66,19 @@ func untar(ctx context.Context, archive *io.SectionReader, files map[string]*tem
 func unzip(_ context.Context, archive *io.SectionReader, files map[string]*tempFile) error {
 	zipped, err := zip.NewReader(archive, archive.Size())
 	if err != nil {
-		return permanent(fmt.Errorf("the file is not a zip archive: %w", err))
+		return fetch.Permanent(fmt.Errorf("the file is not a zip archive: %w", err))
 	}
 	for name, d := range files {
 		member, err := zipped.Open(name)
 		if err != nil {
-			return permanent(fmt.Errorf("reading the archive: %w", err))
+			return fetch.Permanent(fmt.Errorf("reading the archive: %w", err))
 		}
 		n, err := io.Copy(d, io.LimitReader(member, maxMember+1))
 		if member.Close(); err == nil && n > maxMember {
 			err = fmt.Errorf("it is over the limit of %d GiB", maxMember>>30)
 		}
 		if err != nil {
-			return permanent(fmt.Errorf("unpacking %s: %w", name, err))
+			return fetch.Permanent(fmt.Errorf("unpacking %s: %w", name, err))
 		}
 	}
 	return nil

@@ -49,18 +49,6 @@ func (e *Error) add(source string, err error) {
 	}
 }
 
-// A permanentError is an answer that asking again will not change.
-type permanentError struct{ error }
-
-func (r permanentError) Unwrap() error { return r.error }
-
-func permanent(err error) error { return permanentError{err} }
-
-func isPermanent(err error) bool {
-	_, ok := errors.AsType[permanentError](err)
-	return ok
-}
-
 // A diskError is the cache's fault, and another source would not help.
 type diskError struct{ error }
 

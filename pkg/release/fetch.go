@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 )
 
 // A File is a program that is ready to run.

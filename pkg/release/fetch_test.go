@@ -19,6 +19,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/fetch"
 )
 
 // fetchVariable, when set, makes the test binary act as another process that shares the cache.
@@ -118,7 +120,7 @@ func TestACutOrStalledTransferIsResumed(t *testing.T) {
 			}
 		}
 		c := n.client(t.TempDir())
-		c.transport.timing.stall = time.Second
+		c.transport.Stall = time.Second
 		if n.expectFetch(t, c); len(ranges) != 2 || ranges[1] != fmt.Sprintf("bytes=%d-", half) {
 			t.Errorf("the ranges were %q", ranges)
 		}
@@ -130,7 +132,7 @@ func TestASilentHostLeavesTimeForTheMirror(t *testing.T) {
 	n.handlers[stable] = func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 	n.files["https://mine.example/k8s/release/stable.txt"] = []byte("v1.34.1")
 	c := n.client("", Mirror{"https://dl.k8s.io/", "https://mine.example/k8s"})
-	c.transport.timing.answer, c.transport.timing.retryWindow = time.Second, time.Millisecond
+	c.transport.Answer, c.transport.retryWindow = time.Second, time.Millisecond
 	if got, err := c.Kubernetes(t.Context(), Request{Spec: stable}); err != nil || n.count(stable) != 1 {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -285,7 +287,7 @@ func FuzzUntar(f *testing.F) {
 			t.Fatal(err)
 		}
 		defer d.discard()
-		if err := untar(t.Context(), io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), map[string]*tempFile{"kubectl": d}); err != nil && !isPermanent(err) {
+		if err := untar(t.Context(), io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), map[string]*tempFile{"kubectl": d}); err != nil && !fetch.IsPermanent(err) {
 			t.Errorf("a bad archive would be asked for again: %v", err)
 		}
 	})

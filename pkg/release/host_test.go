@@ -119,8 +119,8 @@ func (l toLoopback) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func clientOf(server string, options Options) *Client {
 	c := NewClient(options)
-	c.transport.http.Transport = toLoopback{server, c.transport.http.Transport}
-	c.transport.timing.firstPause = time.Millisecond
+	c.transport.HTTP.Transport = toLoopback{server, c.transport.HTTP.Transport}
+	c.transport.FirstPause = time.Millisecond
 	return c
 }
 

@@ -8,9 +8,9 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 )
 
 func (c *Client) fetchKubectl(ctx context.Context, r Release, request TestRequest, dir string) (File, error) {
@@ -38,7 +38,7 @@ func (c *Client) kubectlOnPath(ctx context.Context, serverVersion string) (File,
 	if path == "" {
 		return File{}, errors.New("it has no kubectl")
 	}
-	ctx, cancel := poll.Within(ctx, c.transport.timing.answer)
+	ctx, cancel := poll.Within(ctx, c.transport.Answer)
 	defer cancel()
 	out, err := proc.Command{Path: path, Args: []string{"version", "--client", "-o", "json"}}.Output(ctx)
 	var answer struct{ ClientVersion struct{ GitVersion string } }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/kubetest2kops/kubetest2-kops/internal/fetch"
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 )
 
 // readMarker returns a marker's value, and the address that gave it.
@@ -39,7 +39,7 @@ func (t *transport) markerAt(ctx context.Context, address string) (markerValue, 
 		return markerValue{}, err
 	}
 	if isLocal(value.BaseURL) && !isLocal(address) {
-		return markerValue{}, permanent(errors.New("a remote marker names a local file"))
+		return markerValue{}, fetch.Permanent(errors.New("a remote marker names a local file"))
 	}
 	value.Time = modified
 	return value, nil
@@ -122,8 +122,7 @@ type markerValue struct {
 }
 
 func parseMarker(body []byte) (markerValue, error) {
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), body) // Bad bytes are replaced.
-	text := strings.TrimSpace(string(decoded))
+	text := logs.DecodeBytes(body)
 	if version, ok := parseVersion(text); ok {
 		return markerValue{Version: version}, nil
 	}
@@ -131,7 +130,7 @@ func parseMarker(body []byte) (markerValue, error) {
 		return markerValue{Version: version, BaseURL: strings.TrimRight(text, "/")}, nil
 	}
 	if text == "" {
-		return markerValue{}, permanent(errors.New("the marker is empty"))
+		return markerValue{}, fetch.Permanent(errors.New("the marker is empty"))
 	}
-	return markerValue{}, permanent(fmt.Errorf("the marker holds no version: %.60q", text))
+	return markerValue{}, fetch.Permanent(fmt.Errorf("the marker holds no version: %.60q", text))
 }

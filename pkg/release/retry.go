@@ -3,19 +3,18 @@ package release
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/url"
 	"slices"
 	"time"
 
 	"k8s.io/klog/v2"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/fetch"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 const (
-	maxTries = 6
 	// headStart is how many of the first pauses the named source has to itself.
 	headStart = 3
 )
@@ -39,10 +38,10 @@ type source struct {
 // the time of the others.
 func (t *transport) firstOf(ctx context.Context, wanted string, addresses []string, try func(ctx context.Context, address string) error) (string, error) {
 	start := time.Now()
-	giveUp := start.Add(t.timing.retryWindow)
+	giveUp := start.Add(t.retryWindow)
 	var all []*source
 	for i, address := range addresses {
-		s := &source{url: address, due: start.Add(time.Duration(min(i, 1)) * headStart * t.timing.firstPause)}
+		s := &source{url: address, due: start.Add(time.Duration(min(i, 1)) * headStart * t.FirstPause)}
 		if u, err := url.Parse(address); err == nil {
 			s.host = u.Host
 		}
@@ -68,7 +67,7 @@ func (t *transport) firstOf(ctx context.Context, wanted string, addresses []stri
 			return "", context.Cause(ctx)
 		}
 		if _, ok := errors.AsType[advanced](s.err); ok {
-			s.failures, giveUp = 0, time.Now().Add(t.timing.retryWindow)
+			s.failures, giveUp = 0, time.Now().Add(t.retryWindow)
 		}
 		if !t.reschedule(s, giveUp) {
 			live = slices.DeleteFunc(live, func(other *source) bool { return other == s })
@@ -84,18 +83,13 @@ func (t *transport) firstOf(ctx context.Context, wanted string, addresses []stri
 
 // reschedule sets when a source that failed is due again, or reports that it has no tries left.
 func (t *transport) reschedule(s *source, giveUp time.Time) bool {
-	if isPermanent(s.err) {
+	if fetch.IsPermanent(s.err) {
 		return false
 	}
-	pause := t.timing.firstPause << s.failures
-	pause -= rand.N(pause/4 + 1) // Jitter keeps parallel jobs from retrying together.
-	if status, ok := errors.AsType[*statusError](s.err); ok {
-		pause = max(pause, status.retryAfter)
-	}
+	s.due = time.Now().Add(t.Pause(s.err, s.failures))
 	s.failures++
-	s.due = time.Now().Add(pause)
 	_, dead := t.deadHosts.Load(s.host)
-	if dead || s.failures >= maxTries || s.due.After(giveUp) {
+	if dead || s.failures >= fetch.MaxTries || s.due.After(giveUp) {
 		t.deadHosts.Store(s.host, true)
 		return false
 	}

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"path"
 	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/fetch"
 )
 
 // maxDownload is about eight times Kubernetes' largest test package.
@@ -44,7 +46,7 @@ func (t *transfer) attempt(ctx context.Context, address string) error {
 	}
 	t.from = "" // A whole file is never resumed.
 	if sum := t.tempFile.sum(); t.published != "" && sum != t.published {
-		return permanent(fmt.Errorf("its SHA-256 is %.12s, and the published one is %.12s", sum, t.published))
+		return fetch.Permanent(fmt.Errorf("its SHA-256 is %.12s, and the published one is %.12s", sum, t.published))
 	}
 	return nil
 }
@@ -58,8 +60,8 @@ func (t *transfer) receive(ctx context.Context, address string) error {
 			header.Set("If-Range", t.validator)
 		}
 	}
-	response, err := t.client.transport.open(ctx, http.MethodGet, address, header)
-	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusRequestedRangeNotSatisfiable {
+	response, err := t.client.transport.open(ctx, address, header)
+	if status, ok := errors.AsType[*fetch.StatusError](err); ok && status.Code == http.StatusRequestedRangeNotSatisfiable {
 		t.from = ""
 		return status
 	}
@@ -81,7 +83,7 @@ func (t *transfer) receive(ctx context.Context, address string) error {
 	if total >= 0 {
 		total += t.tempFile.size
 	}
-	tooLarge := permanent(fmt.Errorf("the file is over the limit of %d GiB", maxDownload>>30))
+	tooLarge := fetch.Permanent(fmt.Errorf("the file is over the limit of %d GiB", maxDownload>>30))
 	if total > maxDownload {
 		return tooLarge
 	}

@@ -12,11 +12,13 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/fetch"
 )
 
 var checksumLine = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*([0-9a-fA-F]{64})(?:[ \t]+\*?(\S*))?\s*$`)
 
-var errNoChecksum = permanent(errors.New("no SHA-256 is published beside it; --allow-missing-checksum accepts it without one"))
+var errNoChecksum = fetch.Permanent(errors.New("no SHA-256 is published beside it; --allow-missing-checksum accepts it without one"))
 
 // needsChecksum reports whether a program from address is refused without a published checksum.
 func (c *Client) needsChecksum(address string) bool {
@@ -56,13 +58,13 @@ func parseChecksum(body []byte, name string) (string, error) {
 			return strings.ToLower(string(m[1])), nil
 		}
 	}
-	return "", permanent(fmt.Errorf("its checksum file holds no SHA-256 for it: %.40q", body))
+	return "", fetch.Permanent(fmt.Errorf("its checksum file holds no SHA-256 for it: %.40q", body))
 }
 
 // rejectPage refuses what proxies and buckets send, with status 200, in place of a file.
 func rejectPage(start []byte) error {
 	if bytes.HasPrefix(bytes.TrimLeft(start, "\ufeff \t\r\n"), []byte("<")) {
-		return permanent(errors.New("the answer is a web page, not the file"))
+		return fetch.Permanent(errors.New("the answer is a web page, not the file"))
 	}
 	return nil
 }
@@ -79,7 +81,7 @@ func checkProgram(path string, checksummed bool) error {
 	defer file.Close()
 	if program, err := elf.NewFile(file); err == nil {
 		if want, known := elfMachines[runtime.GOARCH]; known && program.Machine != want {
-			return permanent(fmt.Errorf("the program is for %s, not for this machine", program.Machine))
+			return fetch.Permanent(fmt.Errorf("the program is for %s, not for this machine", program.Machine))
 		}
 		return nil
 	}
@@ -94,5 +96,5 @@ func checkProgram(path string, checksummed bool) error {
 	if err := rejectPage(start[:n]); err != nil {
 		return err
 	}
-	return permanent(errors.New("the file is not a program"))
+	return fetch.Permanent(errors.New("the file is not a program"))
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/storelock"
-	"github.com/kubetest2kops/kubetest2-kops/internal/run/record"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
@@ -97,7 +97,7 @@ func TestTheSecondReleasesLock(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	lock := storelock.Parse(data)
+	lock := owner.ParseLock(data)
 	if lock.Run != "8-ypqiky" || lock.Job != "failing-job" || lock.Expires.Sub(lock.Created) != 12*time.Hour || lock.InUse(lock.Created) {
 		t.Errorf("got %+v", lock)
 	}

@@ -7,7 +7,9 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -47,4 +49,12 @@ func TestOnlyTheCloudLayerNamesACloud(t *testing.T) {
 			t.Errorf("%s names the cloud %s; ask for a trait or a capability", path, literal.Value)
 		}
 	})
+}
+
+func TestTheTesterLinksNoCloudSDK(t *testing.T) {
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../cmd/kubetest2-tester-kops").Output()
+	sdk := regexp.MustCompile(`github.com/aws/\S+|google.golang.org/api\S*|cloud.google.com\S*`).Find(packages)
+	if err != nil || sdk != nil {
+		t.Errorf("the tester links %q: %v", sdk, err)
+	}
 }

@@ -10,11 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/clock"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -26,16 +22,16 @@ type Cloud struct {
 	cfg  aws.Config
 	err  error
 
-	clock clock.Clock
+	clock cloud.Clock
 }
 
 // New returns the account of the SDK's default credentials. It reads them on first use, after the run has exported --env.
-func New() cloud.Cloud { return &Cloud{load: awsx.Load} }
+func New() cloud.Cloud { return &Cloud{load: loadConfig} }
 
 // Config returns the SDK's configuration for a region, or for the default one if region is "".
 func (c *Cloud) Config(ctx context.Context, region string) (aws.Config, error) {
 	c.once.Do(func() { c.cfg, c.err = c.load(context.WithoutCancel(ctx)) })
-	return awsx.In(c.cfg, region), c.err
+	return inRegion(c.cfg, region), c.err
 }
 
 // zoneName also matches a local zone, such as us-west-2-lax-1a.
@@ -54,12 +50,6 @@ func (*Cloud) Traits() cloud.Traits {
 		// A tag's key has at most 128 characters, and one is kubernetes.io/cluster/NAME.
 		Names:  cloud.NameRules{Max: 106, Domain: domain},
 		Labels: cloud.LabelRules{Job: owner.UpstreamJobTag, Invalid: cloud.InvalidInKopsLabel, Max: 256},
-		Tests: cloud.TestTraits{Provider: "aws", Storage: cloud.StorageDriver{
-			Name: "ebs.csi.aws.com", TopologyKey: "topology.ebs.csi.aws.com/zone", MaxSize: "16Ti",
-			FileSystems: []string{"ext4", "xfs"}, MountOptions: []string{"dirsync"}, Capabilities: []string{"snapshotDataSource", "volumeLimits", "topology"},
-			Parameters: map[string]string{"type": "gp3", "encrypted": "true"},
-			Enabled:    func(spec kops.ClusterSpec) *bool { return spec.CloudConfig.AWSEBSCSIDriver.Enabled },
-		}},
 	}
 }
 
@@ -67,7 +57,7 @@ func domain(configured string, allowsDNS bool) string {
 	if allowsDNS {
 		return configured
 	}
-	return dnsname.Local
+	return kops.LocalDomain
 }
 
 // Capabilities implements cloud.Cloud.
@@ -75,7 +65,7 @@ func (c *Cloud) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	i := &inspector{cloud: c, cluster: cluster}
 	can := cloud.Capabilities{
 		CheckCredentials: c.checkCredentials, CheckHostedZone: i.checkHostedZone, StoreIsFree: i.storeIsFree,
-		Sweeper: c.sweeper(), Machines: i, Records: i, ConfiguredRegion: awsx.ConfiguredRegion,
+		Sweeper: c.sweeper(), Machines: i, Records: i, ConfiguredRegion: configuredRegion,
 	}
 	if cluster.Region != "" {
 		can.Diagnostics, can.Instances, can.HourlyPrice = i, i.instances, i.hourlyPrice
@@ -96,13 +86,13 @@ func (i *inspector) config(ctx context.Context) (aws.Config, error) {
 	return i.cloud.Config(ctx, i.cluster.Region)
 }
 
-func (c *Cloud) sweeper() awssweep.Provider {
-	return awssweep.Provider{Clock: &c.clock, Config: func(ctx context.Context) (aws.Config, error) { return c.Config(ctx, "") }}
+func (c *Cloud) sweeper() Sweeper {
+	return Sweeper{Clock: &c.clock, Config: func(ctx context.Context) (aws.Config, error) { return c.Config(ctx, "") }}
 }
 
 func (c *Cloud) checkCredentials(ctx context.Context) (expired bool, err error) {
 	_, err = c.sweeper().Account(ctx)
-	return awsx.IsExpired(err), err
+	return IsExpired(err), err
 }
 
 // Defaults implements cloud.Cloud.

@@ -12,10 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awssweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/owner"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
 // A new bucket and its settings take some seconds to become visible in S3.
@@ -29,16 +27,16 @@ func (i *inspector) storeIsFree(ctx context.Context, url string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	name, _, _ := awsx.SplitS3(url)
-	client, err := awsx.BucketClient(ctx, cfg, name)
+	name, _, _ := SplitS3(url)
+	client, err := BucketClient(ctx, cfg, name)
 	var tags map[string]string
 	if err == nil {
-		tags, err = awsx.BucketTags(ctx, client, name)
+		tags, err = BucketTags(ctx, client, name)
 	}
 	switch {
-	case awsx.IsNotFound(err):
+	case IsNotFound(err):
 		return true, nil
-	case err != nil && !awsx.IsDenied(err):
+	case err != nil && !IsDenied(err):
 		return false, fmt.Errorf("looking for the bucket %s: %w", name, err)
 	}
 	return owner.Run(tags) != "" && tags["KubernetesCluster"] == i.cluster.Name, nil
@@ -51,7 +49,7 @@ func (c *Cloud) CreateStore(ctx context.Context, store cloud.Store, cluster clou
 		return err
 	}
 	client := s3.NewFromConfig(cfg)
-	name, _, _ := awsx.SplitS3(store.URL)
+	name, _, _ := SplitS3(store.URL)
 	// Ignore cancellation until the bucket is tagged: without tags, nothing shows that it belongs to the run.
 	whole, cancel := poll.Within(context.WithoutCancel(ctx), settleLimit)
 	defer cancel()
@@ -64,7 +62,7 @@ func (c *Cloud) CreateStore(ctx context.Context, store cloud.Store, cluster clou
 	if !store.Public {
 		return nil
 	}
-	caller, err := awsx.Caller(ctx, cfg)
+	caller, err := callerIdentity(ctx, cfg)
 	if err != nil {
 		return err
 	}
@@ -78,7 +76,7 @@ func (c *Cloud) CreateStore(ctx context.Context, store cloud.Store, cluster clou
 func settle(ctx context.Context, passes func(error) bool, call func(context.Context) error) error {
 	return poll.For(ctx, settleLimit, settlePause, func(ctx context.Context) error {
 		err := call(ctx)
-		if awsx.IsNotFound(err) || awsx.Code(err) == "OperationAborted" || passes != nil && passes(err) {
+		if IsNotFound(err) || ErrorCode(err) == "OperationAborted" || passes != nil && passes(err) {
 			return err
 		}
 		return poll.Permanent(err)
@@ -90,8 +88,8 @@ func createBucket(ctx context.Context, client *s3.Client, name string) error {
 	if region := client.Options().Region; region != "us-east-1" { // S3 rejects this region as a location constraint.
 		input.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
 	}
-	err := settle(ctx, nil, func(ctx context.Context) error { return awsx.Err(client.CreateBucket(ctx, input)) })
-	if awsx.Code(err) == "BucketAlreadyOwnedByYou" { // The SDK repeats a call whose answer was lost.
+	err := settle(ctx, nil, func(ctx context.Context) error { return ErrorOf(client.CreateBucket(ctx, input)) })
+	if ErrorCode(err) == "BucketAlreadyOwnedByYou" { // The SDK repeats a call whose answer was lost.
 		return nil
 	}
 	return err
@@ -99,7 +97,7 @@ func createBucket(ctx context.Context, client *s3.Client, name string) error {
 
 func tagBucket(ctx context.Context, client *s3.Client, name string, cluster cloud.Cluster) error {
 	tags := cluster.RunInfo.Tags()
-	maps.Copy(tags, awssweep.OwnedTags(cluster.Name))
+	maps.Copy(tags, OwnedTags(cluster.Name))
 	return putBucketTags(ctx, client, name, tags)
 }
 
@@ -109,7 +107,7 @@ func putBucketTags(ctx context.Context, client *s3.Client, name string, tags map
 		tagging.TagSet = append(tagging.TagSet, types.Tag{Key: &key, Value: &value})
 	}
 	return settle(ctx, nil, func(ctx context.Context) error {
-		return awsx.Err(client.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: &name, Tagging: tagging}))
+		return ErrorOf(client.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: &name, Tagging: tagging}))
 	})
 }
 
@@ -119,7 +117,7 @@ var errNotPublic = errors.New("S3 does not report it as public")
 // fall back on object ACLs, which new buckets reject.
 func publishBucket(ctx context.Context, client *s3.Client, partition, name string) error {
 	err := settle(ctx, nil, func(ctx context.Context) error {
-		return awsx.Err(client.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{
+		return ErrorOf(client.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{
 			Bucket: &name,
 			PublicAccessBlockConfiguration: &types.PublicAccessBlockConfiguration{
 				BlockPublicAcls: aws.Bool(true), IgnorePublicAcls: aws.Bool(true), BlockPublicPolicy: aws.Bool(false), RestrictPublicBuckets: aws.Bool(false),
@@ -129,8 +127,8 @@ func publishBucket(ctx context.Context, client *s3.Client, partition, name strin
 	if err != nil {
 		return err
 	}
-	err = settle(ctx, awsx.IsDenied, func(ctx context.Context) error {
-		return awsx.Err(client.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: &name, Policy: aws.String(fmt.Sprintf(publicRead, partition, name))}))
+	err = settle(ctx, IsDenied, func(ctx context.Context) error {
+		return ErrorOf(client.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: &name, Policy: aws.String(fmt.Sprintf(publicRead, partition, name))}))
 	})
 	if err != nil {
 		return err
@@ -147,11 +145,11 @@ func publishBucket(ctx context.Context, client *s3.Client, partition, name strin
 // StoreIsGone implements cloud.Cloud.
 func (c *Cloud) StoreIsGone(ctx context.Context, url string) (bool, error) {
 	cfg, err := c.Config(ctx, "")
-	name, _, isS3 := awsx.SplitS3(url)
+	name, _, isS3 := SplitS3(url)
 	if err != nil || !isS3 {
 		return false, err
 	}
-	if _, err = awsx.BucketClient(ctx, cfg, name); awsx.IsNotFound(err) {
+	if _, err = BucketClient(ctx, cfg, name); IsNotFound(err) {
 		return true, nil
 	}
 	return false, err

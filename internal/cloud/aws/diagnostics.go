@@ -14,8 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
-
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 )
 
 // DNSRecords implements dump.Cloud.
@@ -25,9 +23,9 @@ func (i *inspector) DNSRecords(ctx context.Context) (lines []string, err error) 
 		return nil, err
 	}
 	client := route53.NewFromConfig(cfg)
-	zones, err := awsx.Zones(ctx, client, i.cluster.Name)
+	zones, err := HostedZones(ctx, client, i.cluster.Name)
 	for _, zone := range zones {
-		records, listErr := awsx.Records(ctx, client, zone.Id, i.cluster.Name)
+		records, listErr := recordsBeneath(ctx, client, zone.Id, i.cluster.Name)
 		for _, record := range records {
 			var values []string
 			for _, value := range record.ResourceRecords {
@@ -36,7 +34,7 @@ func (i *inspector) DNSRecords(ctx context.Context) (lines []string, err error) 
 			if record.AliasTarget != nil {
 				values = append(values, "alias of "+aws.ToString(record.AliasTarget.DNSName))
 			}
-			lines = append(lines, fmt.Sprintf("%s %d %s %s", awsx.Bare(record.Name), aws.ToInt64(record.TTL), record.Type, strings.Join(values, " ")))
+			lines = append(lines, fmt.Sprintf("%s %d %s %s", bareName(record.Name), aws.ToInt64(record.TTL), record.Type, strings.Join(values, " ")))
 		}
 		err = errors.Join(err, listErr)
 	}
@@ -50,9 +48,9 @@ func (i *inspector) ScalingActivities(ctx context.Context) (lines []string, err 
 		return nil, err
 	}
 	client := autoscaling.NewFromConfig(cfg)
-	groups, err := awsx.Groups(ctx, client, i.cluster.Name)
+	groups, err := describeGroups(ctx, client, i.cluster.Name)
 	for _, group := range groups {
-		activities, listErr := awsx.Activities(ctx, client, group.AutoScalingGroupName, 100)
+		activities, listErr := describeActivities(ctx, client, group.AutoScalingGroupName, 100)
 		for _, a := range slices.Backward(activities) {
 			lines = append(lines, fmt.Sprintf("%s %s %s: %s", aws.ToTime(a.StartTime).UTC().Format(time.RFC3339),
 				aws.ToString(a.AutoScalingGroupName), a.StatusCode, aws.ToString(a.Description)))
@@ -68,7 +66,7 @@ func (i *inspector) RunningInstances(ctx context.Context) (ids []string, err err
 	if err != nil {
 		return nil, err
 	}
-	instances, err := awsx.Instances(ctx, ec2.NewFromConfig(cfg), awsx.Running(i.cluster.Name)...)
+	instances, err := describeInstances(ctx, ec2.NewFromConfig(cfg), runningFilters(i.cluster.Name)...)
 	for _, instance := range instances {
 		ids = append(ids, aws.ToString(instance.InstanceId))
 	}
@@ -84,7 +82,7 @@ func (i *inspector) ConsoleOutput(ctx context.Context, instance string) (io.Read
 	client := ec2.NewFromConfig(cfg)
 	// Only Nitro instances have the latest output. Others have what was saved after the boot.
 	console, err := client.GetConsoleOutput(ctx, &ec2.GetConsoleOutputInput{InstanceId: &instance, Latest: aws.Bool(true)})
-	if awsx.Code(err) == "UnsupportedOperation" {
+	if ErrorCode(err) == "UnsupportedOperation" {
 		console, err = client.GetConsoleOutput(ctx, &ec2.GetConsoleOutputInput{InstanceId: &instance})
 	}
 	if err != nil {

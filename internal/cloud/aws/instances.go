@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 )
 
 func (i *inspector) instances(ctx context.Context) ([]cloud.Instance, error) {
@@ -18,7 +17,7 @@ func (i *inspector) instances(ctx context.Context) ([]cloud.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	running, err := awsx.Instances(ctx, ec2.NewFromConfig(cfg), awsx.Running(i.cluster.Name)...)
+	running, err := describeInstances(ctx, ec2.NewFromConfig(cfg), runningFilters(i.cluster.Name)...)
 	if err != nil {
 		return nil, fmt.Errorf("listing instances: %w", err)
 	}

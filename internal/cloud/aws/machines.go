@@ -10,8 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 )
 
 // These match Auto Scaling's messages for a launch that cannot succeed, grouped by the setting that is wrong.
@@ -51,13 +50,13 @@ func (i *inspector) ListGroups(ctx context.Context) ([]ready.MachineGroup, error
 		return nil, err
 	}
 	client := autoscaling.NewFromConfig(cfg)
-	groups, err := awsx.Groups(ctx, client, i.cluster.Name)
+	groups, err := describeGroups(ctx, client, i.cluster.Name)
 	if err != nil {
 		return nil, gateError("listing Auto Scaling groups", err)
 	}
 	var all []ready.MachineGroup
 	for _, group := range groups {
-		tags := awsx.GroupTags(group)
+		tags := GroupTags(group)
 		g := ready.MachineGroup{
 			Name: tags["kops.k8s.io/instancegroup"], Worker: tags["k8s.io/role/node"] != "", Bastion: tags["k8s.io/role/bastion"] != "",
 			Desired: int(aws.ToInt32(group.DesiredCapacity)),
@@ -82,20 +81,20 @@ func (i *inspector) ControlPlaneAddresses(ctx context.Context) ([]string, error)
 	if err != nil {
 		return nil, err
 	}
-	return awsx.ControlPlaneAddresses(ctx, cfg, i.cluster.Name)
+	return ControlPlaneAddresses(ctx, cfg, i.cluster.Name)
 }
 
 // gateError marks a denied call, so that the gate only warns.
 func gateError(doing string, err error) error {
-	if awsx.IsDenied(err) {
-		return fmt.Errorf("%w: %s: %s", ready.ErrNotAllowed, doing, awsx.Code(err))
+	if IsDenied(err) {
+		return fmt.Errorf("%w: %s: %s", ready.ErrNotAllowed, doing, ErrorCode(err))
 	}
 	return fmt.Errorf("%s: %w", doing, err)
 }
 
 // launchFailure returns AWS's message for the group's latest finished launch, if that failed.
 func launchFailure(ctx context.Context, client *autoscaling.Client, group types.AutoScalingGroup) string {
-	activities, _ := awsx.Activities(ctx, client, group.AutoScalingGroupName, 10) // They only add detail.
+	activities, _ := describeActivities(ctx, client, group.AutoScalingGroupName, 10) // They only add detail.
 	for _, a := range activities {
 		switch a.StatusCode {
 		case types.ScalingActivityStatusCodeSuccessful:

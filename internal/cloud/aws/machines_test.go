@@ -5,7 +5,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 )
 
 func TestFleetErrorIsClassifiedByItsMessage(t *testing.T) {

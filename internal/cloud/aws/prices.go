@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/pricing/types"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
 )
 
 // pricingRegion is one of the three that have the Price List API. Each has the prices of all regions.
@@ -68,9 +67,9 @@ func (p product) price(ctx context.Context, client *pricing.Client, region strin
 	} {
 		input.Filters = append(input.Filters, types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: &value})
 	}
-	documents, err := awsx.All(ctx, pricing.NewGetProductsPaginator(client, input), func(page *pricing.GetProductsOutput) []string { return page.PriceList })
-	if awsx.IsDenied(err) {
-		return 0, fmt.Errorf("the credentials lack pricing:GetProducts (%s)", awsx.Code(err))
+	documents, err := allPages(ctx, pricing.NewGetProductsPaginator(client, input), func(page *pricing.GetProductsOutput) []string { return page.PriceList })
+	if IsDenied(err) {
+		return 0, fmt.Errorf("the credentials lack pricing:GetProducts (%s)", ErrorCode(err))
 	}
 	var price float64
 	if err == nil {

@@ -11,9 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
@@ -24,15 +23,15 @@ func (i *inspector) checkHostedZone(ctx context.Context, wanted string) error {
 	if err != nil {
 		return err
 	}
-	zones, err := awsx.Zones(ctx, route53.NewFromConfig(cfg), i.cluster.Name)
+	zones, err := HostedZones(ctx, route53.NewFromConfig(cfg), i.cluster.Name)
 	if err != nil {
-		if err = fmt.Errorf("listing hosted zones: %w", err); awsx.IsDenied(err) {
+		if err = fmt.Errorf("listing hosted zones: %w", err); IsDenied(err) {
 			return step.Warn(err)
 		}
 		return err
 	}
 	for _, zone := range zones {
-		if wanted == "" || awsx.Bare(zone.Name) == awsx.Bare(&wanted) || strings.HasSuffix("/"+aws.ToString(zone.Id), "/"+strings.TrimPrefix(wanted, "/")) {
+		if wanted == "" || bareName(zone.Name) == bareName(&wanted) || strings.HasSuffix("/"+aws.ToString(zone.Id), "/"+strings.TrimPrefix(wanted, "/")) {
 			return nil
 		}
 	}
@@ -51,7 +50,7 @@ func (i *inspector) ReadRecord(ctx context.Context, name string, private bool) (
 	}
 	client := route53.NewFromConfig(cfg)
 	if i.zone.Id == nil {
-		zones, err := awsx.Zones(ctx, client, name)
+		zones, err := HostedZones(ctx, client, name)
 		if err != nil {
 			return ready.Record{}, gateError("listing hosted zones", err)
 		}
@@ -60,13 +59,13 @@ func (i *inspector) ReadRecord(ctx context.Context, name string, private bool) (
 		}
 		i.zone = zones[max(0, slices.IndexFunc(zones, func(z types.HostedZone) bool { return (z.Config != nil && z.Config.PrivateZone) == private }))]
 	}
-	found := ready.Record{Zone: awsx.Bare(i.zone.Name)}
-	records, err := awsx.Records(ctx, client, i.zone.Id, name)
+	found := ready.Record{Zone: bareName(i.zone.Name)}
+	records, err := recordsBeneath(ctx, client, i.zone.Id, name)
 	if err != nil {
 		return found, gateError("listing DNS records", err)
 	}
 	for _, record := range records {
-		if awsx.Bare(record.Name) != name {
+		if bareName(record.Name) != name {
 			continue
 		}
 		found.Indirect = found.Indirect || record.AliasTarget != nil || record.Type == types.RRTypeCname

@@ -11,8 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
 const (
@@ -24,7 +23,7 @@ const (
 	firstResultPause, lastResultPause = 200 * time.Millisecond, time.Second
 )
 
-// runScript is a nodelogs.Agent. It uses Systems Manager's Run Command.
+// runScript is a dump.Agent. It uses Systems Manager's Run Command.
 func (i *inspector) runScript(ctx context.Context, instance, script string) (string, error) {
 	cfg, err := i.config(ctx)
 	if err != nil {
@@ -36,7 +35,7 @@ func (i *inspector) runScript(ctx context.Context, instance, script string) (str
 		Parameters: map[string][]string{"commands": {script}, "executionTimeout": {strconv.Itoa(scriptSeconds)}},
 	})
 	switch {
-	case awsx.Code(err) == "InvalidInstanceId":
+	case ErrorCode(err) == "InvalidInstanceId":
 		return "", fmt.Errorf("the instance is not registered with SSM, which takes a running agent and a role with AmazonSSMManagedInstanceCore: %w", err)
 	case err != nil:
 		return "", fmt.Errorf("sending a command: %w", err)
@@ -48,7 +47,7 @@ func (i *inspector) runScript(ctx context.Context, instance, script string) (str
 			return "", fmt.Errorf("waiting for an SSM command: %w", err)
 		}
 		result, err := client.GetCommandInvocation(ctx, &ssm.GetCommandInvocationInput{CommandId: sent.Command.CommandId, InstanceId: &instance})
-		if awsx.Code(err) == "InvocationDoesNotExist" { // Run Command is eventually consistent.
+		if ErrorCode(err) == "InvocationDoesNotExist" { // Run Command is eventually consistent.
 			continue
 		}
 		if err != nil {

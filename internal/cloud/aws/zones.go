@@ -12,15 +12,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws/awsx"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/textlist"
+	"github.com/kubetest2kops/kubetest2-kops/internal/wording"
 )
 
 // PickZones returns zones of one region that offer all the machine types. It skips a region that does not answer.
 func (c *Cloud) PickZones(ctx context.Context, request cloud.ZoneRequest) ([]string, error) {
 	wanted := slices.Compact(slices.Sorted(slices.Values(request.MachineTypes)))
 	var failure error
-	regions, where := awsx.UsualRegions, "no region has"
+	regions, where := UsualRegions, "no region has"
 	if request.InRegion != "" {
 		regions, where = []string{request.InRegion}, request.InRegion+" does not have"
 	}
@@ -40,7 +39,7 @@ func (c *Cloud) PickZones(ctx context.Context, request cloud.ZoneRequest) ([]str
 		}
 	}
 	return nil, errors.Join(fmt.Errorf("%s %s with %s: check the machine types, or put --zones in --create-args",
-		where, textlist.Count(request.Count, "zone"), strings.Join(wanted, " and ")), failure)
+		where, wording.Count(request.Count, "zone"), strings.Join(wanted, " and ")), failure)
 }
 
 func (c *Cloud) zonesOffering(ctx context.Context, region string, machineTypes []string) ([]string, error) {
@@ -48,7 +47,7 @@ func (c *Cloud) zonesOffering(ctx context.Context, region string, machineTypes [
 	if err != nil {
 		return nil, err
 	}
-	offerings, err := awsx.All(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(ec2.NewFromConfig(cfg), &ec2.DescribeInstanceTypeOfferingsInput{
+	offerings, err := allPages(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(ec2.NewFromConfig(cfg), &ec2.DescribeInstanceTypeOfferingsInput{
 		LocationType: types.LocationTypeAvailabilityZone,
 		Filters:      []types.Filter{{Name: aws.String("instance-type"), Values: machineTypes}},
 	}), func(p *ec2.DescribeInstanceTypeOfferingsOutput) []types.InstanceTypeOffering {

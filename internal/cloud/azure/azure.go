@@ -6,7 +6,6 @@ import (
 	"regexp"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/dnsname"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -25,27 +24,12 @@ func (azure) Traits() cloud.Traits {
 		// The cluster's name is its resource group's, which has at most 90 characters.
 		Names:  cloud.NameRules{Max: 90, Domain: domain},
 		Labels: cloud.LabelRules{Job: "prow.k8s.io_job", Created: "creationTimestamp", Invalid: cloud.InvalidInKopsLabel, Max: 256},
-		Tests: cloud.TestTraits{
-			// Before 1.30 the provider needs a configuration file that kops does not export.
-			Provider: "azure", ProviderSince: 30,
-			SkipTags: []cloud.SkipTag{cloud.DisksAreLimited, cloud.CalicoLosesSourceAddress},
-			// Without a topology key, the topology tests skip themselves.
-			Storage: cloud.StorageDriver{
-				Name: "disk.csi.azure.com", FileSystems: []string{"ext3", "ext4", "xfs"},
-				Capabilities: []string{"topology", "onlineExpansion", "volumeLimits", "singleNodeVolume", "readWriteOncePod"},
-				Parameters:   map[string]string{"skuName": "StandardSSD_LRS", "cachingMode": "None"},
-				// Azure attaches and detaches disks more slowly than the tests expect.
-				Timeouts: map[string]string{
-					"ClaimProvision": "10m", "ClaimBound": "10m", "PodDelete": "10m", "PodStart": "15m", "PVDelete": "15m", "PodStartSlow": "20m", "PVDeleteSlow": "30m",
-				},
-			},
-		},
 	}
 }
 
 // domain is empty unless the job asks for a local one.
 func domain(configured string, _ bool) string {
-	if dnsname.Beneath(configured, dnsname.Local) {
+	if kops.InDomain(configured, kops.LocalDomain) {
 		return configured
 	}
 	return ""

@@ -18,10 +18,6 @@ func (digitalOcean) Traits() cloud.Traits {
 		SSHUser: "root", KeyPrefix: "DO",
 		Names:  cloud.NameRules{Max: 200},
 		Labels: cloud.LabelRules{Invalid: cloud.InvalidInKopsLabel, Max: 256},
-		Tests: cloud.TestTraits{SkipTags: []cloud.SkipTag{cloud.LocalTrafficPolicyFails}, Storage: cloud.StorageDriver{
-			Name: "dobs.csi.digitalocean.com", MaxSize: "16Ti", FileSystems: []string{"ext3", "ext4", "xfs"},
-			Capabilities: []string{"snapshotDataSource", "volumeLimits", "singleNodeVolume"}, ExistingClass: "do-block-storage",
-		}},
 	}
 }
 

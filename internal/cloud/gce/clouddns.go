@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/api/dns/v1"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 )
 
 // Service implements ready.Records.

@@ -8,8 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gcex"
 )
 
 // ScalingActivities implements dump.Cloud. Compute lists only a group's errors.
@@ -21,7 +19,7 @@ func (i inspector) ScalingActivities(ctx context.Context) (lines []string, err e
 	groups, err := i.managedGroups(ctx, api.Compute)
 	for _, group := range groups {
 		lines = append(lines, fmt.Sprintf("%s %s: created with a target size of %d", group.CreationTimestamp, group.Name, group.TargetSize))
-		page, listErr := gcex.Retry(ctx, api.Compute.InstanceGroupManagers.ListErrors(i.cluster.Project, group.zone(), group.Name).MaxResults(100).Context(ctx).Do)
+		page, listErr := withRetries(ctx, api.Compute.InstanceGroupManagers.ListErrors(i.cluster.Project, group.zone(), group.Name).MaxResults(100).Context(ctx).Do)
 		if err = errors.Join(err, listErr); listErr != nil {
 			continue
 		}
@@ -51,7 +49,7 @@ func (i inspector) ConsoleOutput(ctx context.Context, id string) (io.Reader, err
 		return nil, err
 	}
 	zone, name, _ := strings.Cut(id, "/")
-	output, err := gcex.Retry(ctx, api.Compute.Instances.GetSerialPortOutput(i.cluster.Project, zone, name).Context(ctx).Do)
+	output, err := withRetries(ctx, api.Compute.Instances.GetSerialPortOutput(i.cluster.Project, zone, name).Context(ctx).Do)
 	if err != nil {
 		return nil, err
 	}

@@ -11,22 +11,16 @@ import (
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce/gcesweep"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gcex"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 type gce struct {
-	connection *gcex.Connection
-	proved     *gcesweep.Proved
+	connection *connection
+	proved     *Proved
 }
 
 // New returns the cloud.
-func New() cloud.Cloud { return gce{&gcex.Connection{}, &gcesweep.Proved{}} }
-
-// maxName is the length of the longest name of a resource, and of a label's value.
-const maxName = 63
+func New() cloud.Cloud { return gce{&connection{}, &Proved{}} }
 
 var (
 	invalidInLabel = regexp.MustCompile(`[^a-z0-9_-]`)
@@ -38,30 +32,9 @@ func (gce) Traits() cloud.Traits {
 		KeyPrefix: "GCE", Zone: zoneName, ExampleZone: "us-east1-b", HasProjects: true, NodesReadGS: true, TemplatesGetRegion: true,
 		// kops waits for each of its deletions here, so a blocked resource is usually free by the next round.
 		DeletePause: 500 * time.Millisecond,
-		Names:       cloud.NameRules{Max: maxName, Truncate: true},
-		Labels:      cloud.LabelRules{Job: gcesweep.JobLabel, Invalid: invalidInLabel, Max: maxName, LowerCase: true},
-		Tests: cloud.TestTraits{
-			Provider: "gce", NodeFlags: nodeFlags,
-			SkipTags: []cloud.SkipTag{cloud.NonAttachableVolumesFail, cloud.CalicoLosesSourceAddress, cloud.HasGCEOnlyTests},
-			Storage: cloud.StorageDriver{
-				Name: "pd.csi.storage.gke.io", TopologyKey: "topology.gke.io/zone", MaxSize: "16Ti",
-				FileSystems: []string{"ext4", "xfs"}, MountOptions: []string{"dirsync"}, Capabilities: []string{"topology"},
-				Parameters: map[string]string{"type": "pd-balanced"},
-				Enabled:    func(spec kops.ClusterSpec) *bool { return spec.CloudConfig.GCPPDCSIDriver.Enabled },
-			},
-		},
+		Names:       cloud.NameRules{Max: kops.MaxGCEName, Truncate: true},
+		Labels:      cloud.LabelRules{Job: JobLabel, Invalid: invalidInLabel, Max: kops.MaxGCEName, LowerCase: true},
 	}
-}
-
-// nodeFlags name the workers' network tag and their managed instance groups. kops creates one for each zone of an instance group.
-func nodeFlags(cluster string, workers []kops.Group) [][2]string {
-	var groups []string
-	for _, group := range workers {
-		for _, zone := range group.Spec.Zones {
-			groups = append(groups, kopsname.Fit(kopsname.Dashed(zone[strings.LastIndex(zone, "-")+1:]+"-"+group.Metadata.Name+"-"+cluster), maxName))
-		}
-	}
-	return [][2]string{{"node-tag", gcesweep.Tag(cluster, "node")}, {"node-instance-group", strings.Join(groups, ",")}}
 }
 
 // Capabilities has none until the run has a project.
@@ -70,18 +43,18 @@ func (g gce) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 		return cloud.Capabilities{}
 	}
 	i := inspector{g.connection, cluster}
-	given := gcesweep.Given{Network: path.Base(cluster.Network)}
+	given := Given{Network: path.Base(cluster.Network)}
 	for _, subnet := range cluster.Subnets {
 		given.Subnets = append(given.Subnets, path.Base(subnet))
 	}
-	sweeper := gcesweep.Provider{Connection: g.connection, Project: cluster.Project, Given: given, Proved: g.proved, Stored: cluster.Proofs}
+	sweeper := Sweeper{Connection: g.connection, Project: cluster.Project, Given: given, Proved: g.proved, Stored: cluster.Proofs}
 	return cloud.Capabilities{
 		Sweeper: sweeper, Machines: i, Records: i, Diagnostics: i, Instances: i.instances, DeleteStaging: i.deleteStaging,
 		Proofs: func() []string { return g.proved.Of(cluster.Name) },
 		Zones:  func(ctx context.Context) ([]string, error) { return g.listZones(ctx, cluster.Project) },
 		CheckCredentials: func(ctx context.Context) (expired bool, err error) {
 			_, err = sweeper.Account(ctx)
-			return gcex.Status(err) == http.StatusUnauthorized, err
+			return statusOf(err) == http.StatusUnauthorized, err
 		},
 	}
 }

@@ -11,14 +11,13 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gcex"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/kopsname"
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // An inspector reads one cluster's resources in its project.
 type inspector struct {
-	connection *gcex.Connection
+	connection *connection
 	cluster    cloud.Cluster
 }
 
@@ -29,20 +28,20 @@ type managedGroup struct {
 }
 
 func (i inspector) managedGroups(ctx context.Context, c *compute.Service) (groups []managedGroup, err error) {
-	templates, err := gcex.All(ctx, c.InstanceTemplates.List(i.cluster.Project).Pages, func(page *compute.InstanceTemplateList) []*compute.InstanceTemplate {
+	templates, err := allPages(ctx, c.InstanceTemplates.List(i.cluster.Project).Pages, func(page *compute.InstanceTemplateList) []*compute.InstanceTemplate {
 		return slices.DeleteFunc(page.Items, func(t *compute.InstanceTemplate) bool {
-			return t.Properties == nil || gcex.ClusterOf(t.Properties.Metadata) != i.cluster.Name
+			return t.Properties == nil || ClusterOf(t.Properties.Metadata) != i.cluster.Name
 		})
 	})
 	if err != nil {
 		return nil, gateError("listing instance templates", err)
 	}
-	groups, err = gcex.All(ctx, c.InstanceGroupManagers.AggregatedList(i.cluster.Project).ReturnPartialSuccess(true).Pages,
+	groups, err = allPages(ctx, c.InstanceGroupManagers.AggregatedList(i.cluster.Project).ReturnPartialSuccess(true).Pages,
 		func(page *compute.InstanceGroupManagerAggregatedList) (groups []managedGroup) {
 			for _, scoped := range page.Items {
 				for _, manager := range scoped.InstanceGroupManagers {
 					for _, template := range templates {
-						if gcex.ParseLink(template.SelfLink) == gcex.ParseLink(manager.InstanceTemplate) {
+						if ParseLink(template.SelfLink) == ParseLink(manager.InstanceTemplate) {
 							groups = append(groups, managedGroup{manager, template.Properties.Labels})
 						}
 					}
@@ -54,7 +53,7 @@ func (i inspector) managedGroups(ctx context.Context, c *compute.Service) (group
 	return groups, gateError("listing managed instance groups", err)
 }
 
-func (g managedGroup) zone() string { return gcex.ParseLink(g.SelfLink).Zone() }
+func (g managedGroup) zone() string { return ParseLink(g.SelfLink).Zone() }
 
 // GroupKind implements ready.Machines.
 func (inspector) GroupKind() string { return "managed instance groups" }
@@ -70,7 +69,7 @@ func (i inspector) ListGroups(ctx context.Context) (all []ready.MachineGroup, er
 		return nil, err
 	}
 	for _, group := range groups {
-		members, err := gcex.All(ctx, api.Compute.InstanceGroupManagers.ListManagedInstances(i.cluster.Project, group.zone(), group.Name).Pages,
+		members, err := allPages(ctx, api.Compute.InstanceGroupManagers.ListManagedInstances(i.cluster.Project, group.zone(), group.Name).Pages,
 			func(page *compute.InstanceGroupManagersListManagedInstancesResponse) []*compute.ManagedInstance {
 				return page.ManagedInstances
 			})
@@ -104,7 +103,7 @@ func addMembers(g *ready.MachineGroup, desired int, members []*compute.ManagedIn
 		case member.InstanceStatus != "RUNNING" && len(failed) > 0:
 			g.LaunchFailure = func(context.Context) ready.LaunchFailure { return describeFailure(failed[0].Code, failed[0].Message) }
 		case slices.Contains([]string{"PROVISIONING", "STAGING", "RUNNING"}, member.InstanceStatus):
-			g.Instances = append(g.Instances, gcex.ParseLink(member.Instance).Name())
+			g.Instances = append(g.Instances, ParseLink(member.Instance).Name())
 		}
 	}
 }
@@ -142,12 +141,12 @@ func (i inspector) runningInstances(ctx context.Context) ([]*compute.Instance, e
 	if err != nil {
 		return nil, err
 	}
-	filter := fmt.Sprintf("labels.%s = %q", gcex.ClusterLabel, kopsname.Dashed(i.cluster.Name))
-	return gcex.All(ctx, api.Compute.Instances.AggregatedList(i.cluster.Project).Filter(filter).ReturnPartialSuccess(true).Pages,
+	filter := fmt.Sprintf("labels.%s = %q", kopsClusterLabel, kops.Dashed(i.cluster.Name))
+	return allPages(ctx, api.Compute.Instances.AggregatedList(i.cluster.Project).Filter(filter).ReturnPartialSuccess(true).Pages,
 		func(page *compute.InstanceAggregatedList) (running []*compute.Instance) {
 			for _, scoped := range page.Items {
 				for _, instance := range scoped.Instances {
-					if instance.Status == "RUNNING" && gcex.ClusterOf(instance.Metadata) == i.cluster.Name {
+					if instance.Status == "RUNNING" && ClusterOf(instance.Metadata) == i.cluster.Name {
 						instance.Metadata = nil // The boot script is large.
 						running = append(running, instance)
 					}
@@ -179,8 +178,8 @@ func gateError(doing string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case gcex.IsDenied(err):
-		return fmt.Errorf("%w: %s: %s", ready.ErrNotAllowed, doing, gcex.Reason(err))
+	case IsDenied(err):
+		return fmt.Errorf("%w: %s: %s", ready.ErrNotAllowed, doing, reasonOf(err))
 	}
 	return fmt.Errorf("%s: %w", doing, err)
 }

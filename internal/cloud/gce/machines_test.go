@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cluster/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 )
 
 func TestDescribeFailure(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"google.golang.org/api/compute/v1"
-
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gcex"
 )
 
 func (g gce) listZones(ctx context.Context, project string) ([]string, error) {
@@ -14,7 +12,7 @@ func (g gce) listZones(ctx context.Context, project string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := gcex.All(ctx, api.Compute.Zones.List(project).Pages, func(page *compute.ZoneList) (names []string) {
+	all, err := allPages(ctx, api.Compute.Zones.List(project).Pages, func(page *compute.ZoneList) (names []string) {
 		for _, zone := range page.Items {
 			names = append(names, zone.Name)
 		}

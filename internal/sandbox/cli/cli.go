@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/buildinfo"
 )
 
 // The sandbox's own exit codes. Any other is the command's.

@@ -14,12 +14,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
 )
 
 type options struct {

@@ -65,7 +65,7 @@ var Catalogue = []Entry{
 	{KubectlHTML, "kubectl's URL answers 200 with an HTML page."},
 	{ReleasesDown, "Every release host drops the connection."},
 	{Throttling, "One AWS call in five is throttled."},
-	{CredentialsExpire, "AWS answers ExpiredToken, and Google 401, once instances exist."},
+	{CredentialsExpire, "AWS answers ExpiredToken, EC2 RequestExpired, and Google 401, once instances exist."},
 	{DeletionBlocked, "VPCs and networks cannot be deleted: something depends on them."},
 	{KopsCrashesInCreate, "kops is killed half-way through creating resources."},
 	{KopsCrashesInDelete, "kops is killed as it starts to delete resources."},

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
 )
 
 const tick = 200 * time.Millisecond

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines/bootlog"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 var podSelector = regexp.MustCompile(`kubectl logs .* -l "k8s-app=([\w-]+)"`)

@@ -17,11 +17,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 // A ControlPlane is a running etcd and API server.

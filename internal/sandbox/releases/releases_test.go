@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
 )
 
 const platform = "/" + runtime.GOOS + "/" + runtime.GOARCH

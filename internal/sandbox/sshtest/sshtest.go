@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/sshkey"
+	"github.com/kubetest2kops/kubetest2-kops/internal/login"
 )
 
 // User is the only login that a Server accepts.
@@ -34,7 +34,7 @@ type Key struct {
 func NewKey(tb testing.TB) Key {
 	tb.Helper()
 	path := filepath.Join(tb.TempDir(), "key")
-	generateErr := sshkey.Generate(path)
+	generateErr := login.GenerateKey(path)
 	data, readErr := os.ReadFile(path)
 	signer, err := ssh.ParsePrivateKey(data)
 	if err := cmp.Or(generateErr, readErr, err); err != nil {

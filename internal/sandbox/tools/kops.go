@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 )
 
 // pack writes a gzipped tarball of programs beneath prefix, and its checksum.

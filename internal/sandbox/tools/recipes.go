@@ -12,9 +12,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/environ"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/proc"
-	"github.com/kubetest2kops/kubetest2-kops/internal/util/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 )
 
 const (

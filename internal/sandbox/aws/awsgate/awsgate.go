@@ -165,6 +165,9 @@ func (g *Gate) refuse(call Call, count int, throttle bool) *refusal {
 	case throttle, count%5 == 0 && g.Faults.Trigger(fault.Throttling):
 		return throttled(call.Service)
 	case g.Launched() && g.Faults.Trigger(fault.CredentialsExpire):
+		if call.Service == "ec2" {
+			return &refusal{http.StatusBadRequest, "RequestExpired", "Request has expired."}
+		}
 		return &refusal{http.StatusBadRequest, "ExpiredToken", "The security token included in the request is expired"}
 	case call.Action == "DeleteVpc" && g.Faults.Trigger(fault.DeletionBlocked):
 		return &refusal{http.StatusBadRequest, "DependencyViolation", "The vpc has dependencies and cannot be deleted."}

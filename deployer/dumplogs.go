@@ -1,0 +1,78 @@
+package deployer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/boskos"
+	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/find"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
+)
+
+// DumpClusterLogs collects the cluster's logs into the artifacts. It runs after a failure in a call without --down, since Down dumps by itself.
+var DumpClusterLogs = Verb{
+	Name: "DumpClusterLogs", Phase: Dump,
+	Wanted: func(p *plan.Plan) bool { return !p.SkipDump && !p.Down && (p.Up || p.Upgrade.Wanted || p.Test) },
+	Run: func(ctx context.Context, s *run.State) error {
+		return s.OnCluster(ctx, dumpIfOwn)
+	},
+}
+
+// stopWait lets the collectors save what they have. One that takes longer is left running.
+const stopWait = 10 * time.Second
+
+// dumpIfOwn does nothing if there is no cluster, or it is not this run's. kubetest2's own driver does not ask Wanted.
+func dumpIfOwn(ctx context.Context, s *run.State) error {
+	if s.Plan.SkipDump || s.Standing == run.CreatedNothing || s.Standing == run.JobDefault {
+		return nil
+	}
+	c, err := find.ForCall(ctx, s)
+	_, isOwn := c.Spec()
+	// Reading logs changes nothing, so the name is enough for a cluster that the user had tested.
+	isTested := s.Standing == run.NamedByUser && s.Kubeconfig != "" && sweep.HasSpec(c.Owned)
+	if !isOwn && !isTested {
+		klog.V(1).Info("there is no cluster to dump")
+		return err
+	}
+	if err := s.Kops.FindAny(ctx); err != nil {
+		return err
+	}
+	return collectLogs(ctx, s)
+}
+
+func nodeOptions(s *run.State) kops.DumpOptions {
+	rec := s.Record()
+	return kops.DumpOptions{Dir: "<logs>", PrivateKey: rec.SSHPrivateKey, SSHUser: rec.SSHUser, MaxNodes: s.Plan.MaxNodesToDump, NodeTimeout: s.Plan.NodeDumpTimeout}
+}
+
+// dumpCommands are the kops command lines of collectLogs.
+func dumpCommands(s *run.State) []string {
+	return shell.Commands("kops", dump.Commands(s.Kops.Client().Commands, nodeOptions(s), s.Plan.KopsNodeDump)...)
+}
+
+// collectLogs dumps a cluster that is in the state store. It then confirms any lease, because
+// deletion may come next. If the lease is lost, that stops the running verb.
+func collectLogs(ctx context.Context, s *run.State) error {
+	p, can := s.Plan, s.Capabilities()
+	source := dump.Source{
+		Kops: s.Kops.Client(), Kubeconfig: p.Kubeconfig, Scratch: s.Records.Dir(p.Name), NoDNS: s.Record().NoDNS,
+		Nodes: nodeOptions(s), KopsNodeDump: p.KopsNodeDump, Cloud: can.Diagnostics, Agent: can.Agent, Masked: s.Artifacts.Trust,
+	}
+	dumping, cancel := poll.Within(ctx, p.DumpTimeout)
+	defer cancel()
+	err := poll.Detach(dumping, stopWait, func(ctx context.Context) error { return dump.Collect(ctx, source, p.Artifacts) })
+
+	// The dump may have used up the time of ctx.
+	confirming, cancel := poll.Within(context.WithoutCancel(ctx), 2*boskos.QuickLimit)
+	defer cancel()
+	return errors.Join(err, s.Lease.Confirm(confirming))
+}

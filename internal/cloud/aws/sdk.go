@@ -1,0 +1,120 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+)
+
+// AppID names the project in the user agent, and so in CloudTrail.
+const AppID = "kubetest2-kops"
+
+// loadConfig reads the SDK's default configuration. The region is us-east-1 if none is set.
+func loadConfig(ctx context.Context) (aws.Config, error) {
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithAppID(AppID),
+		config.WithLogger(logging.Nop{}),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+			t.ResponseHeaderTimeout = time.Minute
+		})),
+		// The default gives up after three attempts, too few in an account that hundreds of jobs share.
+		config.WithRetryer(func() aws.Retryer {
+			return retry.NewStandard(func(o *retry.StandardOptions) {
+				o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 8, 8*time.Second, ratelimit.None
+			})
+		}))
+	if err != nil {
+		return cfg, fmt.Errorf("reading the AWS configuration: %w", err)
+	}
+	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
+	cfg.Credentials = maskedCredentials{cfg.Credentials}
+	return cfg, nil
+}
+
+// configuredRegion returns the region of the environment or the profile, or "".
+func configuredRegion(ctx context.Context) (string, error) {
+	cfg, err := config.LoadDefaultConfig(ctx)
+	if err != nil {
+		return "", fmt.Errorf("reading the AWS configuration: %w", err)
+	}
+	return cfg.Region, nil
+}
+
+// inRegion returns cfg for another region. An empty region changes nothing.
+func inRegion(cfg aws.Config, region string) aws.Config {
+	cfg.Region = cmp.Or(region, cfg.Region)
+	return cfg
+}
+
+// A paginator is any of the SDK's paginators.
+type paginator[Page, Options any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (Page, error)
+}
+
+// allPages returns the items of every page.
+func allPages[Page, Options, Item any](ctx context.Context, pages paginator[Page, Options], items func(Page) []Item) ([]Item, error) {
+	var all []Item
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items(page)...)
+	}
+	return all, nil
+}
+
+// ErrorCode returns the AWS error code in err, or "".
+func ErrorCode(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// IsDenied reports whether valid credentials lack a permission.
+func IsDenied(err error) bool {
+	return slices.Contains([]string{"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError", "Forbidden"}, ErrorCode(err))
+}
+
+// IsExpired reports whether the credentials have expired. EC2 has its own code for that.
+func IsExpired(err error) bool {
+	code := ErrorCode(err)
+	return strings.HasPrefix(code, "ExpiredToken") || code == "RequestExpired"
+}
+
+// IsNotFound reports whether AWS confirmed that the resource does not exist.
+func IsNotFound(err error) bool {
+	code := ErrorCode(err)
+	return strings.Contains(code, "NotFound") || strings.HasPrefix(code, "NoSuch") ||
+		strings.HasSuffix(code, "NonExistentQueue") || code == "QueueDoesNotExist" ||
+		// Auto Scaling and Route 53 have no code of their own for it.
+		(code == "ValidationError" || code == "InvalidChangeBatch") && strings.Contains(err.Error(), "not found")
+}
+
+// TagMap turns any service's list of tags into a map.
+func TagMap[Tag any](list []Tag, pair func(Tag) (key, value *string)) map[string]string {
+	tags := make(map[string]string, len(list))
+	for _, tag := range list {
+		key, value := pair(tag)
+		tags[aws.ToString(key)] = aws.ToString(value)
+	}
+	return tags
+}
+
+// ErrorOf drops the output of a call that is made for its effect.
+func ErrorOf[Output any](_ Output, err error) error { return err }

@@ -1,0 +1,114 @@
+package dump
+
+import (
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+)
+
+// A file is the output of a command. Its name is relative to the machine's directory, and is the one that kops gives it.
+type file struct{ name, command string }
+
+// everywhere are the files that every machine has.
+var everywhere = []file{
+	{"journal.log", "sudo journalctl --output=short-precise"},
+	{"kern.log", "sudo journalctl --output=short-precise -k"},
+	podLogs("dns-controller"), podLogs("external-dns"), podLogs("kops-channels"),
+	{"kubelet.conf", "cat /var/lib/kubelet/kubelet.conf"},
+	{"etchosts", "cat /etc/hosts"},
+	{"ip-link.log", "ip -s link"},
+	{"ip-routes.log", "ip route show table all"},
+	{"ip-rules.log", "ip rule list"},
+	{"iptables-filter.log", "sudo iptables -t filter --list-rules"},
+	{"iptables-nat.log", "sudo iptables -t nat --list-rules"},
+	{"nftables-ruleset.log", "sudo nft list ruleset"},
+	{"netstat.log", "ss -s"},
+	{"modules", "cat /proc/modules"},
+	{"sysctls", "sysctl -a"},
+}
+
+// podLogs is empty on a machine without kubectl.
+func podLogs(app string) file {
+	return file{app + ".log", `! command -v kubectl >/dev/null || kubectl logs --request-timeout=10s -n kube-system --all-containers -l "k8s-app=` + app + `"`}
+}
+
+// A listing finds the files that only some machines have.
+type listing struct {
+	what, command string
+	// parse also returns the paths that it wants but will not use.
+	parse func(output string) (files []file, refused []string)
+	// optional is set if the command fails on a machine that has not booted far.
+	optional bool
+}
+
+var listings = []listing{
+	{what: "the services", command: "sudo systemctl list-units --all --type=service --plain --no-legend --no-pager", parse: parseUnits},
+	{what: logDir, command: "sudo find /var/log -maxdepth 2 -type f -print0 2>/dev/null", parse: parseLogs},
+	{what: containerdDir, command: "sudo find /etc/containerd -type f -print0 2>/dev/null", parse: parseContainerd, optional: true},
+}
+
+const logDir, containerdDir = "/var/log/", "/etc/containerd/"
+
+var (
+	units = []string{"kops-configuration", "kubelet", "containerd", "protokube", "docker", "node-problem-detector"}
+	// logs are the files in logDir, without ".log" and whatever rotation adds to that.
+	logs = []string{
+		"aws-routed-eni/ipamd", "aws-routed-eni/plugin", "cloud-init-output", "cluster-autoscaler", "docker",
+		"etcd", "etcd-cilium", "etcd-events", "etcd-leases", "fluentd", "glbc", "kern", "kops-controller",
+		"kube-addon-manager", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler",
+		"node-problem-detector", "rescheduler", "startupscript",
+	}
+	// opaque are the compressed formats in which the dump cannot mask secrets.
+	opaque = []string{".bz2", ".lz4", ".xz", ".zip", ".zst"}
+)
+
+func parseUnits(output string) (files []file, refused []string) {
+	listed := map[string]bool{}
+	for line := range strings.Lines(output) {
+		// systemctl may put a mark before a unit that has failed.
+		if fields := strings.Fields(strings.TrimLeft(line, " ●*×")); len(fields) > 0 {
+			listed[fields[0]] = true
+		}
+	}
+	for _, unit := range units {
+		if listed[unit+".service"] {
+			files = append(files, file{unit + ".log", "sudo journalctl --output=cat -u " + unit + ".service"})
+		}
+	}
+	return files, nil
+}
+
+func parseLogs(output string) (files []file, refused []string) {
+	return parsePaths(output, logDir, func(relative string) (string, bool) {
+		stem, _, isLog := strings.Cut(relative, ".log")
+		return strings.ReplaceAll(relative, "/", "_"), isLog && slices.Contains(logs, stem)
+	})
+}
+
+func parseContainerd(output string) (files []file, refused []string) {
+	return parsePaths(output, containerdDir, func(relative string) (string, bool) {
+		return "containerd/" + relative, path.Ext(relative) == ".toml" || path.Ext(relative) == ".template"
+	})
+}
+
+// plainPath leaves out control characters, backslashes, and the braces with which SSM refers to its parameters.
+var plainPath = regexp.MustCompile(`^[^\pC\\{}]+$`)
+
+// parsePaths reads the output of `find DIR -print0`, which the machine controls. choose names the files that are wanted.
+func parsePaths(output, dir string, choose func(relative string) (name string, wanted bool)) (files []file, refused []string) {
+	for remote := range strings.SplitSeq(output, "\x00") {
+		relative, beneath := strings.CutPrefix(remote, dir)
+		switch name, wanted := choose(relative); {
+		case !beneath || !wanted:
+		case !fs.ValidPath(relative) || !plainPath.MatchString(relative) || slices.Contains(opaque, path.Ext(relative)):
+			refused = append(refused, remote)
+		default:
+			files = append(files, file{name, "sudo cat " + shell.Quote(remote)})
+		}
+	}
+	return files, refused
+}

@@ -1,0 +1,44 @@
+package events
+
+import (
+	"context"
+	"io"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
+)
+
+// batchBytes is how much text the events of one batch may hold, counting 100 bytes for an event itself.
+const batchBytes = 64 << 10
+
+// Read calls visit with each event of decoded text, in order. It parses on another goroutine, since judging the
+// events takes about as long as finding them.
+func Read(ctx context.Context, text io.Reader, visit func(Event)) (err error) {
+	full, spare := make(chan []Event, 4), make(chan []Event, 8)
+	go func() {
+		defer close(full)
+		var batch []Event
+		size := 0
+		p := New(func(e Event) {
+			if batch, size = append(batch, e), size+100+len(e.Line.Text)*(1+len(e.More)); size < batchBytes {
+				return
+			}
+			full <- batch
+			select {
+			case batch = <-spare:
+			default:
+				batch = nil
+			}
+			size = 0
+		})
+		err = logs.EachLine(ctx, text, p.Line)
+		p.Close()
+		full <- batch
+	}()
+	for batch := range full {
+		for _, e := range batch {
+			visit(e)
+		}
+		spare <- batch[:0] // There are never more batches than spare has room for.
+	}
+	return err
+}

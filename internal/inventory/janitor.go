@@ -1,0 +1,160 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/find"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/remove"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
+)
+
+// clustersAtOnce is how many clusters are handled concurrently. It is low because running jobs share the account's
+// rate limits.
+const clustersAtOnce = 4
+
+// JanitorOptions say where to look and what to delete.
+type JanitorOptions struct {
+	// Account, if set, must match the account of the credentials.
+	Account         string
+	Regions, Stores []string
+	OlderThan       time.Duration
+	// Force lets OlderThan override an expiry.
+	Force  bool
+	Delete bool
+	// Limit bounds the deletion of one cluster.
+	Limit time.Duration
+}
+
+// What the janitor does with a cluster.
+const (
+	Spared      = "spared"
+	WouldDelete = "would delete"
+	Deleted     = "deleted"
+	Failed      = "failed"
+)
+
+const incomplete = "the search was not complete"
+
+// A Visited is one that an e2e run made.
+type Visited struct {
+	Name    string    `json:"name"`
+	Regions []string  `json:"regions"`
+	Job     string    `json:"job,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Keep is set if the cluster is tagged to be kept.
+	Keep bool `json:"keep,omitempty"`
+	// Resources counts by kind.
+	Resources map[string]int `json:"resources"`
+	Action    string         `json:"action"`
+	Reason    string         `json:"reason,omitempty"`
+	// Kept is what a deletion left alone, each with the reason.
+	Kept []string `json:"kept,omitempty"`
+}
+
+// A JanitorResult is the account's e2e clusters.
+type JanitorResult struct {
+	Account  string    `json:"account"`
+	Clusters []Visited `json:"clusters"`
+	// Now is the cloud's time, or zero.
+	Now time.Time `json:"-"`
+}
+
+// Janitor returns what it found and did, even with an error.
+func Janitor(ctx context.Context, provider sweep.Provider, options JanitorOptions) (JanitorResult, error) {
+	account, err := provider.Account(ctx)
+	if err != nil {
+		return JanitorResult{}, err
+	}
+	if options.Account != "" && options.Account != account {
+		return JanitorResult{}, fmt.Errorf("--account is %s, and the credentials are those of %s", options.Account, account)
+	}
+	enabled, err := provider.EnabledRegions(ctx, options.Regions...)
+	if err != nil {
+		return JanitorResult{}, err
+	}
+	for _, region := range options.Regions {
+		if !slices.Contains(enabled, region) {
+			return JanitorResult{}, fmt.Errorf("--regions: %q is not one of the account's regions", region)
+		}
+	}
+	// Search all regions, even with --regions: deleting the global resources of a cluster that runs elsewhere
+	// would break it.
+	targets, err := provider.Discover(ctx, enabled, options.Stores)
+	gaps := sweep.GapsIn(err).Without(options.tolerates)
+	j := &janitor{JanitorOptions: options, provider: provider, unsearched: len(gaps) < len(sweep.GapsIn(err))}
+	// A denial of one resource's tags does not count, since it hides no part of another cluster.
+	j.searchFailed = slices.ContainsFunc(gaps, func(gap sweep.Gap) bool { return gap.ID == "" || !gap.Denied() })
+
+	clusters, errs := make([]Visited, len(targets)), make([]error, len(targets))
+	var group errgroup.Group
+	group.SetLimit(clustersAtOnce)
+	for i, target := range targets {
+		group.Go(func() error { clusters[i], errs[i] = j.handle(ctx, target); return nil })
+	}
+	_ = group.Wait()
+	if j.searchFailed {
+		errs = append(errs, fmt.Errorf("the search failed, so nothing was deleted (if a policy denies some regions, name the others in --regions): %w", gaps))
+	} else {
+		errs = append(errs, gaps.Err())
+	}
+	clusters = slices.DeleteFunc(clusters, func(c Visited) bool { return c.Name == "" })
+	now, _ := provider.Now(ctx) // Without it, the ages are unknown.
+	return JanitorResult{Account: account, Clusters: append([]Visited{}, clusters...), Now: now}, errors.Join(errs...)
+}
+
+// tolerates accepts a denial outside --regions.
+func (o JanitorOptions) tolerates(gap sweep.Gap) bool {
+	return gap.Denied() && !o.isInScope(gap.Region)
+}
+
+type janitor struct {
+	JanitorOptions
+	provider sweep.Provider
+	// unsearched is set if a gap in the search was tolerated, and searchFailed if one was not.
+	unsearched, searchFailed bool
+}
+
+// handle lists one cluster, and deletes it if it is due. It returns a zero Cluster for one that is not an e2e
+// cluster, or is outside the regions.
+func (j *janitor) handle(ctx context.Context, target sweep.Target) (Visited, error) {
+	target.FollowsStores = true
+	query := find.Query{Caller: owner.Caller{IgnoreExpiry: j.Force}, Sweeper: j.provider}
+	query.List = func(ctx context.Context) (sweep.Found, error) { return find.List(ctx, j.provider, target) }
+	found, err := query.Judge(ctx)
+	if j.Delete && found.InUse && j.decide(found, j.unsearched).Reason == found.Reason {
+		query.Waits = true
+		found, err = query.Judge(ctx)
+	}
+	c := j.decide(found, j.unsearched)
+	// Ignore denials for a cluster outside --regions, which is not deleted anyway.
+	if err != nil && found.Unknown.AllDenied() &&
+		slices.ContainsFunc(found.Target.Regions, func(region string) bool { return !j.isInScope(region) }) {
+		err = nil
+	}
+	if c.Action == WouldDelete && (err != nil || j.searchFailed) {
+		c.Action, c.Reason = Spared, incomplete
+	}
+	if c.Action != WouldDelete || !j.Delete {
+		return c, err
+	}
+	// The steps of clusters that are deleted together would only clutter the log.
+	silent := step.WithTrace(ctx, &step.Trace{})
+	result, err := remove.Cluster(silent, found, remove.Options{By: "the janitor", Limit: j.Limit})
+	for _, r := range result.Report.Kept {
+		c.Kept = append(c.Kept, r.String())
+	}
+	c.Action = Deleted
+	if err != nil {
+		c.Action = Failed
+	}
+	return c, err
+}
