@@ -78,9 +78,9 @@ func (b *build) make(ctx context.Context) error {
 
 func (b *build) makeCommand() proc.Command {
 	if b.p.BuildKubernetes {
-		return KubernetesMake(b.root, b.platform())
+		return kubernetesMake(b.root, b.platform())
 	}
-	return KopsMake(b.root, b.stage)
+	return kopsMake(b.root, b.stage)
 }
 
 // stageLocation returns where a build goes, and whether the run creates that bucket. commit is the checkout's.
@@ -97,7 +97,8 @@ func (b *build) stageLocation(commit string) (url string, own bool) {
 func (b *build) prepareStaging(ctx context.Context) error {
 	commit, gitErr := proc.Command{Path: "git", Args: []string{"rev-parse", "--short", "HEAD"}, Dir: b.root}.Output(ctx)
 	var own bool
-	if b.stage, own = b.stageLocation(strings.TrimSpace(string(commit))); strings.HasSuffix(b.stage, "/pull-") {
+	b.stage, own = b.stageLocation(strings.TrimSpace(string(commit)))
+	if strings.HasSuffix(b.stage, "/pull-") {
 		return fmt.Errorf("the commit is unknown; give --stage-location or PULL_PULL_SHA: %w", gitErr)
 	}
 	if !own {
@@ -118,7 +119,7 @@ func (b *build) prepareStaging(ctx context.Context) error {
 }
 
 func (b *build) useBuiltKops(ctx context.Context) error {
-	url, err := KopsBaseURL(b.root)
+	url, err := kopsBaseURL(b.root)
 	if err != nil {
 		return err
 	}
@@ -142,7 +143,7 @@ func (b *build) checkStaged(ctx context.Context, built release.Release) error {
 	if _, inProw := prow.ReadLimits(b.p.Environ); inProw {
 		return nil
 	}
-	sums, err := KopsChecksums(b.root, built.Version)
+	sums, err := kopsChecksums(b.root, built.Version)
 	if err != nil {
 		return err
 	}
@@ -160,7 +161,7 @@ func (b *build) checkStaged(ctx context.Context, built release.Release) error {
 }
 
 func (b *build) stageKubernetes(ctx context.Context) error {
-	url, err := StageKubernetes(ctx, b.root, b.platform(), b.stage)
+	url, err := stageKubernetes(ctx, b.root, b.platform(), b.stage)
 	if err != nil {
 		return err
 	}
@@ -168,7 +169,7 @@ func (b *build) stageKubernetes(ctx context.Context) error {
 		klog.Infof("the cluster gets the Kubernetes that was built, and not %s", b.p.KubernetesVersion)
 	}
 	b.s.Resolved.KubernetesSpec = release.Current(url)
-	missing, err := CopyTestBinaries(b.root, b.p.RunDir)
+	missing, err := copyTestBinaries(b.root, b.p.RunDir)
 	if len(missing) > 0 {
 		klog.Warningf("the build has no %s for this machine, which --use-built-binaries would need", strings.Join(missing, ", "))
 	}

@@ -20,13 +20,13 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
-// KopsMake is the command that builds kops and uploads it to stage, a gs:// URL.
-func KopsMake(root, stage string) proc.Command {
+// kopsMake is the command that builds kops and uploads it to stage, a gs:// URL.
+func kopsMake(root, stage string) proc.Command {
 	return proc.Command{Path: "make", Args: []string{"gcs-publish-ci"}, Dir: root, Env: []string{"GCS_LOCATION=" + strings.TrimRight(stage, "/") + "/"}}
 }
 
-// KubernetesMake is the command that builds Kubernetes' release for a platform, such as linux/amd64.
-func KubernetesMake(root, platform string) proc.Command {
+// kubernetesMake is the command that builds Kubernetes' release for a platform, such as linux/amd64.
+func kubernetesMake(root, platform string) proc.Command {
 	return proc.Command{Path: "make", Args: []string{"quick-release", "KUBE_BUILD_PLATFORMS=" + platform}, Dir: root}
 }
 
@@ -48,8 +48,8 @@ func readLine(path string) (string, error) {
 	return line, nil
 }
 
-// KopsBaseURL returns where a build was staged, and writes that where kops' scenario scripts look for it.
-func KopsBaseURL(root string) (string, error) {
+// kopsBaseURL returns where a build was staged, and writes that where kops' scenario scripts look for it.
+func kopsBaseURL(root string) (string, error) {
 	url, err := readLine(filepath.Join(root, ".build", "upload", "latest-ci.txt"))
 	if err != nil {
 		return "", err
@@ -61,8 +61,8 @@ func KopsBaseURL(root string) (string, error) {
 	return url, safefile.Write(filepath.Join(root, ".kubetest2", "kops-base-url"), []byte(url), 0o644)
 }
 
-// KopsChecksums returns the SHA-256 of each Linux program of a build, by its path below the base URL.
-func KopsChecksums(root, version string) (map[string]string, error) {
+// kopsChecksums returns the SHA-256 of each Linux program of a build, by its path below the base URL.
+func kopsChecksums(root, version string) (map[string]string, error) {
 	dir := filepath.Join(root, ".build", "upload", "kops", version)
 	files, _ := fs.Glob(os.DirFS(dir), "linux/*/*.sha256") // The pattern is valid.
 	sums := map[string]string{}
@@ -76,9 +76,9 @@ func KopsChecksums(root, version string) (map[string]string, error) {
 	return sums, nil
 }
 
-// StageKubernetes uploads a build in the layout of Kubernetes' releases, which
+// stageKubernetes uploads a build in the layout of Kubernetes' releases, which
 // has no make target for that, and returns the gs:// URL of the build.
-func StageKubernetes(ctx context.Context, root, platform, stage string) (string, error) {
+func stageKubernetes(ctx context.Context, root, platform, stage string) (string, error) {
 	output := os.DirFS(filepath.Join(root, "_output"))
 	server := "release-stage/server/" + strings.ReplaceAll(platform, "/", "-") + "/kubernetes"
 	version, err := readLine(filepath.Join(root, "_output", server, "version"))
@@ -122,8 +122,8 @@ func upload(ctx context.Context, client *gce.Storage, source, url string) error 
 	return client.Upload(ctx, url+".sha256", strings.NewReader(fmt.Sprintf("%x\n", hash.Sum(nil))))
 }
 
-// CopyTestBinaries puts this machine's kubectl, e2e.test and ginkgo of a build in dir. It returns those that the build lacks.
-func CopyTestBinaries(root, dir string) (missing []string, err error) {
+// copyTestBinaries puts this machine's kubectl, e2e.test and ginkgo of a build in dir. It returns those that the build lacks.
+func copyTestBinaries(root, dir string) (missing []string, err error) {
 	for _, name := range []string{"kubectl", "e2e.test", "ginkgo"} {
 		err := safefile.Link(filepath.Join(root, "_output", "dockerized", "bin", runtime.GOOS, runtime.GOARCH, name), filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) {

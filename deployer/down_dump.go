@@ -13,8 +13,8 @@ import (
 // A DumpLimit returns a context that ends when the dump must stop so that the deletion can start.
 type DumpLimit func() (context.Context, context.CancelFunc)
 
-// NoDumpLimit leaves the dump only --dump-timeout.
-func NoDumpLimit() (context.Context, context.CancelFunc) {
+// noDumpLimit leaves the dump only --dump-timeout.
+func noDumpLimit() (context.Context, context.CancelFunc) {
 	return context.WithCancel(context.Background())
 }
 

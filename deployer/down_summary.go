@@ -133,7 +133,8 @@ func (dn *down) logNotFound(s *run.State, records []record.Record, names, inAcco
 			unsearched = append(unsearched, gap.Region)
 		}
 	}
-	if slices.Sort(unsearched); len(unsearched) > 0 {
+	slices.Sort(unsearched)
+	if len(unsearched) > 0 {
 		klog.Infof("the credentials may not search %s", firstFew(slices.Compact(unsearched)))
 	}
 	for _, rec := range records {

@@ -28,7 +28,7 @@ import (
 const fakeKops = `#!/bin/sh
 case $1 in
 version) echo "Client version: 1.36.2" ;;
-delete) echo "$@" >"$0.deleted"; eval "$DELETE_SCRIPT"; exit "$DELETE_STATUS" ;;
+delete) echo "$@" >"$0.deleted"; eval "$DELETE_SCRIPT"; [ "$DELETE_STATUS" = 0 ] && touch "$UNREGISTERED"; exit "$DELETE_STATUS" ;;
 *) echo 'Error: cluster not found "c.k8s.local"' >&2; exit 1 ;;
 esac
 `
@@ -46,7 +46,7 @@ func (c fakeCloud) Capabilities(cloud.Cluster) cloud.Capabilities {
 }
 func (fakeCloud) StoreIsGone(context.Context, string) (bool, error) { return false, nil }
 
-// withStore puts the account's specs in a store that the sweeper can read.
+// withStore puts the account's specs in a store that the sweeper can read, and from which fakeKops deletes.
 type withStore struct{ sweep.Provider }
 
 func (a withStore) Kinds(ctx context.Context) ([]sweep.Kind, error) {
@@ -57,6 +57,9 @@ func (a withStore) Kinds(ctx context.Context) ([]sweep.Kind, error) {
 		}
 		kinds[i].List = func(ctx context.Context, scope *sweep.Scope) ([]sweep.Resource, error) {
 			specs, err := kind.List(ctx, scope)
+			if len(specs) > 0 && os.Remove(os.Getenv("UNREGISTERED")) == nil {
+				return nil, specs[0].Delete(ctx)
+			}
 			for i := range specs {
 				specs[i].Store = "s3://state"
 			}
@@ -83,6 +86,7 @@ type machine struct {
 func newMachine(t *testing.T) machine {
 	t.Setenv("DELETE_STATUS", "0")
 	home := t.TempDir()
+	t.Setenv("UNREGISTERED", filepath.Join(home, "unregistered"))
 	return machine{home, record.Open([]string{"XDG_STATE_HOME=" + home})}
 }
 
@@ -118,7 +122,7 @@ func (m machine) down(t *testing.T, account *sweeptest.Account, trace *step.Trac
 		t.Fatal("the call has neither a name nor a record")
 	}
 	s.Plan.Cloud = fakeCloud{s.Plan.Cloud, account}
-	err = Down(NoDumpLimit).Run(step.WithTrace(t.Context(), trace), s)
+	err = Down(noDumpLimit).Run(step.WithTrace(t.Context(), trace), s)
 	_, statErr := os.Stat(kops + ".deleted")
 	return statErr == nil, err
 }

@@ -71,7 +71,8 @@ func readCluster(ctx context.Context, s *run.State) (ready.Cluster, error) {
 	if err != nil {
 		return cluster, err
 	}
-	if cluster.REST, err = kube.Config(p.Kubeconfig, p.Name); err != nil {
+	cluster.REST, err = kube.Config(p.Kubeconfig, p.Name)
+	if err != nil {
 		return cluster, err
 	}
 	can := p.Cloud.Capabilities(cloud.Cluster{Name: p.Name, Project: cluster.Spec.Spec.Project, Region: cluster.Spec.Region()})

@@ -159,7 +159,7 @@ func (d *deployer) DumpClusterLogs() error { return d.call(DumpClusterLogs.Run) 
 // Down first cancels every running call except another Down: on a signal, kubetest2 calls it while Up is running.
 func (d *deployer) Down() error {
 	d.calls.stop(errors.New("stopped by Down"))
-	return d.calls.runToEnd(func() error { return d.with(context.Background(), Down(NoDumpLimit).Run) })
+	return d.calls.runToEnd(func() error { return d.with(context.Background(), Down(noDumpLimit).Run) })
 }
 
 // PostTest publishes the version marker if the tests passed, and the tester's reports agree. It fails if the lease was lost during the tests,

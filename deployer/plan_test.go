@@ -66,7 +66,7 @@ func TestGoldenPlans(t *testing.T) {
 			continue
 		}
 		var got strings.Builder
-		Describe(&got, s, []Verb{Build, Up, Upgrade, Down(NoDumpLimit)})
+		Describe(&got, s, []Verb{Build, Up, Upgrade, Down(noDumpLimit)})
 		path := filepath.Join("testdata", name+".plan")
 		if *update {
 			_ = os.WriteFile(path, []byte(got.String()), 0o644)

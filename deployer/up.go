@@ -95,8 +95,8 @@ func (u *up) checkSteps() []step.Step {
 		{Name: "resolve Kubernetes", Do: u.resolveKubernetes, Omit: s.Resolved.KubernetesSpec == ""},
 		{Name: "check versions", Do: u.checkVersions, After: []string{"get kops", "resolve Kubernetes"}},
 		{Name: "check node binaries", Do: u.checkNodeBinaries, After: []string{"resolve kops", "resolve Kubernetes"}},
-	}, ResolveSteps(s, "check versions", "check node binaries"), []step.Step{
-		{Name: "check test package", Do: u.findTests, After: []string{"resolve Kubernetes", ResolveKubernetesStep}, Omit: !p.DownloadsTests},
+	}, resolveSteps(s, "check versions", "check node binaries"), []step.Step{
+		{Name: "check test package", Do: u.findTests, After: []string{"resolve Kubernetes", resolveKubernetesStep}, Omit: !p.DownloadsTests},
 		{Name: "find own address", Do: u.findAddress, Omit: p.GivenAdminAccess != ""},
 		{Name: "get Terraform", Do: u.getTerraform, Omit: !p.UsesTerraform},
 		{Name: "check marker destination", Do: u.checkMarkerDestination, Omit: p.PublishVersionMarker == ""},

@@ -84,7 +84,8 @@ func (u *up) writeRecord(ctx context.Context) error {
 		s.Restamp(info)
 	}
 	// The cluster has no DNS records yet. checkBeforeLaunch, which needs a sweeper, finds out whether it will.
-	noDNS, leased := s.Capabilities().Sweeper != nil, s.Lease.Renews(s.Project())
+	noDNS := s.Capabilities().Sweeper != nil
+	leased := s.Lease.Renews(s.Project())
 	s.Update(func(rec *record.Record) { rec.NoDNS, rec.Leased = noDNS, leased })
 	rec := s.Record()
 	klog.Infof("cluster %s, zones %s, state in %s, run %s", rec.Cluster, strings.Join(rec.Zones, ","), rec.StateStore, rec.RunInfo.Run)

@@ -17,7 +17,8 @@ import (
 // The template's own labels win, except for those that say which run this is.
 func labelManifest(manifest []byte, cluster string, labels map[string]string) ([]byte, error) {
 	var out bytes.Buffer
-	decoder, encoder := yaml.NewDecoder(bytes.NewReader(manifest)), yaml.NewEncoder(&out)
+	decoder := yaml.NewDecoder(bytes.NewReader(manifest))
+	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	labelled := false
 	for {

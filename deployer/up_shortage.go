@@ -70,7 +70,8 @@ func (w *shortageWatch) observe(ctx context.Context, shortages []ready.Shortage)
 	why := w.obstacle(ctx, worst.Lacks)
 	if why == "" {
 		var zones []string
-		if zones, why = w.pickZones(ctx, worst.Lacks); why == "" {
+		zones, why = w.pickZones(ctx, worst.Lacks)
+		if why == "" {
 			return &move{reason: worst.Text, zones: zones}
 		}
 	}
@@ -99,7 +100,8 @@ func (w *shortageWatch) observeFailure(ctx context.Context, failed error) *move 
 	}
 	var specErr, groupsErr error
 	s.Spec, specErr = s.Kops.Client().ReadCluster(ctx)
-	if s.Groups, groupsErr = s.Kops.Client().ReadGroups(ctx); specErr != nil || groupsErr != nil {
+	s.Groups, groupsErr = s.Kops.Client().ReadGroups(ctx)
+	if specErr != nil || groupsErr != nil {
 		w.latest, w.refusal = shortages, "kops did not return the cluster's spec"
 		return nil
 	}

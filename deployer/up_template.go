@@ -32,7 +32,9 @@ type templateRun struct {
 func (u *up) template() templateRun {
 	s, client := u.s, u.s.Kops.Client()
 	t := templateRun{values: s.OrPlaceholder(s.File("values.yaml"), "<values>"), manifest: s.OrPlaceholder(s.File("manifest.yaml"), "<manifest>")}
-	t.render, t.create, t.preview = client.Render(u.p.TemplatePath, t.values, t.manifest), client.CreateFrom(t.manifest), client.Preview()
+	t.render = client.Render(u.p.TemplatePath, t.values, t.manifest)
+	t.create = client.CreateFrom(t.manifest)
+	t.preview = client.Preview()
 	return t
 }
 

@@ -31,7 +31,8 @@ func (u *up) checkVersions(context.Context) error {
 // checkNodeBinaries checks that the machines will find what they download, and chooses the URLs that kops gives them.
 func (u *up) checkNodeBinaries(ctx context.Context) (err error) {
 	s, rec := u.s, u.s.Record()
-	if s.Resolved.Kubernetes, err = kubernetesForNodes(ctx, s, s.Resolved.KubernetesSpec, rec.Kubernetes, u.p.Arch); err != nil {
+	s.Resolved.Kubernetes, err = kubernetesForNodes(ctx, s, s.Resolved.KubernetesSpec, rec.Kubernetes, u.p.Arch)
+	if err != nil {
 		return err
 	}
 	url, err := kopsForNodes(ctx, s, rec.Kops, u.p.Arch)

@@ -73,10 +73,12 @@ func (u *upgrade) runSteps(ctx context.Context) (err error) {
 	timedOut := failure.Cause{Rule: failure.UpgradeTimeout, Key: limit.String()}.Errorf("reached the --upgrade-timeout of %s", limit)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, timedOut)
 	defer cancel()
-	if u.config, err = kube.Config(u.s.Kubeconfig, u.p.Name); err != nil {
+	u.config, err = kube.Config(u.s.Kubeconfig, u.p.Name)
+	if err != nil {
 		return err
 	}
-	if u.client, err = kube.Reconnecting(u.config); err != nil {
+	u.client, err = kube.Reconnecting(u.config)
+	if err != nil {
 		return err
 	}
 	if err := step.Run(ctx, u.checkSteps()...); err != nil {

@@ -60,12 +60,14 @@ func (u *upgrade) checkVersions(ctx context.Context) error {
 		limit = u.p.UpgradeTimeout
 	}
 	var annotated []string
-	if err := poll.For(ctx, limit, 2*time.Second, func(ctx context.Context) (err error) {
-		if annotated, err = roll.CheckVersions(ctx, u.client, version, u.outdated); err != nil {
+	err := poll.For(ctx, limit, 2*time.Second, func(ctx context.Context) (err error) {
+		annotated, err = roll.CheckVersions(ctx, u.client, version, u.outdated)
+		if err != nil {
 			step.Progress(ctx, err.Error())
 		}
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	klog.Infof("the API server and every kubelet report %s", version)

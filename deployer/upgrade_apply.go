@@ -64,7 +64,8 @@ func (u *upgrade) roll(ctx context.Context) error {
 	}
 	var err error
 	for _, args := range u.rollArgs() {
-		if err = u.s.Kops.RunUntil(ctx, args, checkDrain); err != nil {
+		err = u.s.Kops.RunUntil(ctx, args, checkDrain)
+		if err != nil {
 			break
 		}
 	}

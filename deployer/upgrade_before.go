@@ -50,15 +50,17 @@ func (u *upgrade) readCluster(ctx context.Context) error {
 	var spec kops.Cluster
 	var groups []kops.Group
 	client, store := s.Kops.Client(), s.Record().StateStore
-	if err := poll.For(ctx, time.Minute, 2*time.Second, func(ctx context.Context) (err error) {
-		if spec, err = client.ReadCluster(ctx); s.Kops.IsAbsent(ctx, store, err) {
+	err := poll.For(ctx, time.Minute, 2*time.Second, func(ctx context.Context) (err error) {
+		spec, err = client.ReadCluster(ctx)
+		if s.Kops.IsAbsent(ctx, store, err) {
 			return poll.Permanent(target.NotSelected(u.p.Name, fmt.Errorf("it is not in %s; check --cluster-name, and set KOPS_STATE_STORE if this machine has no record of it", store)))
 		}
 		if err == nil {
 			groups, err = client.ReadGroups(ctx)
 		}
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	if s.Record().RunInfo.Run == "" && u.p.Upgrade.ChangesKops {

@@ -24,7 +24,8 @@ const mostOutages = 100
 // earlierOutages returns the history that this call continues: that of an upgrade which it resumes or repeats.
 // Call it before the run switches to the new versions.
 func (v *versions) earlierOutages() roll.OutageHistory {
-	rec, changesKubernetes := v.s.Record(), v.kubernetes().Version != v.present().Version
+	rec := v.s.Record()
+	changesKubernetes := v.kubernetes().Version != v.present().Version
 	repeats := rec.Upgrade.Begun() && !changesKubernetes && !v.changesNodeup()
 	switch {
 	case !rec.HasCluster():

@@ -18,12 +18,12 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
-// ResolveKubernetesStep is the step of ResolveSteps that sets the Kubernetes of the run's Target.
-const ResolveKubernetesStep = "resolve new Kubernetes"
+// resolveKubernetesStep is the step of ResolveSteps that sets the Kubernetes of the run's Target.
+const resolveKubernetesStep = "resolve new Kubernetes"
 
-// ResolveSteps fill in the run's Target, so that Up can refuse a bad one before it creates anything. after names
+// resolveSteps fill in the run's Target, so that Up can refuse a bad one before it creates anything. after names
 // the steps that resolve the old versions.
-func ResolveSteps(s *run.State, after ...string) []step.Step {
+func resolveSteps(s *run.State, after ...string) []step.Step {
 	return newVersions(s).resolveSteps(after...)
 }
 
@@ -46,8 +46,8 @@ func (v *versions) resolveSteps(after ...string) []step.Step {
 		{Name: "get new kops", Do: v.getKops, After: []string{"resolve new kops"}, Omit: !u.ChangesKops},
 		{Name: "check new nodeup", Do: v.checkNodeup, After: []string{"get new kops"}, Omit: !u.ChangesKops},
 		{Name: "check rolling-update flags", Do: v.checkRollingUpdateFlags, After: []string{"get new kops"}, Omit: !u.Wanted || len(u.RollingUpdateFlags) == 0},
-		{Name: ResolveKubernetesStep, Do: v.resolveKubernetes, After: after, Omit: v.p.UpgradeKubernetesVersion == ""},
-		{Name: "compare versions", Do: v.compare, After: []string{"get new kops", ResolveKubernetesStep}, Omit: !u.Wanted},
+		{Name: resolveKubernetesStep, Do: v.resolveKubernetes, After: after, Omit: v.p.UpgradeKubernetesVersion == ""},
+		{Name: "compare versions", Do: v.compare, After: []string{"get new kops", resolveKubernetesStep}, Omit: !u.Wanted},
 	}
 }
 
@@ -82,7 +82,8 @@ func (v *versions) getKops(ctx context.Context) (err error) {
 		target.Kops, err = run.InstallToolset(ctx, "upgrade-kops", s.Releases, build, filepath.Join(v.p.RunDir, "kops-"+build.Version), env)
 		return err
 	}
-	if _, err = os.Stat(path); err == nil {
+	_, err = os.Stat(path)
+	if err == nil {
 		target.Kops, err = run.OpenToolset(ctx, path, env)
 	}
 	if err != nil {
@@ -104,7 +105,8 @@ func (v *versions) checkRollingUpdateFlags(ctx context.Context) error {
 
 func (v *versions) checkNodeup(ctx context.Context) (err error) {
 	target := &v.s.Target
-	if target.NodeupURL, err = kopsForNodes(ctx, v.s, target.Kops.Build, v.arch); err != nil {
+	target.NodeupURL, err = kopsForNodes(ctx, v.s, target.Kops.Build, v.arch)
+	if err != nil {
 		return err
 	}
 	// A script that has sourced --env-file passes on the old kops' URL.
@@ -142,7 +144,8 @@ func (v *versions) changesNodeup() bool {
 
 func (v *versions) resolveKubernetes(ctx context.Context) (err error) {
 	s, spec := v.s, v.p.UpgradeKubernetesVersion
-	if s.Target.Kubernetes, err = s.Releases.Kubernetes(ctx, v.request(spec, v.pinned().Kubernetes)); err != nil {
+	s.Target.Kubernetes, err = s.Releases.Kubernetes(ctx, v.request(spec, v.pinned().Kubernetes))
+	if err != nil {
 		return err
 	}
 	release.Announce(ctx, "upgrade-kubernetes", s.Target.Kubernetes)
@@ -180,7 +183,9 @@ func newKopsVersion(s *run.State) kops.Version {
 
 // compare refuses versions that kops would refuse, and warns of an upgrade that is unusual or changes nothing.
 func (v *versions) compare(ctx context.Context) error {
-	target, from, newKops := v.s.Target, v.start(), newKopsVersion(v.s)
+	target := v.s.Target
+	from := v.start()
+	newKops := newKopsVersion(v.s)
 	if err := v.p.CheckUpgradeAge(newKops, v.present().Version, target.Kubernetes.Version); err != nil {
 		return err
 	}

@@ -67,7 +67,8 @@ func (s *suite) filters() testresults.Filters {
 
 // provider is e2e.test's name for the cloud.
 func (s *suite) provider() string {
-	tests, traits := cmp.Or(s.binaries.Release.Version, s.cluster.kubernetes), s.cluster.traits()
+	tests := cmp.Or(s.binaries.Release.Version, s.cluster.kubernetes)
+	traits := s.cluster.traits()
 	if traits.Provider == "" || traits.ProviderSince > 0 && before(tests, traits.ProviderSince) {
 		return "skeleton"
 	}
@@ -77,7 +78,8 @@ func (s *suite) provider() string {
 // e2eArgs derives e2e.test's flags from the cluster, less those that the user gives.
 func (s *suite) e2eArgs(storageDriver string) []string {
 	own, _ := shell.Split(s.options.TestArgs) // The options have been checked.
-	if own = withoutZeroNodes(own); s.rerun != nil {
+	own = withoutZeroNodes(own)
+	if s.rerun != nil {
 		own = withoutFlag(own, "ginkgo.focus")
 	}
 	var args []string

@@ -38,7 +38,8 @@ func localBinaries(env environ.Env, missing string) (release.Tests, error) {
 		name string
 		file *release.File
 	}{{"ginkgo", &tests.Ginkgo}, {"e2e.test", &tests.E2E}, {"kubectl", &tests.Kubectl}} {
-		if binary.file.Path = env.LookPath(binary.name); binary.file.Path == "" {
+		binary.file.Path = env.LookPath(binary.name)
+		if binary.file.Path == "" {
 			return tests, fmt.Errorf(missing, binary.name)
 		}
 	}
@@ -51,7 +52,8 @@ func (s *suite) download(ctx context.Context, cluster *target.Cluster, env envir
 		return release.Tests{}, err
 	}
 	request := s.options.Request()
-	request.Pinned, request.Cluster = []release.Release{cluster.Record.Tests, cluster.Record.Kubernetes}, cluster.Version
+	request.Pinned = []release.Release{cluster.Record.Tests, cluster.Record.Kubernetes}
+	request.Cluster = cluster.Version
 	tests, err := client.FetchTests(ctx, request, s.runDir)
 	if err != nil {
 		return tests, err

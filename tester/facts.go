@@ -83,7 +83,8 @@ func readSpecs(ctx context.Context, cluster *target.Cluster) (spec kops.Cluster,
 	var both errgroup.Group
 	both.Go(func() (err error) {
 		// Only the full spec has the default version of Cilium, and only a cluster that has been updated has one.
-		if spec, err = client.ReadFullCluster(ctx); err != nil {
+		spec, err = client.ReadFullCluster(ctx)
+		if err != nil {
 			spec, err = client.ReadCluster(ctx)
 		}
 		return err
@@ -95,7 +96,10 @@ func readSpecs(ctx context.Context, cluster *target.Cluster) (spec kops.Cluster,
 
 func (f *facts) addSpecs(cluster kops.Cluster, groups []kops.Group) {
 	spec := cluster.Spec
-	f.cloud, f.project, f.region, f.kubernetes = spec.CloudProvider, spec.Project, cluster.Region(), path.Base(spec.KubernetesVersion)
+	f.cloud = spec.CloudProvider
+	f.project = spec.Project
+	f.region = cluster.Region()
+	f.kubernetes = path.Base(spec.KubernetesVersion)
 	for name, settings := range spec.Networking {
 		f.networking, f.networkingVersion = strings.ToLower(name), settings.Version
 	}
@@ -125,7 +129,8 @@ func (f *facts) addNodes(workers []corev1.Node) {
 	f.workers = cmp.Or(f.workers, len(workers))
 	for _, node := range workers {
 		provider, _, _ := strings.Cut(node.Spec.ProviderID, "://")
-		f.cloud, f.region = cmp.Or(f.cloud, provider), cmp.Or(f.region, node.Labels[corev1.LabelTopologyRegion])
+		f.cloud = cmp.Or(f.cloud, provider)
+		f.region = cmp.Or(f.region, node.Labels[corev1.LabelTopologyRegion])
 		f.workerArch = cmp.Or(node.Labels[corev1.LabelArchStable], f.workerArch)
 		if f.networking == "" {
 			f.addZones(node.Labels[corev1.LabelTopologyZone])

@@ -42,7 +42,8 @@ func (s *suite) runGinkgo(ctx context.Context, storageDriver string, env environ
 	ginkgo := proc.Command{Path: s.binaries.Ginkgo.Path, Args: s.ginkgoArgs(storageDriver), Env: environ.Env(s.options.Env), StopWait: ginkgoStopWait}
 	var refusal refusedArgument
 	stdout, stderr := step.Output(ctx)
-	ginkgo.Stdout, ginkgo.Stderr = io.MultiWriter(&refusal, stdout), io.MultiWriter(&refusal, stderr)
+	ginkgo.Stdout = io.MultiWriter(&refusal, stdout)
+	ginkgo.Stderr = io.MultiWriter(&refusal, stderr)
 	klog.Info("$ ", ginkgo)
 	runErr := ginkgo.RunContained(ctx)
 

@@ -47,7 +47,8 @@ func writeStorageDriver(f facts, dir string) (string, error) {
 	var definition driverDefinition
 	info := &definition.DriverInfo
 	info.Name, info.SupportedSizeRange.Min, info.SupportedSizeRange.Max = driver.Name, "1Gi", driver.MaxSize
-	info.SupportedFsType, info.SupportedMountOption = setOf(driver.FileSystems), setOf(driver.MountOptions)
+	info.SupportedFsType = setOf(driver.FileSystems)
+	info.SupportedMountOption = setOf(driver.MountOptions)
 	info.Capabilities, definition.Timeouts = map[string]bool{}, driver.Timeouts
 	for _, capability := range append(driver.Capabilities, commonCapabilities...) {
 		info.Capabilities[capability] = true
@@ -55,7 +56,8 @@ func writeStorageDriver(f facts, dir string) (string, error) {
 	if driver.TopologyKey != "" {
 		info.TopologyKeys = []string{driver.TopologyKey}
 	}
-	if definition.StorageClass.FromExistingClassName = driver.ExistingClass; driver.ExistingClass == "" {
+	definition.StorageClass.FromExistingClassName = driver.ExistingClass
+	if driver.ExistingClass == "" {
 		definition.StorageClass.FromFile = filepath.Join(dir, "storage-class.json")
 		err := safefile.WriteJSON(definition.StorageClass.FromFile, storagev1.StorageClass{
 			TypeMeta:    metav1.TypeMeta{APIVersion: "storage.k8s.io/v1", Kind: "StorageClass"},

@@ -81,7 +81,7 @@ func (d *Dir) BeginMasking(env environ.Env, runDir string) {
 	}
 	spared := append(env.Kubeconfigs(), traces, filepath.Join(d.Path, testresults.OtherClusters), env.StateDir(), env.CacheDir())
 	if d.HasReport {
-		for _, name := range ReportFiles {
+		for _, name := range reportFiles {
 			spared = append(spared, filepath.Join(d.Path, name))
 		}
 	}

@@ -104,7 +104,8 @@ func (l Lease) post(ctx context.Context, action string, query url.Values) (statu
 		return 0, nil, err
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, 1<<20)); err == nil && response.StatusCode != http.StatusOK {
+	body, err = io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	if err == nil && response.StatusCode != http.StatusOK {
 		err = fmt.Errorf("%s: %.200s", response.Status, strings.TrimSpace(string(body)))
 	}
 	return response.StatusCode, body, err

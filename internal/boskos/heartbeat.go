@@ -76,7 +76,8 @@ func (h *Heartbeat) Confirm(ctx context.Context) error {
 	err := h.Err()
 	if !errors.Is(err, ErrLost) {
 		asked := time.Now().UTC()
-		if err = h.renew(ctx); err != nil && !errors.Is(err, ErrLost) && ctx.Err() != nil {
+		err = h.renew(ctx)
+		if err != nil && !errors.Is(err, ErrLost) && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		err = h.update(asked, err)
@@ -105,7 +106,8 @@ func (h *Heartbeat) update(asked time.Time, err error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	wasFailing := h.failing
-	switch h.failing = err != nil; {
+	h.failing = err != nil
+	switch {
 	case errors.Is(h.err, ErrLost):
 	case err == nil:
 		h.lease.Renewed, h.err = asked, nil

@@ -37,7 +37,8 @@ func readAddons(dir fs.FS) (addons, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return addons{}, fmt.Errorf("there is no %s", clusterInfo)
 	}
-	a, namespaces := addons{lists: map[string]fact[map[string]string]{}}, []string{systemNamespace}
+	a := addons{lists: map[string]fact[map[string]string]{}}
+	namespaces := []string{systemNamespace}
 	if err != nil {
 		a.incomplete = fmt.Errorf("only %s was read: %w", systemNamespace, err)
 	}
@@ -95,7 +96,8 @@ func readImages(dir fs.FS, namespace, resource string) (map[string]string, error
 		if err == nil {
 			return list.images(namespace), nil
 		}
-		if first = cmp.Or(first, err); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		first = cmp.Or(first, err)
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}
 	}

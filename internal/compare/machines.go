@@ -59,10 +59,12 @@ func (f *facts) zones() fact[[]string] {
 			zones = append(zones, zone.scalar)
 		}
 	}
-	if zones = sortedSet(zones); len(zones) == 0 || len(zones) == 1 && zones[0] == "" {
+	zones = sortedSet(zones)
+	if len(zones) == 0 || len(zones) == 1 && zones[0] == "" {
 		zones = sortedSet(strings.Split(f.metadata.value["zones"], ","))
 	}
-	if zones = slices.DeleteFunc(zones, func(zone string) bool { return zone == "" }); len(zones) == 0 {
+	zones = slices.DeleteFunc(zones, func(zone string) bool { return zone == "" })
+	if len(zones) == 0 {
 		return fact[[]string]{err: cmp.Or(f.cluster.err, f.groups.err, errors.New("no file names the zones"))}
 	}
 	return fact[[]string]{value: zones}

@@ -151,7 +151,8 @@ func (f *facts) normalGroups() fact[*node] {
 // Machines has that change.
 func groupChanges(green, red *node) []Change {
 	for _, field := range []string{imageField, machineTypeField} {
-		g, r := valuesByRole(green, field), valuesByRole(red, field)
+		g := valuesByRole(green, field)
+		r := valuesByRole(red, field)
 		for name, before := range green.fields {
 			after, role := red.fields[name], roleOf(before)
 			if after != nil && roleOf(after) == role && len(g[role]) == 1 && len(r[role]) == 1 {

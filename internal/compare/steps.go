@@ -106,14 +106,16 @@ func slowerSteps(green, red trace) (slower []SlowerStep, gaps []string) {
 		if !inRed || before.failed {
 			continue
 		}
-		if shared++; after.seconds >= before.seconds*SlowerFactor && after.seconds >= before.seconds+SlowerSeconds {
+		shared++
+		if after.seconds >= before.seconds*SlowerFactor && after.seconds >= before.seconds+SlowerSeconds {
 			slower = append(slower, SlowerStep{name, before.seconds, after.seconds, after.failed})
 		}
 	}
 	slices.SortStableFunc(slower, func(a, b SlowerStep) int {
 		return cmp.Compare(b.RedSeconds-b.GreenSeconds, a.RedSeconds-a.GreenSeconds)
 	})
-	switch gaps = reasons(green.incomplete, red.incomplete); {
+	gaps = reasons(green.incomplete, red.incomplete)
+	switch {
 	case shared == 0:
 		gaps = append(gaps, "no step that passed in GREEN ended in RED")
 	case green.verbsOnly != red.verbsOnly && len(gaps) == 0:

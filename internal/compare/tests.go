@@ -57,7 +57,8 @@ func findReports(dir fs.FS) (reports []string, err error) {
 	for level, listed := []string{"."}, 0; len(level) > 0 && len(reports) == 0; {
 		var next []string
 		for _, folder := range level {
-			if listed++; listed > maxFolders {
+			listed++
+			if listed > maxFolders {
 				return reports, errors.Join(err, fmt.Errorf("only %d folders were searched for JUnit files", maxFolders))
 			}
 			entries, listErr := fs.ReadDir(dir, folder)
@@ -79,7 +80,8 @@ func findReports(dir fs.FS) (reports []string, err error) {
 // readResults reads the reports that it finds, and those that the run's trace names.
 func readResults(ctx context.Context, dir fs.FS, named []string, redactor *redact.Redactor) (results, error) {
 	reports, err := findReports(dir)
-	if reports = append(reports, named...); len(reports) == 0 && errors.Is(err, fs.ErrPermission) {
+	reports = append(reports, named...)
+	if len(reports) == 0 && errors.Is(err, fs.ErrPermission) {
 		reports = []string{"junit_01.xml"} // The name that e2e.test uses.
 	}
 	r := results{tests: map[string]result{}, incomplete: err}

@@ -74,14 +74,16 @@ func (n *node) at(path ...string) *node {
 }
 
 func (n *node) text(path ...string) string {
-	if n = n.at(path...); n == nil {
+	n = n.at(path...)
+	if n == nil {
 		return ""
 	}
 	return n.scalar
 }
 
 func (n *node) list(path ...string) []*node {
-	if n = n.at(path...); n == nil {
+	n = n.at(path...)
+	if n == nil {
 		return nil
 	}
 	return n.items

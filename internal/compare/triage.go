@@ -44,7 +44,8 @@ type Unreadable struct {
 
 // SortByCause groups the outcomes.
 func SortByCause(outcomes []Outcome) Triage {
-	report, indexes := Triage{Groups: []Group{}, NoFinding: []string{}, Unread: []Unreadable{}}, map[string]int{}
+	report := Triage{Groups: []Group{}, NoFinding: []string{}, Unread: []Unreadable{}}
+	indexes := map[string]int{}
 	for _, o := range outcomes {
 		switch {
 		case o.Err != nil:
@@ -55,7 +56,8 @@ func SortByCause(outcomes []Outcome) Triage {
 			top := o.Diagnosis.Findings[0]
 			key := signature(top, o.Cluster)
 			if _, known := indexes[key]; !known {
-				indexes[key], report.Groups = len(report.Groups), append(report.Groups, Group{Cause: top})
+				indexes[key] = len(report.Groups)
+				report.Groups = append(report.Groups, Group{Cause: top})
 			}
 			group := &report.Groups[indexes[key]]
 			group.Runs = append(group.Runs, Member{o.Run, top.Summary})

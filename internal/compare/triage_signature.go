@@ -86,7 +86,8 @@ func stableWords(text string) (words []string) {
 	for _, w := range word.FindAllString(text, -1) {
 		w = strings.TrimRight(w, ".:")
 		isCount := count.MatchString(w) && !beforeCode.MatchString(previous) && !httpError.MatchString(w)
-		if previous = w; isCount || slices.Contains(grammar, w) {
+		previous = w
+		if isCount || slices.Contains(grammar, w) {
 			continue
 		}
 		// A name such as a permission keeps its ending.

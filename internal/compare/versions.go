@@ -65,9 +65,11 @@ func (f *facts) findVersions(job fs.FS) map[Part]fact[string] {
 		case version != "":
 		case program.part == kopsVersion:
 			logged, err := kopsInLog(job)
-			version, errs = cmp.Or(logged, f.addons.value.kopsVersion()), append(errs, err)
+			version = cmp.Or(logged, f.addons.value.kopsVersion())
+			errs = append(errs, err)
 		case program.part == kubernetesVersion:
-			version, errs = lastSegment(f.cluster.value.text("spec", "kubernetesVersion")), append(errs, f.cluster.err)
+			version = lastSegment(f.cluster.value.text("spec", "kubernetesVersion"))
+			errs = append(errs, f.cluster.err)
 		}
 		if version != "" {
 			versions[program.part] = fact[string]{value: version}

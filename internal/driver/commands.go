@@ -63,7 +63,8 @@ func (e *execution) userCommand(ctx context.Context, words []string, tap io.Writ
 	env := e.commandEnv()
 	expanded := make([]string, len(words))
 	for i, word := range protectScript(words, env) {
-		if expanded[i] = strings.ReplaceAll(word, `\$`, "$"); expanded[i] == word {
+		expanded[i] = strings.ReplaceAll(word, `\$`, "$")
+		if expanded[i] == word {
 			expanded[i] = os.Expand(word, func(name string) string { value, _ := env.Lookup(name); return value })
 		}
 	}

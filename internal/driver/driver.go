@@ -187,7 +187,8 @@ func (j *job) checkTester(ctx context.Context) error {
 	if j.Test == execTester || j.DryRun && slices.Contains(knownTesters, j.Test) {
 		return nil
 	}
-	if j.testerPath, err = shim.FindTester(j.Test); err != nil {
+	j.testerPath, err = shim.FindTester(j.Test)
+	if err != nil {
 		return missingTester(j.Test)
 	}
 	if j.Test == ownTester || j.DryRun {
@@ -206,7 +207,8 @@ func (j *job) testerHelp(ctx context.Context) ([]byte, error) {
 
 func (j *job) usage(ctx context.Context, w io.Writer) {
 	fmt.Fprintf(w, "Usage: %s %s [flags] [-- tester arguments]\n\nFlags:\n%s", shim.BinaryName, deployer.Name, j.flags.FlagUsages())
-	if j.testerPath, _ = shim.FindTester(j.Test); j.testerPath != "" {
+	j.testerPath, _ = shim.FindTester(j.Test)
+	if j.testerPath != "" {
 		help, _ := j.testerHelp(ctx) // On an error, the deployer's help is enough.
 		fmt.Fprintf(w, "\n%s", help)
 	}

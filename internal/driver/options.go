@@ -55,7 +55,8 @@ func newOptions(env environ.Env) (*options, *pflag.FlagSet, error) {
 		return nil, nil, err
 	}
 	dir := flags.Lookup("artifacts")
-	dir.Usage, dir.DefValue = "The directory for logs and reports. If not given, ARTIFACTS or ./_artifacts.", ""
+	dir.Usage = "The directory for logs and reports. If not given, ARTIFACTS or ./_artifacts."
+	dir.DefValue = ""
 	flags.Lookup("rundir").Usage = "The directory for each run's binaries. If not given, KUBETEST2_RUN_DIR or ./_rundir."
 	return o, flags, nil
 }

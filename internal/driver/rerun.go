@@ -38,7 +38,8 @@ func (j *job) rerunHint(tests testresults.Summary) string {
 	case j.Down && j.Up:
 		intro, done = "To run only these again, on a new cluster:", nil
 	case j.Down:
-		intro, done = "To run only these again, bring the cluster up, and then:", append(done, "--down")
+		intro = "To run only these again, bring the cluster up, and then:"
+		done = append(done, "--down")
 	}
 	words := []string{shim.BinaryName, deployer.Name}
 	for i := 0; i < len(j.args); i++ {

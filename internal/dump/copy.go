@@ -39,7 +39,11 @@ func (d *dumper) stage(ctx context.Context, out *sink, work func(fetching, copyi
 	go func() { stop(awaitCopyTime(fetching, scratch, room)) }()
 	copying, cancel := poll.Extend(ctx, copyTime)
 	defer cancel()
-	return work(fetching, copying, scratch)
+	err = work(fetching, copying, scratch)
+	if err != nil && copying.Err() != nil {
+		return errors.Join(errors.New("there was no time to copy the rest"), err)
+	}
+	return err
 }
 
 // awaitCopyTime blocks until ctx has only the time left that is needed to copy up to room bytes from root.
@@ -67,7 +71,8 @@ func treeSize(root string) int64 {
 func sizeToCopy(root string, names []string) (size int64) {
 	for _, name := range names {
 		if info, err := os.Stat(filepath.Join(root, name)); err == nil {
-			if size += info.Size(); info.Size() > maxFile {
+			size += info.Size()
+			if info.Size() > maxFile {
 				size += maxFile // Its end is read twice.
 			}
 		}
@@ -85,7 +90,8 @@ func copyTree(ctx context.Context, out *sink, root string) error {
 
 func copyFiles(ctx context.Context, out *sink, root string, names []string) error {
 	for _, name := range names {
-		err, source := context.Cause(ctx), filepath.Join(root, name)
+		err := context.Cause(ctx)
+		source := filepath.Join(root, name)
 		switch {
 		case err != nil:
 		case path.Base(name) == "secrets.yaml":
@@ -93,7 +99,8 @@ func copyFiles(ctx context.Context, out *sink, root string, names []string) erro
 		case path.Ext(name) == ".gz":
 			err = out.recompress(ctx, name, source)
 		default:
-			if err = out.copy(ctx, name, source); err == nil && out.cut {
+			err = out.copy(ctx, name, source)
+			if err == nil && out.cut {
 				err = context.Cause(ctx)
 			}
 		}

@@ -181,7 +181,8 @@ func (d *dumper) run(ctx context.Context, c collector, out *sink) Entry {
 		entry.Failures = append(entry.Failures, Failure{Machine: failure.Machine, Reason: out.redactor().String(failure.Reason)})
 	}
 	if err != nil {
-		if entry.Result, entry.Reason = "partial", out.redactor().String(err.Error()); len(out.files) == 0 {
+		entry.Result, entry.Reason = "partial", out.redactor().String(err.Error())
+		if len(out.files) == 0 {
 			entry.Result = "missed"
 		}
 	}

@@ -70,7 +70,8 @@ func (d *dumper) resources(ctx context.Context, out *sink) error {
 		return err
 	}
 	return d.toolbox(ctx, out, func(ctx context.Context, client kops.Client, private kops.DumpOptions) error {
-		if options.Dir = private.Dir; !d.dumpsObjectsApart() {
+		options.Dir = private.Dir
+		if !d.dumpsObjectsApart() {
 			client.Env = append(client.Env, "KOPS_TOOLBOX_DUMP_K8S_RESOURCES=1")
 		}
 		if !d.KopsNodeDump {

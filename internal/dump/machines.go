@@ -20,7 +20,7 @@ const (
 func (d *dumper) machineLogs(ctx context.Context, out *sink) error {
 	limit, err := strconv.Atoi(d.Nodes.MaxNodes)
 	if err != nil { // The flag was not given.
-		limit = DefaultMaxMachines
+		limit = defaultMaxMachines
 	}
 	return d.stage(ctx, out, func(fetching, copying context.Context, scratch string) error {
 		copier := newMachineCopier(out)

@@ -21,8 +21,8 @@ import (
 
 // The defaults of `kops toolbox dump`.
 const (
-	DefaultMaxMachines = 500
-	DefaultTimeout     = time.Minute
+	defaultMaxMachines = 500
+	defaultTimeout     = time.Minute
 )
 
 const (
@@ -93,7 +93,7 @@ type machineCollector struct {
 // collectMachines fetches logs under the names that `kops toolbox dump` gives them: over SSH, or else through the
 // cloud's agent. It starts on each machine as soon as machines yields it and there is room. It returns the failures by machine.
 func collectMachines(ctx context.Context, options machineOptions, machines iter.Seq[Machine]) []Failure {
-	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	c := machineCollector{options, newDialer(ctx, options.KeyFile, options.Timeout), semaphore.NewWeighted(agentsAtOnce)}
 	defer c.ssh.close()
 
@@ -107,7 +107,8 @@ func collectMachines(ctx context.Context, options machineOptions, machines iter.
 	var started, running, reached int
 	awaitOne := func() {
 		r := <-results
-		if running--; r.reached {
+		running--
+		if r.reached {
 			reached++
 		}
 		if r.err != nil {
@@ -152,7 +153,8 @@ func (c machineCollector) collect(ctx context.Context, m Machine, root string) (
 	reached, err = c.overSSH(ctx, m, dir)
 	if !reached && c.Agent != nil && ctx.Err() == nil {
 		sshErr := err
-		if reached, err = c.overAgent(ctx, m, dir, c.Timeout-time.Since(began)); err != nil {
+		reached, err = c.overAgent(ctx, m, dir, c.Timeout-time.Since(began))
+		if err != nil {
 			err = fmt.Errorf("%w; through the cloud's agent: %w", sshErr, err)
 		}
 	}

@@ -70,7 +70,8 @@ func (s *agentShell) run(ctx context.Context, command string, w io.Writer) error
 	}
 	size, packed, err := parseFirstPiece(output)
 	for err == nil && len(packed) < size {
-		if output, err = s.agent(ctx, s.instance, readPiece(path, len(packed))); err == nil {
+		output, err = s.agent(ctx, s.instance, readPiece(path, len(packed)))
+		if err == nil {
 			packed, err = appendPiece(packed, output, size)
 		}
 	}
@@ -87,7 +88,8 @@ func readPiece(path string, offset int) string {
 // parseFirstPiece reads a line with the file's size, and then the first piece.
 func parseFirstPiece(output string) (size int, packed []byte, err error) {
 	line, piece, _ := strings.Cut(output, "\n")
-	if size, err = strconv.Atoi(strings.TrimSpace(line)); err != nil || size <= 0 || size > maxPacked {
+	size, err = strconv.Atoi(strings.TrimSpace(line))
+	if err != nil || size <= 0 || size > maxPacked {
 		return 0, nil, fmt.Errorf("the machine gave %.40q as the size", line)
 	}
 	packed, err = appendPiece(nil, piece, size)
@@ -123,7 +125,8 @@ func unpack(w io.Writer, packed []byte) error {
 		_, err = lines.ReadSlice('\n')
 		partial = errors.Is(err, bufio.ErrBufferFull)
 	}
-	if _, err = lines.WriteTo(w); err == nil && size > agentTail {
+	_, err = lines.WriteTo(w)
+	if err == nil && size > agentTail {
 		return errOnlyTail
 	}
 	return err

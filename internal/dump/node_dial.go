@@ -115,7 +115,8 @@ func (d *dialer) bastion(ctx context.Context, host Host) (*ssh.Client, error) {
 
 func (d *dialer) keep(b *bastion, host Host) {
 	b.client, b.err = d.login(d.life, host, new(net.Dialer).DialContext)
-	if close(b.ready); b.err != nil {
+	close(b.ready)
+	if b.err != nil {
 		return
 	}
 	defer context.AfterFunc(d.life, func() { b.client.Close() })()

@@ -137,7 +137,8 @@ func (f *fetcher) save(ctx context.Context, file file) error {
 		return err
 	}
 	out := &lineCounter{to: local}
-	switch err = f.remote.run(ctx, file.command, out); {
+	err = f.remote.run(ctx, file.command, out)
+	switch {
 	case err == nil || errors.Is(err, errExit):
 		err = nil
 	case out.whole == 0:

@@ -52,7 +52,7 @@ type lab struct {
 func newLab(t *testing.T) *lab {
 	t.Parallel()
 	l := &lab{T: t, key: sshtest.NewKey(t), files: map[string]string{}}
-	l.machineOptions = machineOptions{KeyFile: l.key.File, MaxMachines: DefaultMaxMachines, Scratch: t.TempDir(), Save: l.save}
+	l.machineOptions = machineOptions{KeyFile: l.key.File, MaxMachines: defaultMaxMachines, Scratch: t.TempDir(), Save: l.save}
 	return l
 }
 

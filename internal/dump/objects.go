@@ -35,7 +35,8 @@ func (d *dumper) fromAPI(out *sink, name string, fill func(*apiServer, io.Writer
 func (d *dumper) events(ctx context.Context, out *sink) error {
 	return d.fromAPI(out, "events.txt", func(api *apiServer, w io.Writer) error {
 		return each(ctx, api.CoreV1().Events(""), func(e *corev1.Event) error {
-			at, o := cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time), e.InvolvedObject
+			at := cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
+			o := e.InvolvedObject
 			return line(w, "%s %s %s %s %s/%s (%d times): %s", at.UTC().Format(time.RFC3339), e.Type, e.Reason, o.Kind, o.Namespace, o.Name, max(e.Count, 1), e.Message)
 		})
 	})

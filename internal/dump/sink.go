@@ -179,7 +179,8 @@ func (f *lazyFile) open() (err error) {
 	if f.file != nil {
 		return nil
 	}
-	if err = os.MkdirAll(filepath.Dir(f.path), 0o755); err == nil {
+	err = os.MkdirAll(filepath.Dir(f.path), 0o755)
+	if err == nil {
 		f.file, err = os.Create(f.path)
 	}
 	return err
@@ -190,7 +191,8 @@ func (f *lazyFile) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := f.file.Write(p[:min(int64(len(p)), f.room-f.size)])
-	if f.size += int64(n); err == nil && n < len(p) {
+	f.size += int64(n)
+	if err == nil && n < len(p) {
 		err = errFull
 	}
 	return n, err

@@ -79,7 +79,8 @@ func (d *dumper) targets(ctx context.Context) iter.Seq[Machine] {
 		early, complete := earlyTargets(nodes, running, d.Nodes.SSHUser)
 		taken := map[string]bool{}
 		for _, m := range early {
-			if taken[m.ID] = true; !yield(m) {
+			taken[m.ID] = true
+			if !yield(m) {
 				return
 			}
 		}
@@ -143,7 +144,9 @@ func allTargets(nodes []node, inventory kops.Inventory, user string) (machines [
 	}
 	for i, m := range cluster.Machines {
 		n := known[m.ID]
-		m.Role, m.Public, m.Private = cmp.Or(n.Role, m.Role, roleByName(m.ID)), cmp.Or(n.Public, m.Public), cmp.Or(n.Private, m.Private)
+		m.Role = cmp.Or(n.Role, m.Role, roleByName(m.ID))
+		m.Public = cmp.Or(n.Public, m.Public)
+		m.Private = cmp.Or(n.Private, m.Private)
 		cluster.Machines[i] = m
 	}
 	var bastions []Host

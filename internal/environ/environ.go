@@ -23,7 +23,8 @@ func (e Env) Lookup(name string) (string, bool) {
 func (e Env) Get(names ...string) string {
 	for _, name := range names {
 		value, _ := e.Lookup(name)
-		if value = strings.TrimSpace(value); value != "" {
+		value = strings.TrimSpace(value)
+		if value != "" {
 			return value
 		}
 	}

@@ -94,7 +94,8 @@ func (c causeText) parseBare(_ *Parser, s *statement, _ int) bool {
 		return false
 	}
 	if _, found := shape.parse(s.Text); found {
-		if s.outcome = shape.outcome; s.level != 0 {
+		s.outcome = shape.outcome
+		if s.level != 0 {
 			s.outcome = Logged
 		}
 	}
@@ -129,7 +130,8 @@ var reasonLine = regexp.MustCompile(`^(?:caused by: |Example error: |[*-] )`)
 func withReasons(lines string) string {
 	message := ""
 	for line := range strings.Lines(lines) {
-		if line = strings.TrimSpace(line); isUnfinished(message) || reasonLine.MatchString(line) {
+		line = strings.TrimSpace(line)
+		if isUnfinished(message) || reasonLine.MatchString(line) {
 			message = strings.TrimSpace(message + " " + strings.TrimPrefix(strings.TrimPrefix(line, "* "), "- "))
 		}
 	}

@@ -30,7 +30,8 @@ func errorLabel(length int, outcome Outcome) func(*Parser, *statement, int) bool
 		case s.starts(at) && (s.level == 0 || s.level == 'F'):
 			s.outcome, s.start, s.body = outcome, at, at+length
 		case s.level != 'I' && s.outcome == Noted:
-			if s.outcome = Logged; s.level == 0 {
+			s.outcome = Logged
+			if s.level == 0 {
 				s.start, s.body = at, at+length
 			}
 		}
@@ -43,7 +44,8 @@ func errorWords(_ *Parser, s *statement, at int) bool {
 	switch {
 	case s.outcome != Noted:
 	case s.level == 0 && s.starts(at):
-		if s.outcome, s.start, s.body = Logged, at, at; s.Text[at]|0x20 == 'e' && strings.Contains(s.Text[at:], ": ") {
+		s.outcome, s.start, s.body = Logged, at, at
+		if s.Text[at]|0x20 == 'e' && strings.Contains(s.Text[at:], ": ") {
 			s.outcome = Failed
 		}
 	case at > 0 && isLetter(s.Text[at-1]) || !strings.Contains(s.Text[at:], ": "):
@@ -81,7 +83,8 @@ func parseChain(p *Parser, s *statement) bool {
 	if reason, isLast := strings.CutPrefix(e.Message, "command failed: "); isLast {
 		e.Outcome, e.Code, e.Message = Failed, Component, reason
 	}
-	if e.Program = s.unit(); e.Program == "" && s.level == 0 {
+	e.Program = s.unit()
+	if e.Program == "" && s.level == 0 {
 		e.Program = p.shell.program
 	}
 	p.hold(s, s.start, e)

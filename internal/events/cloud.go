@@ -37,7 +37,8 @@ func parseAWS(message string) (Cause, bool) {
 		return c, false
 	}
 	if m := awsCode.FindStringSubmatch(message); m != nil {
-		c.Code, message = cmp.Or(c.Code, m[1]+m[2]), message[len(m[0]):]
+		c.Code = cmp.Or(c.Code, m[1]+m[2])
+		message = message[len(m[0]):]
 	}
 	c.Message = encodedMessage.ReplaceAllString(message, "")
 	return c, c.Operation != "" || c.Code != ""
@@ -61,7 +62,8 @@ func parseOldAWS(message string) (Cause, bool) {
 	if m := oldAWSCode.FindStringSubmatchIndex(c.Message); m != nil {
 		c.Code, c.Message = c.Message[m[2]:m[3]], c.Message[m[1]:]
 	}
-	c.Operation, c.Message = group(deniedAction, c.Message), encodedMessage.ReplaceAllString(firstLine(c.Message), "")
+	c.Operation = group(deniedAction, c.Message)
+	c.Message = encodedMessage.ReplaceAllString(firstLine(c.Message), "")
 	return c, true
 }
 

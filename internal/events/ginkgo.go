@@ -65,7 +65,8 @@ func (g *ginkgoState) current(p *Parser, s *statement) *Event {
 
 func (g *ginkgoState) endSpec() {
 	if g.spec != nil && !g.flaked && len(g.failed) < maxSpecs {
-		g.failed, g.names = append(g.failed, *g.spec), append(g.names, bareName(g.spec.Subject))
+		g.failed = append(g.failed, *g.spec)
+		g.names = append(g.names, bareName(g.spec.Subject))
 	}
 	g.spec, g.flaked = nil, false
 }
@@ -208,7 +209,8 @@ func parseSummaryTitle(p *Parser, s *statement, at int) bool {
 // parseEntry reads a line of the summary, and adds the reason that was printed earlier.
 func parseEntry(p *Parser, s *statement, at int) bool {
 	_, name, _ := strings.Cut(s.Text[at:], "] ")
-	if name = strings.TrimSpace(name); name == "" || !s.opens(at) && !strings.Contains(s.Text[:at], "Failure") {
+	name = strings.TrimSpace(name)
+	if name == "" || !s.opens(at) && !strings.Contains(s.Text[:at], "Failure") {
 		return false
 	}
 	g := &p.ginkgo
@@ -221,7 +223,8 @@ func parseEntry(p *Parser, s *statement, at int) bool {
 	}
 	if i >= 0 {
 		spec := g.failed[i]
-		g.failed, g.names = slices.Delete(g.failed, i, i+1), slices.Delete(g.names, i, i+1)
+		g.failed = slices.Delete(g.failed, i, i+1)
+		g.names = slices.Delete(g.names, i, i+1)
 		e.Message, e.More = spec.Message, append([]Line{spec.Line}, spec.More...)
 	}
 	p.emit(s, e)

@@ -9,8 +9,8 @@ import (
 const (
 	VolumeAttach = "attach"
 	VolumeWait   = "wait"
-	NoQuorum     = "quorum"
-	Reconcile    = "reconcile"
+	noQuorum     = "quorum"
+	reconcile    = "reconcile"
 )
 
 var machineMarkers = []marker{
@@ -29,8 +29,8 @@ var machineMarkers = []marker{
 	{`ailed to pull and unpack image "`, parsePullFailure}, {`ailed to pull image "`, parsePullFailure},
 	{`ulled image "`, pulled}, {`" returns image reference`, pulled},
 	{"rror attaching volume", etcdFailure(VolumeAttach)}, {"waiting for volumes", etcdFailure(VolumeWait)},
-	{"insufficient peers", etcdFailure(NoQuorum)}, {"Insufficient peers", etcdFailure(NoQuorum)},
-	{"etcd cluster reconciliation loop: ", etcdFailure(Reconcile)},
+	{"insufficient peers", etcdFailure(noQuorum)}, {"Insufficient peers", etcdFailure(noQuorum)},
+	{"etcd cluster reconciliation loop: ", etcdFailure(reconcile)},
 	{"mounted master volume", etcdProgress}, {"Setting data dir to ", etcdProgress}, {"controller loop complete", etcdProgress},
 	{"we are not leader", etcdProgress},
 	{"bootstrap ", parseBootstrap},
@@ -117,7 +117,7 @@ func etcdFailure(code string) func(*Parser, *statement, int) bool {
 			}
 			e.Subject, _ = quoted(e.Message)
 			fallthrough
-		case Reconcile:
+		case reconcile:
 			_, e.Message, _ = strings.Cut(e.Message, ": ")
 		}
 		p.hold(s, at, e)
@@ -160,7 +160,8 @@ func parseUnitExit(p *Parser, s *statement, at int) bool {
 		if _, message, inJournal := strings.Cut(last, "]: "); inJournal {
 			last = message
 		}
-		if reason = status; !strings.HasPrefix(last, "Start") && last != "" {
+		reason = status
+		if !strings.HasPrefix(last, "Start") && last != "" {
 			reason = last + " (" + status + ")"
 		}
 	}

@@ -144,7 +144,8 @@ func (p *Parser) flush() {
 func (p *Parser) place(s *statement, e Event) Event {
 	p.emitted++
 	p.gaveUp = p.gaveUp || e.Outcome == Failed
-	if e.Line, e.Time = s.Line, p.now; e.Program == "" && e.Shape != Plain {
+	e.Line, e.Time = s.Line, p.now
+	if e.Program == "" && e.Shape != Plain {
 		e.Program = s.unit()
 	}
 	return e

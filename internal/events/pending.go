@@ -45,7 +45,8 @@ func (e *pending) continues(s *statement) bool {
 	if s.level != 0 || len(e.More) >= maxMore {
 		return false
 	}
-	line, message := trimLike(s.Text, e.prefix), strings.TrimSpace(e.Message)
+	line := trimLike(s.Text, e.prefix)
+	message := strings.TrimSpace(e.Message)
 	if len(e.More) > 0 {
 		message = strings.TrimSpace(e.More[len(e.More)-1].Text)
 	}

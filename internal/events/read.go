@@ -19,7 +19,9 @@ func Read(ctx context.Context, text io.Reader, visit func(Event)) (err error) {
 		var batch []Event
 		size := 0
 		p := New(func(e Event) {
-			if batch, size = append(batch, e), size+100+len(e.Line.Text)*(1+len(e.More)); size < batchBytes {
+			batch = append(batch, e)
+			size = size + 100 + len(e.Line.Text)*(1+len(e.More))
+			if size < batchBytes {
 				return
 			}
 			full <- batch

@@ -68,7 +68,8 @@ func parseCommand(p *Parser, s *statement, at int) bool {
 		p.emit(s, Event{Shape: Shell, Outcome: Passed})
 		return true
 	}
-	if sh.program = path.Base(words[0]); len(words) > 1 && subcommand.MatchString(words[1]) {
+	sh.program = path.Base(words[0])
+	if len(words) > 1 && subcommand.MatchString(words[1]) {
 		sh.program += " " + words[1]
 	}
 	stage := stageOf(words)
@@ -77,7 +78,8 @@ func parseCommand(p *Parser, s *statement, at int) bool {
 	} else if stage == Creation {
 		sh.beforeTrap = ""
 	}
-	if sh.command = strings.Join(words[:min(len(words), 12)], " "); stage != "" {
+	sh.command = strings.Join(words[:min(len(words), 12)], " ")
+	if stage != "" {
 		began(p, s, stage)
 	} else if p.pending == nil || indentOf(s.Text) <= p.pending.indent {
 		p.emit(s, Event{Shape: Shell, Outcome: Began})
@@ -137,7 +139,8 @@ func skipUsage(p *Parser, s *statement, at int) bool {
 	prefix, named := s.Text[:at], false
 	name := func(text string) {
 		if words := strings.Fields(text); len(words) > 0 && !named {
-			if named = true; p.pending != nil {
+			named = true
+			if p.pending != nil {
 				p.pending.Program = path.Base(strings.TrimSuffix(words[0], ":"))
 			}
 		}

@@ -137,7 +137,8 @@ func trimLike(line, prefix string) string {
 	for prefix = strings.TrimRight(prefix, " \t"); prefix != ""; {
 		switch {
 		case rest != "" && isDigit(prefix[0]) && isDigit(rest[0]):
-			prefix, rest = strings.TrimLeft(prefix, "0123456789"), strings.TrimLeft(rest, "0123456789")
+			prefix = strings.TrimLeft(prefix, "0123456789")
+			rest = strings.TrimLeft(rest, "0123456789")
 		case rest != "" && prefix[0] == rest[0]:
 			prefix, rest = prefix[1:], rest[1:]
 		default:

@@ -49,7 +49,8 @@ func completeTerraform(e *Event) {
 		if address := group(terraformAddress, line.Text); address != "" {
 			e.Subject = address
 		} else if m := terraformPlace.FindStringSubmatch(line.Text); m != nil && e.Subject == "" {
-			if e.Subject = m[1] + ":" + m[2]; m[3] != "" {
+			e.Subject = m[1] + ":" + m[2]
+			if m[3] != "" {
 				e.Subject = m[3] + "." + m[4]
 			}
 		} else if m == nil && !terraformSource.MatchString(line.Text) {

@@ -16,8 +16,8 @@ const (
 	NotJoined    = "machine"
 	NodeNotReady = "node"
 	PodNotReady  = "pod"
-	// OtherRow is a row of the table with a message of no known form.
-	OtherRow = "row"
+	// otherRow is a row of the table with a message of no known form.
+	otherRow = "row"
 )
 
 var validationMarkers = []marker{
@@ -61,8 +61,9 @@ func validationTable(p *Parser, s *statement, at int) bool {
 			if m == nil || s.level != 0 {
 				return false
 			}
-			if p.parseMarkers(s); !s.parsed && m[1] != "KIND" {
-				p.emit(s, Event{Shape: Validation, Outcome: Retrying, Code: OtherRow, Subject: m[1] + " " + m[2], Message: m[3]})
+			p.parseMarkers(s)
+			if !s.parsed && m[1] != "KIND" {
+				p.emit(s, Event{Shape: Validation, Outcome: Retrying, Code: otherRow, Subject: m[1] + " " + m[2], Message: m[3]})
 			}
 			return true
 		}

@@ -128,7 +128,8 @@ func listForCall(ctx context.Context, s *run.State, caller owner.Caller) (found 
 
 // addSpecFromKops has kops read the state store where the sweeper cannot.
 func addSpecFromKops(ctx context.Context, s *run.State, found *sweep.Found) error {
-	store, sweeper := s.Record().StateStore, s.Capabilities().Sweeper
+	store := s.Record().StateStore
+	sweeper := s.Capabilities().Sweeper
 	isHidden := slices.ContainsFunc(found.Unknown, func(gap sweep.Gap) bool { return gap.Role == sweep.RoleState })
 	sweeperHasRead := sweeper != nil && strings.HasPrefix(store, sweeper.StoreScheme()) && !isHidden
 	if store == "" || sweeperHasRead || sweep.HasSpec(found.Evidence()) {

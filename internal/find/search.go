@@ -85,7 +85,8 @@ func search(ctx context.Context, s *run.State) (sweep.Found, error) {
 	}
 	tolerate := search.Tolerate
 	search.Tolerate = func(gap sweep.Gap) bool { return tolerate(gap) || isAnotherAccountsStore(s, gap) }
-	search.Stores, search.FollowsStores = append(search.Stores, s.Resolved.Stores.Upstream), true
+	search.Stores = append(search.Stores, s.Resolved.Stores.Upstream)
+	search.FollowsStores = true
 	// Route 53 allows a whole account only a few calls a second, and most clusters have no records.
 	recordHasDNS := !p.Up && stored.Cluster != "" && !stored.NoDNS
 	expectsDNS := p.PublishesDNS || recordHasDNS

@@ -34,7 +34,8 @@ type resettable struct {
 }
 
 func (r resettable) Set(value string) error {
-	if value = strings.TrimSpace(value); value == "" {
+	value = strings.TrimSpace(value)
+	if value == "" {
 		value = r.unset
 	}
 	return r.Value.Set(value)

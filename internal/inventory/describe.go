@@ -121,7 +121,8 @@ func reasonOf(err error) string {
 }
 
 func (c *Cluster) setExpiry(expires time.Time, keep bool) {
-	if c.Expires, c.Keep = expires.UTC(), keep; keep {
+	c.Expires, c.Keep = expires.UTC(), keep
+	if keep {
 		c.Expires = time.Time{}
 	}
 }

@@ -35,10 +35,10 @@ type JanitorOptions struct {
 
 // What the janitor does with a cluster.
 const (
-	Spared      = "spared"
+	spared      = "spared"
 	WouldDelete = "would delete"
-	Deleted     = "deleted"
-	Failed      = "failed"
+	deleted     = "deleted"
+	failed      = "failed"
 )
 
 const incomplete = "the search was not complete"
@@ -94,7 +94,8 @@ func Janitor(ctx context.Context, provider sweep.Provider, options JanitorOption
 	// A denial of one resource's tags does not count, since it hides no part of another cluster.
 	j.searchFailed = slices.ContainsFunc(gaps, func(gap sweep.Gap) bool { return gap.ID == "" || !gap.Denied() })
 
-	clusters, errs := make([]Visited, len(targets)), make([]error, len(targets))
+	clusters := make([]Visited, len(targets))
+	errs := make([]error, len(targets))
 	var group errgroup.Group
 	group.SetLimit(clustersAtOnce)
 	for i, target := range targets {
@@ -141,7 +142,7 @@ func (j *janitor) handle(ctx context.Context, target sweep.Target) (Visited, err
 		err = nil
 	}
 	if c.Action == WouldDelete && (err != nil || j.searchFailed) {
-		c.Action, c.Reason = Spared, incomplete
+		c.Action, c.Reason = spared, incomplete
 	}
 	if c.Action != WouldDelete || !j.Delete {
 		return c, err
@@ -152,9 +153,9 @@ func (j *janitor) handle(ctx context.Context, target sweep.Target) (Visited, err
 	for _, r := range result.Report.Kept {
 		c.Kept = append(c.Kept, r.String())
 	}
-	c.Action = Deleted
+	c.Action = deleted
 	if err != nil {
-		c.Action = Failed
+		c.Action = failed
 	}
 	return c, err
 }

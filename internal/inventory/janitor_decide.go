@@ -20,7 +20,7 @@ func (o JanitorOptions) decide(found find.Cluster, unsearched bool) Visited {
 	newest := summary.Newest()
 	c := Visited{
 		Name: found.Target.Cluster, Regions: append([]string{}, found.Target.Regions...), Resources: map[string]int{},
-		Job: newest.Job, Created: newest.Created, Expires: newest.Expires, Keep: newest.Protection == owner.KeepTag, Action: Spared,
+		Job: newest.Job, Created: newest.Created, Expires: newest.Expires, Keep: newest.Protection == owner.KeepTag, Action: spared,
 	}
 	slices.Sort(c.Regions)
 	if summary.Incomplete {

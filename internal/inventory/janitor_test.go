@@ -21,8 +21,8 @@ func TestWhatTheJanitorDeletes(t *testing.T) {
 		regions       []string
 		want          string
 	}{
-		{specs: old, want: Deleted},
-		{specs: "network/near/upstream/48h", want: Deleted},
+		{specs: old, want: deleted},
+		{specs: "network/near/upstream/48h", want: deleted},
 		{specs: "network/near/person/48h"},
 		{specs: "network/far/1/48h", regions: near},
 		{specs: old + " bucket/near/2/1m", want: "spared: it is younger"},
@@ -30,11 +30,11 @@ func TestWhatTheJanitorDeletes(t *testing.T) {
 		{specs: old + " queue/far/1/48h", regions: near, want: "spared: it has parts in far"},
 		{specs: "identity//1/48h", regions: near, want: "spared: it shows in none"},
 		{specs: old + " identity//2/48h", denied: "search far", regions: near, want: "spared: it may run in a region"},
-		{specs: old, denied: "search far", regions: near, want: Deleted},
+		{specs: old, denied: "search far", regions: near, want: deleted},
 		{specs: old, denied: "search far", want: "spared: the search was not complete"},
 		{specs: old, denied: "list instance", want: "spared: the search was not complete"},
 		{specs: old + " identity//person", want: "spared: a cluster that no e2e"},
-		{specs: old, denied: "delete network", want: Failed},
+		{specs: old, denied: "delete network", want: failed},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(time.Until(sweeptest.Noon))
@@ -48,7 +48,7 @@ func TestWhatTheJanitorDeletes(t *testing.T) {
 			if !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
 				t.Errorf("%+v: got %q, %v", c, got, err)
 			}
-			if left := account.Left(); c.want == Deleted && left != "" || c.want != Deleted && c.want != Failed && left != c.specs {
+			if left := account.Left(); c.want == deleted && left != "" || c.want != deleted && c.want != failed && left != c.specs {
 				t.Errorf("%+v: left %q", c, left)
 			}
 		})
@@ -81,9 +81,9 @@ func TestOlderThanOnlyNarrowsUnlessForced(t *testing.T) {
 			if err != nil || len(result.Clusters) != 1 {
 				t.Fatalf("%+v: got %+v, %v", c, result, err)
 			}
-			action, left := Spared, c.specs
+			action, left := spared, c.specs
 			if c.spared == "" {
-				action, left = Deleted, ""
+				action, left = deleted, ""
 			}
 			got := result.Clusters[0]
 			if got.Action != action || !strings.Contains(got.Reason, c.spared) || account.Left() != left {
@@ -143,8 +143,8 @@ func TestTheLatestExpiryOfEachRunCounts(t *testing.T) {
 		resources []sweep.Resource
 		want      string
 	}{
-		{[]sweep.Resource{expired, run("1", created, later), expired}, Spared},
-		{[]sweep.Resource{run("0", created.Add(-time.Hour), later), expired}, Spared},
+		{[]sweep.Resource{expired, run("1", created, later), expired}, spared},
+		{[]sweep.Resource{run("0", created.Add(-time.Hour), later), expired}, spared},
 		{[]sweep.Resource{run("0", created.Add(-time.Hour), created), expired}, WouldDelete},
 	} {
 		got := decideOn(t, JanitorOptions{}, sweep.Listing{Owned: c.resources})

@@ -45,7 +45,8 @@ func diffCommand(output *format) *cobra.Command {
 				if err == nil && run.Artifacts == nil {
 					err = errors.New("it is not a folder; give " + forms)
 				}
-				if runs[i] = run; err != nil {
+				runs[i] = run
+				if err != nil {
 					errs = errors.Join(errs, fmt.Errorf("%s, %s: %w", side, run.Name, err))
 				}
 			}
@@ -103,7 +104,8 @@ func below(text string) string {
 
 // changeLine shortens long values to the place where they start to differ.
 func changeLine(c compare.Change) string {
-	green, red := []rune(cmp.Or(c.Green, "(not set)")), []rune(cmp.Or(c.Red, "(not set)"))
+	green := []rune(cmp.Or(c.Green, "(not set)"))
+	red := []rune(cmp.Or(c.Red, "(not set)"))
 	shared := 0
 	for shared < min(len(green), len(red)) && green[shared] == red[shared] {
 		shared++

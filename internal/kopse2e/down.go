@@ -58,12 +58,14 @@ func runDown(cmd *cobra.Command, rec record.Record, options downOptions) error {
 	if err != nil {
 		return fmt.Errorf("making a directory for Down's logs: %w", err)
 	}
-	temporary, runDir := filepath.Join(scratch, "artifacts"), filepath.Join(scratch, "bin")
+	temporary := filepath.Join(scratch, "artifacts")
+	runDir := filepath.Join(scratch, "bin")
 	args := []string{"--rundir=" + runDir}
 	// A dump goes where the deployer keeps this cluster's other artifacts.
 	artifacts := options.artifacts
 	if !options.dump {
-		args, artifacts = append(args, "--skip-dump"), cmp.Or(artifacts, temporary)
+		args = append(args, "--skip-dump")
+		artifacts = cmp.Or(artifacts, temporary)
 	}
 	if artifacts != "" {
 		args = append(args, "--artifacts="+artifacts)

@@ -77,7 +77,8 @@ func clusterVariables(ctx context.Context, s *run.State) (shellVariables, error)
 	if err := requireKops(ctx, s); err != nil {
 		return nil, err
 	}
-	env, variables := environ.Env(s.Kops.Client().Env), shellVariables{"KOPS_CLUSTER_NAME": s.Plan.Name}
+	env := environ.Env(s.Kops.Client().Env)
+	variables := shellVariables{"KOPS_CLUSTER_NAME": s.Plan.Name}
 	for _, name := range []string{"CLUSTER_NAME", "KOPS", "KOPS_BASE_URL", "KOPS_RUN_TOO_NEW_VERSION", "KOPS_STATE_STORE", "KUBECONFIG", "KUBE_SSH_KEY_PATH", "KUBE_SSH_USER"} {
 		variables[name], _ = env.Lookup(name)
 	}

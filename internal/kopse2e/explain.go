@@ -52,7 +52,8 @@ func explainOne(cmd *cobra.Command, output *format, opener runfiles.Opener, name
 	}
 	warn(cmd.ErrOrStderr(), "", d.Warnings)
 	if err != nil {
-		if err = fmt.Errorf("%s: %w", run.Name, err); len(d.Findings) == 0 {
+		err = fmt.Errorf("%s: %w", run.Name, err)
+		if len(d.Findings) == 0 {
 			return err
 		}
 	}

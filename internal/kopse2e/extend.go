@@ -84,7 +84,8 @@ func extend(ctx context.Context, env environ.Env, rec record.Record, extension i
 	if err != nil {
 		return extended{}, err
 	}
-	result, lifetime := extended{Name: rec.Cluster, Keep: extension.Keep, Kubeconfigs: []string{}}, time.Until(expires)
+	result := extended{Name: rec.Cluster, Keep: extension.Keep, Kubeconfigs: []string{}}
+	lifetime := time.Until(expires)
 	if extension.Keep {
 		lifetime = max(lifetime, keptCertificate)
 	} else {

@@ -81,14 +81,16 @@ func accountsToSearch(all bool, given inventory.Account, records []record.Record
 
 // addOthers searches the accounts at once, and adds what it finds even if a search fails.
 func (l *clusterList) addOthers(ctx context.Context, accounts []inventory.Account, stateStore string) error {
-	others, errs := make([][]inventory.Cluster, len(accounts)), make([]error, len(accounts))
+	others := make([][]inventory.Cluster, len(accounts))
+	errs := make([]error, len(accounts))
 	var wg sync.WaitGroup
 	for i, account := range accounts {
 		wg.Go(func() { others[i], errs[i] = account.Others(ctx, l.Clusters, stateStore) })
 	}
 	wg.Wait()
 	for i, account := range accounts {
-		if l.Clusters = append(l.Clusters, others[i]...); errs[i] != nil {
+		l.Clusters = append(l.Clusters, others[i]...)
+		if errs[i] != nil {
 			l.Unsearched = append(l.Unsearched, account.String())
 			errs[i] = fmt.Errorf("the list may lack clusters in %s: %w", account, errs[i])
 		}

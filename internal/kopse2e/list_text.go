@@ -71,7 +71,8 @@ func listRow(c inventory.Cluster) []string {
 		for _, name := range slices.Sorted(maps.Keys(m.Types)) {
 			types = append(types, fmt.Sprintf("%d %s", m.Types[name], name))
 		}
-		machines, hours = cmp.Or(strings.Join(types, ", "), "0"), fmt.Sprintf("%.1f", m.Hours)
+		machines = cmp.Or(strings.Join(types, ", "), "0")
+		hours = fmt.Sprintf("%.1f", m.Hours)
 		if m.USDPerHour > 0 {
 			price = fmt.Sprintf("%.3f", m.USDPerHour)
 		}

@@ -75,7 +75,8 @@ func (r *resolver) resolve(ctx context.Context, spec string) (result resolution,
 		if spec == "" {
 			return result, errors.New("--kops needs a version, or a marker's URL")
 		}
-		if result.Release, err = client.Kops(ctx, request); err != nil || r.versionOnly {
+		result.Release, err = client.Kops(ctx, request)
+		if err != nil || r.versionOnly {
 			return result, err
 		}
 		file, err := client.FetchKops(ctx, result.Release, dir)
@@ -83,10 +84,12 @@ func (r *resolver) resolve(ctx context.Context, spec string) (result resolution,
 		return result, err
 	}
 
-	if request.Spec, err = kubernetesSpec(ctx, env, spec); err != nil {
+	request.Spec, err = kubernetesSpec(ctx, env, spec)
+	if err != nil {
 		return result, err
 	}
-	if result.Release, err = client.Kubernetes(ctx, request); spec == "" {
+	result.Release, err = client.Kubernetes(ctx, request)
+	if spec == "" {
 		result.Source = "the cluster's own version"
 	}
 	if err != nil || r.versionOnly {

@@ -59,7 +59,8 @@ func outcomeOf(ctx context.Context, opener runfiles.Opener, name string) compare
 	if err != nil {
 		return o
 	}
-	if o.Diagnosis, o.Err = explain(ctx, run); len(o.Diagnosis.Findings) > 0 && run.Artifacts != nil {
+	o.Diagnosis, o.Err = explain(ctx, run)
+	if len(o.Diagnosis.Findings) > 0 && run.Artifacts != nil {
 		metadata, _ := run.Metadata() // Without it, a cluster's name is told by its shape.
 		o.Cluster = metadata["cluster-name"]
 	}

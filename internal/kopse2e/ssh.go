@@ -105,9 +105,13 @@ func completeSSH(cmd *cobra.Command, args []string, typed string) ([]string, cob
 	if len(args) == 0 {
 		words = clusterNames(clusters)
 	}
-	if i := slices.IndexFunc(clusters, func(rec record.Record) bool {
-		return len(args) == 0 && len(clusters) == 1 || len(args) == 1 && args[0] == rec.Cluster
-	}); i >= 0 {
+	i := slices.IndexFunc(clusters, func(rec record.Record) bool {
+		if len(args) == 0 {
+			return len(clusters) == 1
+		}
+		return len(args) == 1 && args[0] == rec.Cluster
+	})
+	if i >= 0 {
 		words = append(words, nodeCompletions(cmd.Context(), env, clusters[i])...)
 	}
 	return withPrefix(words, typed), cobra.ShellCompDirectiveNoFileComp

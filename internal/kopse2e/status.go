@@ -58,7 +58,8 @@ func statusCommand(output *format) *cobra.Command {
 				status.Gates = append(status.Gates, answers...)
 				return explainAbsence(ctx, s, err)
 			})
-			if status.Up = err == nil; err != nil {
+			status.Up = err == nil
+			if err != nil {
 				status.Error = err.Error()
 			}
 			return errors.Join(err, output.printForeign(cmd.OutOrStdout(), status, status.print))

@@ -43,7 +43,8 @@ func provide(ctx context.Context, s *run.State) (string, error) {
 	if problem != nil {
 		klog.Infof("exporting the kubeconfig of %s again, since %s cannot be used: %v", p.Name, p.Kubeconfig, problem)
 		var err error
-		if own, err = export(ctx, s); err != nil {
+		own, err = export(ctx, s)
+		if err != nil {
 			return "", fmt.Errorf("%s cannot be used (%w), and kops cannot export it again; %s: %w", p.Kubeconfig, problem, exportAdvice(s), err)
 		}
 		if err := kube.Merge(p.Kubeconfig, own); err != nil {
@@ -106,7 +107,8 @@ func export(ctx context.Context, s *run.State, env ...string) (*api.Config, erro
 		return nil, fmt.Errorf("making a directory for the kubeconfig: %w", err)
 	}
 	defer os.RemoveAll(dir)
-	client, path := s.Kops.Client(), filepath.Join(dir, "config")
+	client := s.Kops.Client()
+	path := filepath.Join(dir, "config")
 	client.Env = environ.Env(client.Env).With(env...).With("KUBECONFIG=" + path)
 	if err := client.Run(ctx, client.ExportKubeconfig(s.Plan.AdminLifetime()), nil, nil); err != nil {
 		return nil, err

@@ -29,7 +29,8 @@ func Renew(ctx context.Context, s *run.State, others []string) (changed []string
 			continue
 		}
 		replaced, replaceErr := replaceCertificate(path, fresh)
-		if err = errors.Join(err, replaceErr); replaced {
+		err = errors.Join(err, replaceErr)
+		if replaced {
 			changed = append(changed, path)
 		}
 	}
@@ -44,13 +45,16 @@ func replaceCertificate(path string, fresh *api.Config) (bool, error) {
 		return false, err
 	}
 	own := fresh.Contexts[fresh.CurrentContext]
-	cluster, user, admin := file.Clusters[own.Cluster], file.AuthInfos[own.AuthInfo], fresh.AuthInfos[own.AuthInfo]
+	cluster := file.Clusters[own.Cluster]
+	user := file.AuthInfos[own.AuthInfo]
+	admin := fresh.AuthInfos[own.AuthInfo]
 	if cluster == nil || user == nil || admin == nil || len(user.ClientCertificateData) == 0 ||
 		bytes.Equal(user.ClientCertificateData, admin.ClientCertificateData) ||
 		!bytes.Equal(cluster.CertificateAuthorityData, fresh.Clusters[own.Cluster].CertificateAuthorityData) {
 		return false, nil
 	}
-	user.ClientCertificateData, user.ClientKeyData = admin.ClientCertificateData, admin.ClientKeyData
+	user.ClientCertificateData = admin.ClientCertificateData
+	user.ClientKeyData = admin.ClientKeyData
 	err = kube.Merge(path, &api.Config{AuthInfos: map[string]*api.AuthInfo{own.AuthInfo: user}, CurrentContext: file.CurrentContext})
 	return err == nil, err
 }

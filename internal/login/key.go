@@ -41,7 +41,8 @@ func PublicKey(privatePath, publicPath string) ([]byte, error) {
 	var derived, given ssh.PublicKey
 	var err error
 	if privatePath != "" {
-		if derived, err = fromPrivate(privatePath); err != nil {
+		derived, err = fromPrivate(privatePath)
+		if err != nil {
 			return nil, fmt.Errorf("the SSH private key %s: %w", privatePath, err)
 		}
 	}

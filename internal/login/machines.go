@@ -116,7 +116,8 @@ func (c Cluster) JumpHosts() (jumps []Machine) {
 func (c Cluster) Names() []string {
 	var groups, ids []string
 	for _, m := range c.Machines {
-		if ids = append(ids, m.ID); m.Group != "" && !slices.Contains(groups, m.Group) {
+		ids = append(ids, m.ID)
+		if m.Group != "" && !slices.Contains(groups, m.Group) {
 			groups = append(groups, m.Group)
 		}
 	}

@@ -17,7 +17,8 @@ func KlogHeader(text string) int {
 		if skip < 0 {
 			break
 		}
-		if at += skip; isKlogHeader(text[at:]) {
+		at += skip
+		if isKlogHeader(text[at:]) {
 			return at
 		}
 	}

@@ -18,7 +18,8 @@ func LiteralsOf[T any](items []T, text func(T) string) *Literals {
 	s := &Literals{}
 	for i, item := range items {
 		literal := text(item)
-		s.literals, s.byFirst[literal[0]] = append(s.literals, literal), append(s.byFirst[literal[0]], i)
+		s.literals = append(s.literals, literal)
+		s.byFirst[literal[0]] = append(s.byFirst[literal[0]], i)
 		if start := window(literal); len(literal) >= 4 {
 			s.long[hash(start)] = true
 		} else {

@@ -19,8 +19,8 @@ const maxLine = 256 << 10
 
 // Input that cannot be a log.
 var (
-	ErrEmpty   = errors.New("it is empty")
-	ErrNotText = errors.New("it is not text: give a plain or gzipped log, and unpack any other archive first")
+	errEmpty   = errors.New("it is empty")
+	errNotText = errors.New("it is not text: give a plain or gzipped log, and unpack any other archive first")
 )
 
 // Decode undoes gzip and UTF-16, and drops a byte order mark.
@@ -47,11 +47,11 @@ func Text(r io.Reader) (io.Reader, error) {
 	text := bufio.NewReaderSize(decoded, 8000)
 	switch start, err := text.Peek(8000); {
 	case bytes.IndexByte(start, 0) >= 0:
-		return nil, ErrNotText
+		return nil, errNotText
 	case len(bytes.TrimSpace(start)) > 0 || err == nil:
 		return text, nil // Reading on meets any error again.
 	case errors.Is(err, io.EOF):
-		return nil, ErrEmpty
+		return nil, errEmpty
 	default:
 		return nil, err
 	}
@@ -64,7 +64,8 @@ func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	switch {
 	case end > 0:
 	case len(data) >= maxLine:
-		if end = bytes.LastIndexByte(data, '\r') + 1; end == 0 {
+		end = bytes.LastIndexByte(data, '\r') + 1
+		if end == 0 {
 			end = len(data)
 			if at := KlogHeader(string(data[end-maxLine/16:])); at >= 0 {
 				end += at - maxLine/16
@@ -85,8 +86,10 @@ func EachLine(ctx context.Context, r io.Reader, visit func(number int, line stri
 	lines.Buffer(make([]byte, 64<<10), 2*maxLine)
 	lines.Split(splitLines)
 	for number, unchecked := 1, 0; lines.Scan(); {
-		if unchecked += len(lines.Bytes()); unchecked > maxLine {
-			if unchecked = 0; ctx.Err() != nil {
+		unchecked += len(lines.Bytes())
+		if unchecked > maxLine {
+			unchecked = 0
+			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
 		}

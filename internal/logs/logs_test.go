@@ -28,8 +28,8 @@ func TestInputThatIsNoLog(t *testing.T) {
 	_, _ = io.WriteString(file, "Error: no")
 	w.Close()
 	for input, want := range map[string]error{
-		"": ErrEmpty, " \r\n\n": ErrEmpty, "\ufeff": ErrEmpty, zipped(""): ErrEmpty,
-		archive.String(): ErrNotText, "\xfd7zXZ\x00\x00\x04": ErrNotText, "\x7fELF\x02\x01\x01\x00": ErrNotText, zipped("logs/\x00\x00\x00ustar"): ErrNotText,
+		"": errEmpty, " \r\n\n": errEmpty, "\ufeff": errEmpty, zipped(""): errEmpty,
+		archive.String(): errNotText, "\xfd7zXZ\x00\x00\x04": errNotText, "\x7fELF\x02\x01\x01\x00": errNotText, zipped("logs/\x00\x00\x00ustar"): errNotText,
 		"a": nil, "\xff\xfea\x00\n\x00": nil, "caf\xe9 \x1b[1m\b": nil,
 	} {
 		if _, err := Text(strings.NewReader(input)); !errors.Is(err, want) {
@@ -50,7 +50,7 @@ func TestAReadThatFailsIsNotTheEnd(t *testing.T) {
 		if err == nil {
 			err = EachLine(t.Context(), text, func(int, string) {})
 		}
-		if err == nil || errors.Is(err, ErrEmpty) {
+		if err == nil || errors.Is(err, errEmpty) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -82,7 +82,8 @@ func eachPage[T any](ctx context.Context, c *client, r request, visit func([]T))
 		switch p := c.do(ctx, r, &page); {
 		case p == nil:
 			visit(page.Items)
-			if r.token, resumed = page.Metadata.Continue, false; r.token == "" {
+			r.token, resumed = page.Metadata.Continue, false
+			if r.token == "" {
 				return nil
 			}
 		case p.expired && restarts < maxRestarts:

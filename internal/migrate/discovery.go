@@ -17,7 +17,9 @@ const definitionsPerPage = 20
 // It asks each version itself: client-go's discovery takes no context, and aggregated discovery has no storageVersionHash.
 func (m *migration) discover(ctx context.Context) []resource {
 	var resources []resource
-	aggregated, definitions, seen := m.aggregated(ctx), m.definitions(ctx), map[string]bool{}
+	aggregated := m.aggregated(ctx)
+	definitions := m.definitions(ctx)
+	seen := map[string]bool{}
 	for _, version := range m.versions(ctx) {
 		var list metav1.APIResourceList
 		ask := request{action: discovering, path: root(version), resource: resource{GroupVersionResource: version.WithResource("")}}

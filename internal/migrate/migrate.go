@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// DefaultRate is the default of Options.Rate.
-	DefaultRate     = 100
+	// defaultRate is the default of Options.Rate.
+	defaultRate     = 100
 	defaultRetryFor = time.Minute
 	progressEvery   = 5 * time.Second
 )
@@ -70,7 +70,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 	// client-go logs bodies at a high verbosity, and the annotation that kubectl apply puts on a Secret holds its data.
 	ctx, stop := context.WithCancelCause(klog.NewContext(ctx, klog.Logger{}))
 	defer stop(nil)
-	c, err := newClient(config, cmp.Or(max(options.Rate, 0), DefaultRate), cmp.Or(options.RetryFor, defaultRetryFor), stop)
+	c, err := newClient(config, cmp.Or(max(options.Rate, 0), defaultRate), cmp.Or(options.RetryFor, defaultRetryFor), stop)
 	if err != nil {
 		return Result{}, err
 	}

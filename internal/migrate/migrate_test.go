@@ -225,7 +225,7 @@ func TestTheMigrationWaits(t *testing.T) {
 		rate   int
 	}{
 		"for its rate":           {newServer(map[string]int{configMaps: 21}), 20},
-		"for its default rate":   {newServer(map[string]int{configMaps: DefaultRate + 1}), -1},
+		"for its default rate":   {newServer(map[string]int{configMaps: defaultRate + 1}), -1},
 		"for a Status' delay":    {newServer(nil).once("GET /apis", answer(apierrors.NewTooManyRequests("slow down", 1))), 0},
 		"for a Retry-After line": {newServer(nil).once("GET /apis", throttle("1")), 0},
 	} {

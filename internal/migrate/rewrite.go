@@ -36,7 +36,8 @@ func (m *migration) rewrite(ctx context.Context, r resource, progress func(objec
 			progress(m.tally.result.Objects)
 		}
 	})
-	if m.tally.addUncounted(r.plural(), p); p == nil {
+	m.tally.addUncounted(r.plural(), p)
+	if p == nil {
 		m.tally.result.Resources++
 	}
 }
@@ -82,7 +83,8 @@ func (w *writer) write(ctx context.Context, listed metadata) {
 // A webhook that is down may take 30 seconds to fail each write, even without a retry.
 func (w *writer) stall(p *problem) {
 	w.stalled++
-	if w.stalledTime += p.took; w.stalled >= maxStalled && w.stalledTime >= w.client.retryFor/6 {
+	w.stalledTime += p.took
+	if w.stalled >= maxStalled && w.stalledTime >= w.client.retryFor/6 {
 		w.blocker = p
 		w.abandon()
 	}

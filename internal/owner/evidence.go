@@ -112,8 +112,11 @@ func (m *Maker) add(e Evidence) {
 	if e.Lock != nil {
 		m.locks = append(m.locks, e.Lock)
 	}
-	m.Run, m.Job, m.Pull = info.Run, cmp.Or(m.Job, info.Job), cmp.Or(m.Pull, info.Pull)
-	m.Created, m.Expires = Later(m.Created, info.Created), Later(m.Expires, info.Expires)
+	m.Run = info.Run
+	m.Job = cmp.Or(m.Job, info.Job)
+	m.Pull = cmp.Or(m.Pull, info.Pull)
+	m.Created = Later(m.Created, info.Created)
+	m.Expires = Later(m.Expires, info.Expires)
 	m.Live = m.Live || e.Live
 	m.hasCluster = m.hasCluster || e.ShowsCluster()
 	m.resources++

@@ -13,8 +13,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
-// LockLimit bounds one change of a lock.
-const LockLimit = 20 * time.Second
+// lockLimit bounds one change of a lock.
+const lockLimit = 20 * time.Second
 
 // keptWrites is more than other calls make while the SDK repeats one write.
 const keptWrites = 8
@@ -44,7 +44,7 @@ func ParseLock(data []byte) Lock {
 // a zero lock if there is none, and may return an error to leave the lock as it is. A lock that then names no run is
 // deleted. Update does not stop with ctx, since the store could still apply a cancelled write later.
 func UpdateLock(ctx context.Context, object LockObject, change func(*Lock) error) (Lock, error) {
-	ctx, cancel := poll.Within(context.WithoutCancel(ctx), LockLimit)
+	ctx, cancel := poll.Within(context.WithoutCancel(ctx), lockLimit)
 	defer cancel()
 	id := fmt.Sprintf("%08x", rand.Uint32())
 	for {

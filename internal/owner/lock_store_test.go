@@ -214,7 +214,7 @@ func TestAStoreThatFailsChangesNothing(t *testing.T) {
 	}{
 		{faulty{memory: &memory{}, readErr: fs.ErrPermission}, 0},
 		{faulty{memory: &memory{}, writeErr: fs.ErrPermission}, 0},
-		{faulty{memory: &memory{}, writeErr: ErrConflict}, LockLimit},
+		{faulty{memory: &memory{}, writeErr: ErrConflict}, lockLimit},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()

@@ -6,7 +6,8 @@ import "golang.org/x/sync/errgroup"
 // Map calls f for each item, at most limit at a time, and returns the results and the errors in the items' order.
 // An error does not stop the other calls.
 func Map[Item, Result any](limit int, items []Item, f func(Item) (Result, error)) ([]Result, []error) {
-	results, errs := make([]Result, len(items)), make([]error, len(items))
+	results := make([]Result, len(items))
+	errs := make([]error, len(items))
 	var group errgroup.Group
 	group.SetLimit(limit)
 	for i, item := range items {

@@ -39,8 +39,8 @@ func checkOptions(o *Options, problems *flagx.Problems) {
 			problems.Addf("--control-plane-instance-group-overrides, --node-instance-group-overrides: write %q as PATH=VALUE", override)
 		}
 	}
-	if o.Sweep != SweepDelete && o.Sweep != SweepReport {
-		problems.Addf("--sweep: %q is neither %s nor %s", o.Sweep, SweepDelete, SweepReport)
+	if o.Sweep != SweepDelete && o.Sweep != sweepReport {
+		problems.Addf("--sweep: %q is neither %s nor %s", o.Sweep, SweepDelete, sweepReport)
 	}
 }
 

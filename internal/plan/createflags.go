@@ -24,10 +24,12 @@ func readCreateArgs(p *Plan, problems *flagx.Problems) {
 		p.Warnings = append(p.Warnings, "--gcp-project is ignored, because --create-args has --project="+p.GivenProject)
 	}
 	p.GivenAdminAccess = cmp.Or(strings.Join(create.List("admin-access"), ","), strings.ReplaceAll(p.AdminAccess, " ", ""))
-	if p.GivenZones = create.List("zones"); len(p.GivenZones) == 0 {
+	p.GivenZones = create.List("zones")
+	if len(p.GivenZones) == 0 {
 		p.GivenZones = create.List("control-plane-zones")
 	}
-	dns, provider := strings.ToLower(create.Value("dns")), create.Field("externalDNS.provider")
+	dns := strings.ToLower(create.Value("dns"))
+	provider := create.Field("externalDNS.provider")
 	p.PublishesDNS = dns == "public" || dns == "private" || dns == "" && (create.Has("dns-zone") || provider != "" && provider != "none")
 	p.RefusesDNS = dns == "none"
 	if p.Up && p.TemplatePath != "" {

@@ -18,7 +18,8 @@ func (p *Plan) ChooseKeys(isMissing func(path string) bool) KeyPair {
 	env := p.Environ
 	keys := KeyPair{Private: env.Path(p.SSHPrivateKey), Public: env.Path(cmp.Or(p.Create.Value("ssh-public-key"), p.SSHPublicKey))}
 	existing := func(variable string) (path string, ok bool) {
-		if path = env.Path(env.Get(variable)); path != "" && isMissing(path) {
+		path = env.Path(env.Get(variable))
+		if path != "" && isMissing(path) {
 			keys.Warnings = append(keys.Warnings, fmt.Sprintf("going on without %s: there is no file %s", variable, path))
 			return "", false
 		}

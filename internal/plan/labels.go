@@ -53,7 +53,8 @@ func (p *Plan) RunInfoAt(now time.Time) owner.RunInfo {
 	}
 	// Builds that start together have IDs with the same prefix, and S3 lets both "create" the same bucket. The
 	// hash tells them apart, and a later invocation of the same run computes the same hash.
-	if info.Buckets = info.Run; buildLabel(p.Key, buildInBucket) != "" {
+	info.Buckets = info.Run
+	if buildLabel(p.Key, buildInBucket) != "" {
 		hash := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s\n%s", p.Key.Job, p.Key.Pull, p.Key.Build, p.Name))
 		info.Buckets = fmt.Sprintf("%s-%x", buildLabel(p.Key, buildInBucket), hash[:4])
 	}

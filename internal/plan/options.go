@@ -89,7 +89,7 @@ type Options struct {
 // The values of --sweep.
 const (
 	SweepDelete = "delete"
-	SweepReport = "report"
+	sweepReport = "report"
 )
 
 // DefaultOptions returns the flags' defaults.
@@ -132,7 +132,8 @@ func readiness(o Options) ready.Options {
 		Skip: o.SkipGates.Items(), Warn: o.WarnGates.Items(),
 	}
 	if o.ValidationCount > 0 || o.ValidationInterval > 0 {
-		options.Count, options.Interval = cmp.Or(o.ValidationCount, 10), cmp.Or(o.ValidationInterval, 10*time.Second)
+		options.Count = cmp.Or(o.ValidationCount, 10)
+		options.Interval = cmp.Or(o.ValidationInterval, 10*time.Second)
 	}
 	return options
 }

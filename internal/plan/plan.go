@@ -87,7 +87,8 @@ type Plan struct {
 func New(in Invocation, earlier record.Record) (*Plan, error) {
 	var problems flagx.Problems
 	p := &Plan{Invocation: in, Warnings: unusedFlags(in)}
-	p.ClusterTTL, p.DumpTimeout = cmp.Or(in.ClusterTTL, defaultTTL(in)), cmp.Or(in.DumpTimeout, defaultDumpTimeout(in.Options))
+	p.ClusterTTL = cmp.Or(in.ClusterTTL, defaultTTL(in))
+	p.DumpTimeout = cmp.Or(in.DumpTimeout, defaultDumpTimeout(in.Options))
 	checkOptions(&p.Options, &problems)
 	p.Environ = in.Environ.With(in.Env...)
 	p.Key, p.Kubeconfig = record.KeyOf(p.Environ), p.Environ.Kubeconfig()
@@ -98,7 +99,8 @@ func New(in Invocation, earlier record.Record) (*Plan, error) {
 		p.MaxUnreadyNodes = cmp.Or(p.MaxUnreadyNodes, earlier.MaxUnreadyNodes)
 	}
 	p.UsesTerraform, p.DownloadsTests = p.TerraformVersion+p.TerraformBinaryPath != "", p.Tests != nil && p.Tests.Downloads()
-	p.MarkerDestination, p.Readiness = markerDestination(p.PublishVersionMarker), readiness(p.Options)
+	p.MarkerDestination = markerDestination(p.PublishVersionMarker)
+	p.Readiness = readiness(p.Options)
 
 	readCreateArgs(p, &problems)
 	chooseCloud(p, earlier, &problems)
@@ -131,7 +133,8 @@ func chooseCloud(p *Plan, earlier record.Record, problems *flagx.Problems) {
 	}
 	p.CloudName = cmp.Or(p.GivenCloud, earlier.Cloud, fallback)
 	var known bool
-	if p.Cloud, known = providers.New(p.CloudName); !known {
+	p.Cloud, known = providers.New(p.CloudName)
+	if !known {
 		problems.Addf("--cloud-provider: %q is none of %s", p.CloudName, providers.List("and"))
 		p.Cloud, _ = providers.New(providers.Default) // The other flags are still checked.
 	}
@@ -143,7 +146,8 @@ func chooseCloud(p *Plan, earlier record.Record, problems *flagx.Problems) {
 }
 
 func chooseKops(p *Plan, problems *flagx.Problems) {
-	p.BuildsKops, p.BuildsKubernetes = p.Build && !p.BuildKubernetes, p.Build && p.BuildKubernetes
+	p.BuildsKops = p.Build && !p.BuildKubernetes
+	p.BuildsKubernetes = p.Build && p.BuildKubernetes
 	p.KopsSpec, p.KopsCheckout = cmp.Or(p.KopsVersionMarker, p.KopsVersion), p.KopsRoot
 	if !p.BuildsKops {
 		return

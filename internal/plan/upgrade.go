@@ -31,7 +31,8 @@ type Upgrade struct {
 // readUpgrade runs before chooseKops, which gives the build to one side.
 func readUpgrade(p *Plan, problems *flagx.Problems) {
 	u := &p.Upgrade
-	u.KopsSpec, u.KopsPath = cmp.Or(p.UpgradeKopsVersionMarker, p.UpgradeKopsVersion), p.Environ.Path(p.UpgradeKopsBinaryPath)
+	u.KopsSpec = cmp.Or(p.UpgradeKopsVersionMarker, p.UpgradeKopsVersion)
+	u.KopsPath = p.Environ.Path(p.UpgradeKopsBinaryPath)
 	u.ChangesKops = u.KopsSpec+u.KopsPath != ""
 	u.Wanted = u.ChangesKops || p.UpgradeKubernetesVersion != ""
 	checkVersions("--upgrade-", p.UpgradeKopsVersionMarker, p.UpgradeKopsVersion, p.UpgradeKopsBinaryPath, p.UpgradeKubernetesVersion, problems)
@@ -46,7 +47,8 @@ func readUpgrade(p *Plan, problems *flagx.Problems) {
 	}
 	if p.MaxUpgradeDisruption != "" {
 		limit, err := time.ParseDuration(p.MaxUpgradeDisruption)
-		if u.MaxDisruption = &limit; err != nil || limit < 0 {
+		u.MaxDisruption = &limit
+		if err != nil || limit < 0 {
 			problems.Addf("--max-upgrade-disruption: %q is not a duration, such as 0s or 5m", p.MaxUpgradeDisruption)
 		}
 	}

@@ -48,7 +48,8 @@ func (s *screen) draw(lines []string) {
 		return
 	}
 	s.erase()
-	if s.drawn = lines; len(lines) > 0 {
+	s.drawn = lines
+	if len(lines) > 0 {
 		fmt.Fprintln(s.queue, strings.Join(lines, "\n"))
 	}
 }

@@ -30,7 +30,8 @@ func (c *checker) checkAPI(ctx context.Context) error {
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 		return fmt.Errorf("the API server refuses the kubeconfig: %w", err)
 	}
-	what, cause := "the API server at "+c.REST.Host, failure.Cause{Rule: failure.APIDown, Key: c.REST.Host}
+	what := "the API server at " + c.REST.Host
+	cause := failure.Cause{Rule: failure.APIDown, Key: c.REST.Host}
 	var failed []string
 	for _, m := range failedCheck.FindAllSubmatch(body, shown) {
 		failed = append(failed, string(m[1]))

@@ -57,7 +57,8 @@ func newChecker(ctx context.Context, cluster Cluster, maxUnready int) (*checker,
 	compact := rest.CopyConfig(cluster.REST)
 	compact.AcceptContentTypes = "application/vnd.kubernetes.protobuf,application/json"
 	var err error
-	if c.client, err = kubernetes.NewForConfig(compact); err == nil {
+	c.client, err = kubernetes.NewForConfig(compact)
+	if err == nil {
 		c.dynamic, err = dynamic.NewForConfig(cluster.REST)
 	}
 	if err != nil {

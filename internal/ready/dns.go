@@ -126,7 +126,8 @@ func (d *dnsCheck) check(ctx context.Context) error {
 	var unserved string
 	if d.nameServers != nil {
 		var err error
-		if served, err = d.nameServers(ctx); errors.Is(err, errNoNameServers) {
+		served, err = d.nameServers(ctx)
+		if errors.Is(err, errNoNameServers) {
 			d.nameServers = nil
 		} else if err != nil {
 			return err

@@ -80,7 +80,8 @@ func (e *extensions) formRequest(ctx context.Context, hook webhook) (collection 
 				continue
 			}
 			object.APIVersion, object.Kind = list.GroupVersion, resource.Kind
-			if object.Spec = requiredFields[resource.Kind]; resource.Kind == "PodTemplate" {
+			object.Spec = requiredFields[resource.Kind]
+			if resource.Kind == "PodTemplate" {
 				object.Spec, object.Template = nil, object.Spec
 			}
 			if !resource.Namespaced {

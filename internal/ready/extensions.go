@@ -124,7 +124,8 @@ func (v *view) unavailableAPIs() []problem {
 		}
 		for _, c := range api.Status.Conditions {
 			if c.Type == "Available" {
-				if reason = c.Reason + ": " + c.Message; c.Status == metav1.ConditionTrue {
+				reason = c.Reason + ": " + c.Message
+				if c.Status == metav1.ConditionTrue {
 					reason = ""
 				}
 			}

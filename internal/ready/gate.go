@@ -69,7 +69,8 @@ func waitingOn(what string, problems []problem) error {
 	var texts []string
 	var causes []failure.Cause
 	for _, p := range problems[:min(shown, len(problems))] {
-		if texts = append(texts, p.text); p.cause.Rule != "" {
+		texts = append(texts, p.text)
+		if p.cause.Rule != "" {
 			causes = append(causes, p.cause)
 		}
 	}

@@ -62,7 +62,8 @@ func (c *checker) judgeGroups(ctx context.Context, groups []MachineGroup) (short
 		text := fmt.Sprintf("group %s has %d of %d", group.Name, len(group.Instances), group.Desired)
 		failed := group.LaunchFailure(ctx)
 		if failed.Permanent {
-			if shortages = nil; failed.Lacks != NoLack {
+			shortages = nil
+			if failed.Lacks != NoLack {
 				shortages = []Shortage{{Lacks: failed.Lacks, Text: text + " and cannot launch more: " + failed.Message, Final: true}}
 			}
 			firstSentence, _, _ := strings.Cut(failed.Message+" ", ". ")

@@ -41,7 +41,8 @@ func query(ctx context.Context, server, name string, recursive bool) (answer, er
 				a.indirect = true
 			}
 			address, isAddress := netip.AddrFromSlice(ip)
-			if address = address.Unmap(); isAddress {
+			address = address.Unmap()
+			if isAddress {
 				a.addresses = append(a.addresses, address)
 			}
 			if slices.Contains(placeholders, address) || reply.Rcode == dns.RcodeNameError {
@@ -64,7 +65,8 @@ func nameServers(name string, zone func() string) lookup {
 }
 
 func askAll(ctx context.Context, servers []string, name string) (answer, error) {
-	answers, errs := make([]answer, len(servers)), make([]error, len(servers))
+	answers := make([]answer, len(servers))
+	errs := make([]error, len(servers))
 	var wg sync.WaitGroup
 	for i, server := range servers {
 		wg.Go(func() { answers[i], errs[i] = query(ctx, server, name, false) })

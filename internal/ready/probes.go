@@ -46,7 +46,8 @@ func (p *probes) run(keys []string, probe func(key string) error) {
 	}
 	due = oldest(due, probesARound)
 	if time.Since(p.lastRecheck) >= recheckAfter {
-		due, p.lastRecheck = append(due, oldest(passed, rechecksARound)...), time.Now()
+		due = append(due, oldest(passed, rechecksARound)...)
+		p.lastRecheck = time.Now()
 	}
 	errs := make([]error, len(due))
 	var group errgroup.Group

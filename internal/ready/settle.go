@@ -22,7 +22,8 @@ func (b *gateStatus) sample(ctx context.Context, last gate, options Options) err
 			passes = 0
 		}
 		pause := options.Interval
-		if passes++; last.check != nil && b.blocks(last.name, b.ask(ctx, last)) {
+		passes++
+		if last.check != nil && b.blocks(last.name, b.ask(ctx, last)) {
 			passes, pause = 0, kopsRetry
 		}
 		if passes >= options.Count {
@@ -48,7 +49,8 @@ func (b *gateStatus) settle(ctx context.Context, last gate, options Options) err
 		}
 		start := time.Now()
 		if last.check != nil && b.blocks(last.name, b.ask(ctx, last)) {
-			if passes = 0; poll.Sleep(ctx, kopsRetry) != nil {
+			passes = 0
+			if poll.Sleep(ctx, kopsRetry) != nil {
 				return context.Cause(ctx)
 			}
 			continue

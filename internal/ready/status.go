@@ -77,7 +77,8 @@ func (b *gateStatus) begin(ctx context.Context, name string) {
 func (b *gateStatus) record(name string, answer error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	was, is := b.blocks(name, b.answers[name]), b.blocks(name, answer)
+	was := b.blocks(name, b.answers[name])
+	is := b.blocks(name, answer)
 	b.answers[name] = answer
 	if was != is {
 		if is {

@@ -44,7 +44,9 @@ type view struct {
 func watch(ctx context.Context, client kubernetes.Interface, dyn dynamic.Interface) *view {
 	everywhere := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(slim))
 	system := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithNamespace(metav1.NamespaceSystem))
-	core, admission, apps := everywhere.Core().V1(), everywhere.Admissionregistration().V1(), system.Apps().V1()
+	core := everywhere.Core().V1()
+	admission := everywhere.Admissionregistration().V1()
+	apps := system.Apps().V1()
 	v := &view{}
 	v.nodes, v.pods = start(ctx, v, core.Nodes()), start(ctx, v, core.Pods())
 	v.deployments, v.daemonSets, v.statefulSets = start(ctx, v, apps.Deployments()), start(ctx, v, apps.DaemonSets()), start(ctx, v, apps.StatefulSets())

@@ -130,14 +130,16 @@ func (b *gateStatus) conclude(ctx context.Context, gates []gate, stopped error) 
 			span.End(step.Warned, describe(answer))
 		case ctx.Err() != nil:
 			span.End(step.Stopped, describe(answer))
-			reasons, causes = append(reasons, g.name+": "+describe(answer)), append(causes, failure.In(answer)...)
+			reasons = append(reasons, g.name+": "+describe(answer))
+			causes = append(causes, failure.In(answer)...)
 		default:
 			reason, evidence := describe(answer), explain(ctx, g)
 			if evidence != nil {
 				reason += "\n  " + strings.TrimRight(strings.ReplaceAll(evidence.Error(), "\n", "\n    "), "\n ")
 			}
 			span.End(step.Failed, reason)
-			reasons, causes = append(reasons, g.name+": "+reason), append(causes, failure.In(errors.Join(answer, evidence))...)
+			reasons = append(reasons, g.name+": "+reason)
+			causes = append(causes, failure.In(errors.Join(answer, evidence))...)
 		}
 	}
 	if stopped == nil {

@@ -31,7 +31,8 @@ func (c *checker) explainDNS(ctx context.Context, d *dnsCheck) error {
 	err = errors.New("no control-plane instance is running")
 	for _, address := range addresses {
 		var text string
-		if text, err = c.describeWriter(ctx, address); err == nil {
+		text, err = c.describeWriter(ctx, address)
+		if err == nil {
 			return errors.New(text)
 		}
 		if _, answered := errors.AsType[*apierrors.StatusError](err); answered {

@@ -11,8 +11,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
-// Format is the version of the file. Adding a field does not change it.
-const Format = 1
+// format is the version of the file. Adding a field does not change it.
+const format = 1
 
 // A Key identifies a run when the command line names no cluster.
 type Key struct {

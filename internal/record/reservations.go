@@ -37,7 +37,7 @@ func (s Store) reservationsFile(key Key) string {
 // Reservations returns a run's reservations, which may be empty.
 func (s Store) Reservations(key Key) Reservations {
 	var h Reservations
-	if err := safefile.ReadJSON(s.reservationsFile(key), &h); err != nil || h.Format != Format {
+	if err := safefile.ReadJSON(s.reservationsFile(key), &h); err != nil || h.Format != format {
 		if !errors.Is(err, fs.ErrNotExist) {
 			klog.Warningf("going on without %s, which cannot be read", s.reservationsFile(key))
 		}
@@ -48,7 +48,8 @@ func (s Store) Reservations(key Key) Reservations {
 
 // SetReservations writes a run's reservations, or removes them if they are empty.
 func (s Store) SetReservations(key Key, h Reservations) error {
-	if h.Format = Format; !h.IsEmpty() {
+	h.Format = format
+	if !h.IsEmpty() {
 		return safefile.WriteJSON(s.reservationsFile(key), h, 0o600)
 	}
 	if err := os.Remove(s.reservationsFile(key)); !errors.Is(err, fs.ErrNotExist) {

@@ -53,7 +53,7 @@ func (s Store) copies() (all []Record) {
 	files, _ := os.ReadDir(s.runsDir()) // No directory, no runs.
 	for _, file := range files {
 		var r Record
-		if safefile.ReadJSON(filepath.Join(s.runsDir(), file.Name()), &r) == nil && r.Format == Format {
+		if safefile.ReadJSON(filepath.Join(s.runsDir(), file.Name()), &r) == nil && r.Format == format {
 			all = append(all, r)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 func withSideFile(t *testing.T, r Record, name, content string) Store {
 	t.Helper()
 	s := open(t)
-	r.Format = Format
+	r.Format = format
 	check(t, safefile.WriteJSON(filepath.Join(s.Dir(r.Cluster), fileName), r, 0o600))
 	check(t, safefile.Write(filepath.Join(s.Dir(r.Cluster), name), []byte(content), 0o600))
 	return s

@@ -43,8 +43,8 @@ func (s Store) Load(cluster string) Record {
 func (s Store) read(path string) Record {
 	var r Record
 	err := safefile.ReadJSON(path, &r)
-	if err == nil && r.Format != Format {
-		err = fmt.Errorf("%s has format %d, and this release reads format %d", path, r.Format, Format)
+	if err == nil && r.Format != format {
+		err = fmt.Errorf("%s has format %d, and this release reads format %d", path, r.Format, format)
 	}
 	if err == nil {
 		return r
@@ -85,9 +85,10 @@ func (s Store) Save(ctx context.Context, r Record) error {
 			return nil
 		}
 		if stored.RunInfo.Run == r.RunInfo.Run && !r.Deleted {
-			r.RunInfo.Expires, r.Kept = owner.Later(r.RunInfo.Expires, stored.RunInfo.Expires), r.Kept || stored.Kept
+			r.RunInfo.Expires = owner.Later(r.RunInfo.Expires, stored.RunInfo.Expires)
+			r.Kept = r.Kept || stored.Kept
 		}
-		r.Format, r.Updated = Format, time.Now()
+		r.Format, r.Updated = format, time.Now()
 		if err := safefile.WriteJSON(copyPath, r, 0o600); err != nil {
 			return err
 		}

@@ -170,7 +170,8 @@ func (a assignment) listed(start int, quotedName bool) span {
 	if a.kind == vagueName {
 		return span{}
 	}
-	if start = skipValueField(a.line, start); start == 0 {
+	start = skipValueField(a.line, start)
+	if start == 0 {
 		return span{}
 	}
 	value, _ := a.value(start, syntax{quotedName: true})

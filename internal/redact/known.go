@@ -49,7 +49,9 @@ func (s *valueSet) insert(value string, patterns []pattern) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.added == nil {
-		s.lengths, s.encoded, s.added = map[uint64][]uint16{}, map[uint64]bool{}, map[uint64]bool{}
+		s.lengths = map[uint64][]uint16{}
+		s.encoded = map[uint64]bool{}
+		s.added = map[uint64]bool{}
 	}
 	s.added[maphash.String(seed, value)] = true
 	for _, p := range patterns {

@@ -64,7 +64,8 @@ func (f *finder) scan(line []byte) (next sequel) {
 		if !secret.found() && t&nameTrigger != 0 && start >= named && is(line[start], letter) {
 			a := assignment{line: line, name: span{skipBack(line, start, nameChar), skip(line, start, nameChar)}}
 			named = a.name.end
-			if a.kind = kindOf(line[a.name.start:a.name.end]); a.kind != plainName {
+			a.kind = kindOf(line[a.name.start:a.name.end])
+			if a.kind != plainName {
 				var says sequel
 				secret, says = a.secret()
 				next = max(next, says)

@@ -5,7 +5,8 @@ import "bytes"
 // skipSpace passes over blanks, escaped tabs and colour codes.
 func skipSpace(line []byte, i int) int {
 	for {
-		switch i = skip(line, i, blank); {
+		i = skip(line, i, blank)
+		switch {
 		case at(line, i) == '\\' && at(line, skipEscapes(line, i)) == 't':
 			i = skipEscapes(line, i) + 1
 		case at(line, i) == '\x1b' && at(line, i+1) == '[':
@@ -53,10 +54,12 @@ func skipValueField(line []byte, i int) int { return skipField(line, i, "value")
 
 // skipField passes over a field's name, which is given in lower case, and its colon. It returns 0 if they are not at i.
 func skipField(line []byte, i int, name string) int {
-	if i, _ = skipQuote(line, i); !hasPrefixFold(line[i:], name) {
+	i, _ = skipQuote(line, i)
+	if !hasPrefixFold(line[i:], name) {
 		return 0
 	}
-	if i, _ = skipQuote(line, i+len(name)); at(line, i) != ':' {
+	i, _ = skipQuote(line, i+len(name))
+	if at(line, i) != ':' {
 		return 0
 	}
 	return skipSpace(line, i+1)
@@ -119,7 +122,8 @@ func wordEnd(line []byte, start int) int {
 		case '(', '[', '{':
 			open++
 		case ')', ']', '}':
-			if open--; open < 0 && !is(next, alphanumeric) {
+			open--
+			if open < 0 && !is(next, alphanumeric) {
 				return i
 			}
 		case '<':

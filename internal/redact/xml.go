@@ -128,7 +128,9 @@ func (l *xmlLexer) readTag(c byte) bool {
 	case is(c, blank|control):
 		l.state, l.nameEnded = max(l.state, inTag), len(l.name) > 0
 	case l.state == afterEquals:
-		l.state, l.closing, l.isFigure = inValue, string(rune(c)), slices.Contains(figures, string(l.name))
+		l.state = inValue
+		l.closing = string(rune(c))
+		l.isFigure = slices.Contains(figures, string(l.name))
 		l.name, l.nameEnded = l.name[:0], false
 		return c == '"' || c == '\''
 	case c == '=':
@@ -186,7 +188,8 @@ func (d *decodedText) decode(source []byte, roles []role) {
 		}
 		d.shifts, copied = append(d.shifts, shift{len(d.text), end}), end
 	}
-	d.text, d.roles = append(d.text, source[copied:]...), append(d.roles, roles[copied:len(source)]...)
+	d.text = append(d.text, source[copied:]...)
+	d.roles = append(d.roles, roles[copied:len(source)]...)
 }
 
 // source returns the place in the source of a place in the decoded text.

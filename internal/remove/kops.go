@@ -137,7 +137,8 @@ func checkNameCollisions(ctx context.Context, checker sweep.KopsChecker, target 
 	var causes []failure.Cause
 	switch {
 	case len(ids) > 0:
-		err, causes = fmt.Errorf("kops would also delete %s, which is not this cluster's alone", ids[0]), []failure.Cause{{Rule: failure.NameCollision, Key: ids[0]}}
+		err = fmt.Errorf("kops would also delete %s, which is not this cluster's alone", ids[0])
+		causes = []failure.Cause{{Rule: failure.NameCollision, Key: ids[0]}}
 	case err != nil:
 		err = fmt.Errorf("cannot tell whether kops would also delete another cluster's resources: %w", err)
 	default:

@@ -78,7 +78,8 @@ func (e *excerpter) read(r *bufio.Reader, marked int) (lines []excerptLine) {
 		if len(start) == 0 {
 			break
 		}
-		if masked.Reset(); number >= marked-linesAround-leadIn {
+		masked.Reset()
+		if number >= marked-linesAround-leadIn {
 			plain := strings.TrimRight(logs.WithoutColour(string(start)), "\r\n")
 			_, _ = io.WriteString(masking, plain+"\n") // A Buffer does not fail.
 		}

@@ -28,8 +28,11 @@ type quote struct {
 
 // masked returns a copy of a finding without secrets. The tester's own files, which findings quote, have not been redacted.
 func (r *Report) masked(f diagnose.Finding) diagnose.Finding {
-	f.Summary, f.Next = r.redactor.String(f.Summary), r.redactor.String(f.Next)
-	f.Evidence, f.Subjects, f.Effects = slices.Clone(f.Evidence), slices.Clone(f.Subjects), slices.Clone(f.Effects)
+	f.Summary = r.redactor.String(f.Summary)
+	f.Next = r.redactor.String(f.Next)
+	f.Evidence = slices.Clone(f.Evidence)
+	f.Subjects = slices.Clone(f.Subjects)
+	f.Effects = slices.Clone(f.Effects)
 	for _, texts := range [][]string{f.Evidence, f.Subjects} {
 		for i := range texts {
 			texts[i] = r.redactor.String(texts[i])

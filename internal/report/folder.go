@@ -99,7 +99,8 @@ func lockOwnerFile(ctx context.Context, dir string) (file *os.File, busy bool, e
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, false, err
 	}
-	if file, err = os.OpenFile(filepath.Join(dir, ownerFile), os.O_RDWR|os.O_CREATE, 0o644); err != nil {
+	file, err = os.OpenFile(filepath.Join(dir, ownerFile), os.O_RDWR|os.O_CREATE, 0o644)
+	if err != nil {
 		return nil, false, err
 	}
 	// A file system without locks gives another error, and then only calls that overlap can mix their files.

@@ -17,7 +17,7 @@ const failedTests = "failed-tests.json"
 // swap moves the owner's files from dir to aside, and then the new owner's from own to dir. A deleted
 // cluster leaves its list of failed tests, so that a new cluster can run them again.
 func swap(dir, aside, own string, ownerIsLive bool) error {
-	foreign := ForeignMetadata(dir)
+	foreign := foreignMetadata(dir)
 	names := slices.DeleteFunc(filesOfRun(dir), func(name string) bool { return name == failedTests && !ownerIsLive })
 	err := errors.Join(move(dir, aside, names), move(own, dir, filesOfRun(own)))
 	_ = os.Remove(own) // It stays if a tester has left other files in it.

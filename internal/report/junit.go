@@ -51,7 +51,8 @@ func (s *suite) add(span step.Span, failure string) {
 		c.SystemOut = span.Detail
 	case step.Passed:
 	}
-	if s.Tests++; c.Failure != "" {
+	s.Tests++
+	if c.Failure != "" {
 		s.Failures++
 	}
 	s.Cases = append(s.Cases, c)
@@ -71,7 +72,8 @@ func (s *suite) write(path string) error {
 func asStep(span step.Span) step.Span {
 	switch span.Result {
 	case step.Failed:
-		span.Result, span.Detail = step.Stopped, "failed; junit_runner.xml has the result of "+span.Path[0]+": "+span.Detail
+		span.Result = step.Stopped
+		span.Detail = "failed; junit_runner.xml has the result of " + span.Path[0] + ": " + span.Detail
 	case step.Running:
 		span.Result, span.Detail, span.End = step.Stopped, unfinished, span.Start
 	case step.Passed, step.Warned, step.Stopped:

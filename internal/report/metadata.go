@@ -23,7 +23,8 @@ const metadataFile = "metadata.json"
 func MergeMetadata(dir string, metadata map[string]string) (map[string]string, error) {
 	stored := readMetadata(dir)
 	for key, value := range metadata {
-		if stored[key], _ = json.Marshal(value); value == "" { // A string always encodes.
+		stored[key], _ = json.Marshal(value)
+		if value == "" { // A string always encodes.
 			delete(stored, key)
 		}
 	}
@@ -54,8 +55,8 @@ func maskEntry(key string, value json.RawMessage) json.RawMessage {
 	return json.RawMessage(strconv.Quote(redact.Mask))
 }
 
-// ForeignMetadata returns the strings in metadata.json that the run in dir did not write.
-func ForeignMetadata(dir string) map[string]string {
+// foreignMetadata returns the strings in metadata.json that the run in dir did not write.
+func foreignMetadata(dir string) map[string]string {
 	run, _ := step.ReadFile(dir) // Without it, only the derived keys are known to be the run's.
 	foreign := map[string]string{}
 	for key, raw := range readMetadata(dir) {

@@ -95,7 +95,8 @@ func (r *Report) write(ctx context.Context, trace *step.Trace) error {
 	file.Spans = slices.Concat(file.Spans, trace.Spans())
 	for i := range file.Spans {
 		span := &file.Spans[i]
-		span.Detail, span.Causes = r.redactor.String(span.Detail), failure.Mask(span.Causes, r.redactor.String)
+		span.Detail = r.redactor.String(span.Detail)
+		span.Causes = failure.Mask(span.Causes, r.redactor.String)
 	}
 	r.findings = nil
 	if err := safefile.WriteJSON(r.path(step.FileName), file, 0o644); err != nil {

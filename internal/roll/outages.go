@@ -93,7 +93,8 @@ func (t *tracker) observe(at time.Time, deployments []appsv1.Deployment, answere
 
 func (t *tracker) begin(subject string, at time.Time) {
 	if _, isOpen := t.open[subject]; !isOpen {
-		t.open[subject], t.outages = len(t.outages), append(t.outages, Outage{Subject: subject, Start: at})
+		t.open[subject] = len(t.outages)
+		t.outages = append(t.outages, Outage{Subject: subject, Start: at})
 	}
 }
 

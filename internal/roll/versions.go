@@ -39,7 +39,8 @@ func CheckVersions(ctx context.Context, client kubernetes.Interface, version str
 	var errs []error
 	var count int
 	leftBehind := func(subject, reports, why string) {
-		if count++; count <= shown {
+		count++
+		if count <= shown {
 			cause := failure.Cause{Rule: failure.LeftBehind, Subject: fmt.Sprintf("%s (%s)", subject, reports)}
 			errs = append(errs, cause.Errorf("%s (%s) was left behind: %s", subject, reports, why))
 		}

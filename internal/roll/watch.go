@@ -93,7 +93,8 @@ func (w *Watcher) look(ctx context.Context) {
 	nodes, err := listNodes(limited, w.client)
 	if err == nil {
 		next = w.count(nodes, before.group)
-		if next.blocked, err = findBlocked(limited, w.client, nodes); err != nil {
+		next.blocked, err = findBlocked(limited, w.client, nodes)
+		if err != nil {
 			next.blocked = before.blocked
 		}
 	} else {
@@ -104,7 +105,8 @@ func (w *Watcher) look(ctx context.Context) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.state = next; next.remaining != before.remaining || next.group != before.group {
+	w.state = next
+	if next.remaining != before.remaining || next.group != before.group {
 		w.advanced = time.Now()
 	}
 }
@@ -140,7 +142,8 @@ func (w *Watcher) count(nodes []corev1.Node, lastGroup string) state {
 			marked = append(marked, group)
 		}
 		if isControlPlane(node) {
-			if controlPlanes++; isReady(node) {
+			controlPlanes++
+			if isReady(node) {
 				readyControlPlanes++
 			}
 		}

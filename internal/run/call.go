@@ -39,7 +39,8 @@ type Call struct {
 // NewCall returns a call and the flags that fill it in. It takes what `kops-e2e env` exported out of this process,
 // so that each cluster's settings come from its own record.
 func NewCall() (*Call, *pflag.FlagSet, error) {
-	c, env := &Call{Options: plan.DefaultOptions()}, environ.Env(os.Environ())
+	c := &Call{Options: plan.DefaultOptions()}
+	env := environ.Env(os.Environ())
 	if name := shell.ClusterOf(env); name != "" {
 		c.shellCluster = record.Open(env).Load(name).Cluster
 	}

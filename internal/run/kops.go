@@ -47,7 +47,10 @@ func (k *Kops) Use(ctx context.Context, tools Toolset) error {
 		return fmt.Errorf("putting kops in the run directory: %w", err)
 	}
 	s.Update(func(rec *record.Record) {
-		rec.KopsPath, rec.Kops, k.version, k.installed = tools.Path, cmp.Or(tools.Build, rec.Kops), tools.Version, true
+		rec.KopsPath = tools.Path
+		rec.Kops = cmp.Or(tools.Build, rec.Kops)
+		k.version = tools.Version
+		k.installed = true
 		rec.KopsVersion = tools.Version.String()
 	})
 	if s.Record().Kops.Version == "" {
@@ -138,7 +141,8 @@ func (k *Kops) Require(ctx context.Context) error {
 		return k.findUnnamed(ctx)
 	}
 	before := k.state.Record()
-	if k.NamedErr = k.installNamed(ctx); k.NamedErr != nil {
+	k.NamedErr = k.installNamed(ctx)
+	if k.NamedErr != nil {
 		k.state.Update(func(rec *record.Record) { rec.Kops, rec.NodeupURL = before.Kops, before.NodeupURL })
 	}
 	return k.NamedErr

@@ -141,12 +141,14 @@ func (m *Lease) stopHeartbeat() {
 	if m.heartbeat == nil {
 		return
 	}
-	lease, lost := m.heartbeat.Stop(), errors.Is(m.heartbeat.Err(), boskos.ErrLost)
+	lease := m.heartbeat.Stop()
+	lost := errors.Is(m.heartbeat.Err(), boskos.ErrLost)
 	m.heartbeat = nil
 	// Another invocation may have changed the reservations, or released them.
 	stored := m.records.Reservations(m.key)
 	current := stored.Lease.Name == lease.Name
-	if stored.Lease, m.reservations.Lease = lease, lease; lost {
+	stored.Lease, m.reservations.Lease = lease, lease
+	if lost {
 		stored, m.reservations = record.Reservations{}, record.Reservations{}
 	}
 	if !current {

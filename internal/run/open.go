@@ -30,7 +30,10 @@ func Open(in plan.Invocation, selection Selection) (*State, error) {
 	}
 	if continued.Deleted && continued.Leased {
 		// The run has given the project back.
-		continued.Leased, continued.Project, continued.StateStore, continued.OwnStores = false, "", "", nil
+		continued.Leased = false
+		continued.Project = ""
+		continued.StateStore = ""
+		continued.OwnStores = nil
 	}
 	s, err := newState(in, continued)
 	if err != nil {
@@ -69,7 +72,9 @@ func firstRecord(s *State, rec record.Record) record.Record {
 		rec = record.Record{Cluster: p.Name, Key: p.Key, Named: p.Named, Cloud: p.CloudName}
 	}
 	if p.Up {
-		rec.RunInfo, rec.MaxUnreadyNodes, rec.UpUnfinished = s.Resolved.RunInfo, p.MaxUnreadyNodes, true
+		rec.RunInfo = s.Resolved.RunInfo
+		rec.MaxUnreadyNodes = p.MaxUnreadyNodes
+		rec.UpUnfinished = true
 	}
 	isPlaced := s.Standing == OwnRun && rec.Region != ""
 	if rec.StateStore == "" {

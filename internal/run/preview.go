@@ -17,7 +17,9 @@ func Preview(in plan.Invocation) (*State, error) {
 		return nil, err
 	}
 	p, r := s.Plan, &s.Resolved
-	r.Kubernetes, r.AdminAccess, r.PublicKey = "<Kubernetes build>", cmp.Or(r.AdminAccess, "<own address>"), "<SSH public key>"
+	r.Kubernetes = "<Kubernetes build>"
+	r.AdminAccess = cmp.Or(r.AdminAccess, "<own address>")
+	r.PublicKey = "<SSH public key>"
 	if isExact(p.KubernetesVersion) && !p.BuildsKubernetes {
 		r.Kubernetes = strings.TrimPrefix(p.KubernetesVersion, "v")
 	}

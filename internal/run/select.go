@@ -40,7 +40,8 @@ func Select(in plan.Invocation) Selection {
 	}
 
 	name, named := chooseName(p, records)
-	stored, ofRun := records.Load(name), records.Run(p.Key, name)
+	stored := records.Load(name)
+	ofRun := records.Run(p.Key, name)
 	if !isWhereFlagsSay(p, stored) {
 		stored = record.Record{}
 	}

@@ -124,7 +124,10 @@ func (s *State) Restamp(info owner.RunInfo) {
 
 func recordStores(rec *record.Record, p *plan.Plan, r plan.Resolved) {
 	state, discovery := r.Stores.State, r.Stores.Discovery
-	rec.Project, rec.StateStore, rec.DiscoveryStore, rec.OwnStores = r.Project, state.URL, discovery.URL, nil
+	rec.Project = r.Project
+	rec.StateStore = state.URL
+	rec.DiscoveryStore = discovery.URL
+	rec.OwnStores = nil
 	if state.Create && p.Traits.HasProjects && r.Project == "" {
 		rec.StateStore = "" // It is named after the project.
 		return
@@ -174,7 +177,8 @@ func (s *State) UseZones(zones []string) {
 // UsePrivateKey puts an SSH key in the record, or a clean copy if kops could not read the file. path may be "".
 func (s *State) UsePrivateKey(path string) (err error) {
 	if path != "" {
-		if path, err = login.ReadableKey(path, s.File("id_clean")); err != nil {
+		path, err = login.ReadableKey(path, s.File("id_clean"))
+		if err != nil {
 			return err
 		}
 	}

@@ -60,7 +60,8 @@ func (f bucketFS) open(name string) (fs.File, error) {
 	}
 	if name != "." {
 		var body *fetch.Body
-		if body, err = f.client.Get(f.ctx, f.objectURL(object)); err == nil {
+		body, err = f.client.Get(f.ctx, f.objectURL(object))
+		if err == nil {
 			return &file{Body: body, name: path.Base(name)}, nil
 		}
 		if !errors.Is(err, fs.ErrNotExist) {

@@ -120,7 +120,8 @@ func (o Opener) openRemote(ctx context.Context, address string) (Run, error) {
 		return Run{OpenLog: direct}, nil
 	}
 	if !at.isJob {
-		parent, base := openBucket(ctx, o.Client, o.Endpoint, at.bucket, path.Dir(at.path)), path.Base(at.path)
+		parent := openBucket(ctx, o.Client, o.Endpoint, at.bucket, path.Dir(at.path))
+		base := path.Base(at.path)
 		if isFile(parent, base) {
 			return Run{OpenLog: func() (io.ReadCloser, error) { return parent.Open(base) }}, nil
 		}

@@ -48,7 +48,9 @@ func locate(address string) (at location, inBucket bool) {
 		if path.Ext(u.Path) != "" && !insideJob.MatchString(u.Path) {
 			return at, false
 		}
-		full, at.isJob, at.servesLog = strings.TrimPrefix(u.Path, "/gcs/"), true, strings.HasSuffix(u.Path, "/"+BuildLog)
+		full = strings.TrimPrefix(u.Path, "/gcs/")
+		at.isJob = true
+		at.servesLog = strings.HasSuffix(u.Path, "/"+BuildLog)
 	default:
 		return at, false
 	}

@@ -8,9 +8,9 @@ import (
 
 // This file presents a listing to the rule of ownership.
 
-// IsLive reports whether r shows that there is a cluster, and not just leftovers. kops can restore a cluster from its
+// isLive reports whether r shows that there is a cluster, and not just leftovers. kops can restore a cluster from its
 // etcd volumes.
-func IsLive(r Resource) bool { return !r.Going && (r.Role.isCompute() || r.HasSpec || r.HoldsEtcd) }
+func isLive(r Resource) bool { return !r.Going && (r.Role.isCompute() || r.HasSpec || r.HoldsEtcd) }
 
 // isAlwaysTagged reports whether kops gives r the labels of the cluster's spec.
 func isAlwaysTagged(r Resource) bool {
@@ -28,7 +28,7 @@ func isAlwaysTagged(r Resource) bool {
 func (r Resource) Evidence() owner.Evidence {
 	return owner.Evidence{
 		Resource: r.String(), Tags: r.Tags, Created: r.Created, Lock: r.Lock,
-		Live: IsLive(r), Labelled: isAlwaysTagged(r), Tentative: r.Role == RoleBucket || r.Lock != nil,
+		Live: isLive(r), Labelled: isAlwaysTagged(r), Tentative: r.Role == RoleBucket || r.Lock != nil,
 	}
 }
 

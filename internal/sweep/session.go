@@ -135,7 +135,8 @@ func (s *session) listing() Listing {
 	listing := Listing{Contested: s.contested, DNS: s.scopes[0].DNS, Labels: s.scopes[0].Labels}
 	for _, l := range s.lists {
 		owned, kept := s.partition(l)
-		listing.Owned, listing.Kept = append(listing.Owned, readOnly(owned)...), append(listing.Kept, readOnly(kept)...)
+		listing.Owned = append(listing.Owned, readOnly(owned)...)
+		listing.Kept = append(listing.Kept, readOnly(kept)...)
 		listing.Unknown = append(listing.Unknown, l.gaps...)
 		for _, gap := range l.tolerated {
 			listing.Warnings = append(listing.Warnings, "went on without "+gap.Error())
@@ -181,7 +182,8 @@ type kindList struct {
 func (l *kindList) refresh(ctx context.Context, lister Lister) {
 	resources, err := l.kind.List(ctx, l.scope)
 	gaps := GapsIn(err)
-	if l.stale = err != nil && gaps == nil; l.stale {
+	l.stale = err != nil && gaps == nil
+	if l.stale {
 		unread, _ := errors.AsType[UnreadError](err)
 		gaps = Gaps{{ID: unread.ID, Err: err}}
 	} else {

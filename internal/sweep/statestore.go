@@ -123,10 +123,13 @@ func (r StoreReader) folder(ctx context.Context, bucket Bucket, folder string) (
 		entry.HasSpec = false
 		return append(found, entry), nil
 	}
-	entry.Tags, entry.Created, entry.Project = map[string]string{}, spec.Metadata.CreationTimestamp, spec.Spec.Project
+	entry.Tags = map[string]string{}
+	entry.Created = spec.Metadata.CreationTimestamp
+	entry.Project = spec.Spec.Project
 	maps.Copy(entry.Tags, spec.Spec.CloudLabels)
 	maps.Copy(entry.Tags, r.Tags)
-	if entry.Problem = r.Check(spec); entry.Problem == "" {
+	entry.Problem = r.Check(spec)
+	if entry.Problem == "" {
 		entry.Region, entry.DNS = spec.Region(), dnsOf(spec)
 	}
 	return append(found, entry), err
@@ -153,7 +156,8 @@ func (r StoreReader) DescribeBucket(ctx context.Context, bucket Bucket, into *Re
 		into.HasSpec, err = false, nil
 	} else if spec.Metadata.Name == r.Cluster {
 		// After a second try the bucket may be in another region, and a search must go on to the cluster's.
-		into.DNS, into.Region = dnsOf(spec), cmp.Or(spec.Region(), into.Region)
+		into.DNS = dnsOf(spec)
+		into.Region = cmp.Or(spec.Region(), into.Region)
 	}
 	return err
 }

@@ -50,7 +50,8 @@ func Sweep(ctx context.Context, lister Lister, target Target, options Options) (
 	}
 	w := &sweeper{session: s, deleted: map[string]Resource{}, failures: map[string]error{}}
 	var stopped error
-	if w.refresh(ctx, true); !options.DryRun {
+	w.refresh(ctx, true)
+	if !options.DryRun {
 		stopped = w.run(ctx)
 	}
 	listing := w.listing()
@@ -61,7 +62,8 @@ func Sweep(ctx context.Context, lister Lister, target Target, options Options) (
 			w.deleted[key] = r
 			continue
 		}
-		if delete(w.deleted, key); w.failures[key] != nil {
+		delete(w.deleted, key)
+		if w.failures[key] != nil {
 			r.Problem = w.explainFailure(r)
 		} else if r.Role.holdsState() {
 			r.Problem = "it stays until the rest is gone"
@@ -74,7 +76,8 @@ func Sweep(ctx context.Context, lister Lister, target Target, options Options) (
 	// When ctx ends every listing fails, so report that and not the gaps.
 	listErr := w.listError()
 	if ctx.Err() != nil && listErr != nil && len(listing.Unknown.Without(func(gap Gap) bool { return errors.Is(gap, ctx.Err()) || errors.Is(gap, context.Cause(ctx)) })) == 0 {
-		listErr, stopped = nil, fmt.Errorf("listing what is left of %s: %w", target.Cluster, context.Cause(ctx))
+		listErr = nil
+		stopped = fmt.Errorf("listing what is left of %s: %w", target.Cluster, context.Cause(ctx))
 	}
 	return report, errors.Join(listErr, w.remainingError(listing.Owned, report.Remaining), stopped)
 }

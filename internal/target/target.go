@@ -46,7 +46,8 @@ func Open(env environ.Env) (*Cluster, error) {
 	}
 	const advice = "set KUBECONFIG, or run kubetest2 kops --cluster-name=NAME --test=kops, which exports the kubeconfig again"
 	if c.Name != "" {
-		if c.Context = kube.ContextOf(file, c.Name); c.Context == "" {
+		c.Context = kube.ContextOf(file, c.Name)
+		if c.Context == "" {
 			return nil, NotSelected(c.Name, fmt.Errorf("CLUSTER_NAME names it, and %s has no context for it; %s", c.Kubeconfig, advice))
 		}
 	} else if c.Name, c.Context = file.CurrentContext, file.CurrentContext; file.Contexts[c.Context] == nil {
@@ -54,8 +55,10 @@ func Open(env environ.Env) (*Cluster, error) {
 	}
 	// e2e.test takes one file.
 	c.Kubeconfig = file.Contexts[c.Context].LocationOfOrigin
-	c.IsCurrent, c.Record = len(paths) == 1 && c.Context == file.CurrentContext, record.Open(env).Load(c.Name)
-	if c.REST, err = kube.Config(c.Kubeconfig, c.Context); err != nil {
+	c.IsCurrent = len(paths) == 1 && c.Context == file.CurrentContext
+	c.Record = record.Open(env).Load(c.Name)
+	c.REST, err = kube.Config(c.Kubeconfig, c.Context)
+	if err != nil {
 		return nil, err
 	}
 	c.Client, err = kubernetes.NewForConfig(c.REST)

@@ -59,7 +59,8 @@ func execute(ctx context.Context, s *run.State, args []string, see func(lines []
 	klog.V(2).Info("$ ", command)
 	log := s.Artifacts.OpenLog("terraform.log", command.String())
 	defer log.Close()
-	command.Stdout, command.Stderr = log.Writer(see), log.Writer(nil)
+	command.Stdout = log.Writer(see)
+	command.Stderr = log.Writer(nil)
 	return command.RunContained(ctx)
 }
 

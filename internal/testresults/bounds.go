@@ -37,7 +37,8 @@ func (b *budget) keep(tests *[]Test, test Test) error {
 		test.Message = ""
 	}
 	// Each may be a slice of a longer text.
-	test.Message, test.Place = strings.Clone(test.Message), strings.Clone(test.Place)
+	test.Message = strings.Clone(test.Message)
+	test.Place = strings.Clone(test.Place)
 	*tests = append(*tests, test)
 	return b.spend(len(test.Name) + len(test.class) + len(test.Message) + len(test.Place))
 }

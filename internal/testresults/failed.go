@@ -41,7 +41,8 @@ var ErrNoneFailed = errors.New("no test failed in the last call")
 // WriteFailed lists, in the artifacts directory, the failed tests of suites and the earlier failures that were
 // not run again. If no test ran, as after a wrong filter, it leaves the earlier list alone.
 func WriteFailed(artifacts string, suites []Suite, notRerun ...FailedTest) error {
-	list, ran := FailedList{Format: failedFormat, Tests: append([]FailedTest{}, notRerun...)}, false
+	list := FailedList{Format: failedFormat, Tests: append([]FailedTest{}, notRerun...)}
+	ran := false
 	for _, suite := range suites {
 		for _, test := range suite.Tests {
 			ran = ran || !test.Setup && test.Outcome != Skipped
@@ -98,7 +99,8 @@ func (l FailedList) NotRun(suites []Suite) []FailedTest {
 			if test.Outcome == Skipped {
 				continue
 			}
-			if ran = append(ran, suite.Name+" "+test.Name); !suite.fromJSON {
+			ran = append(ran, suite.Name+" "+test.Name)
+			if !suite.fromJSON {
 				ran = append(ran, suite.Name+" "+trailingTag.FindStringSubmatch(test.Name)[1])
 			}
 		}

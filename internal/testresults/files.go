@@ -58,7 +58,7 @@ func (s Snapshot) ReadNew(ctx context.Context) Results {
 	var spent budget
 	for _, path := range s.newFiles(ctx) {
 		found, err := readFile(ctx, path, &spent)
-		if errors.Is(err, ErrNotAReport) {
+		if errors.Is(err, errNotAReport) {
 			continue
 		}
 		if name, _ := filepath.Rel(s.artifacts, path); filepath.IsLocal(name) {
@@ -72,7 +72,7 @@ func (s Snapshot) ReadNew(ctx context.Context) Results {
 		results.Suites = append(results.Suites, found...)
 	}
 	slices.Sort(results.Names)
-	results.Suites = mergeAttempts(Distinct(results.Suites))
+	results.Suites = mergeAttempts(distinct(results.Suites))
 	results.Err = cmp.Or(context.Cause(ctx), results.Err)
 	return results
 }
@@ -97,14 +97,14 @@ func readFile(ctx context.Context, path string, b *budget) ([]Suite, error) {
 	isNamedAsReport, _ := filepath.Match("junit*.xml", filepath.Base(path))
 	file, err := safefile.Open(path)
 	if err != nil && !isNamedAsReport {
-		return nil, ErrNotAReport
+		return nil, errNotAReport
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	suites, err := readReport(ctx, path, file, b)
-	if errors.Is(err, ErrNotAReport) && isNamedAsReport {
+	if errors.Is(err, errNotAReport) && isNamedAsReport {
 		err = errors.New("it is empty, or is not JUnit")
 	}
 	return suites, err

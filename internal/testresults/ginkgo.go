@@ -46,13 +46,13 @@ const junitTime = "2006-01-02T15:04:05"
 func readGinkgo(ctx context.Context, r io.Reader, b *budget) ([]Suite, error) {
 	text, err := logs.Decode(r)
 	if err != nil {
-		return nil, ErrNotAReport
+		return nil, errNotAReport
 	}
 	decoder := json.NewDecoder(&shortStrings{in: text})
 	// Every report starts with these tokens. Other JSON files may be large, and are read no further.
 	for _, want := range []json.Token{json.Delim('['), json.Delim('{'), "SuitePath"} {
 		if token, _ := decoder.Token(); token != want {
-			return nil, ErrNotAReport
+			return nil, errNotAReport
 		}
 	}
 	suites, err := readGinkgoSuites(ctx, decoder, b)

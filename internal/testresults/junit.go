@@ -41,7 +41,7 @@ func readJUnit(ctx context.Context, r io.Reader, b *budget) ([]Suite, error) {
 	scanner := newXMLScanner(r)
 	t, err := scanner.next(ctx)
 	if !isSuite(t.name) {
-		return nil, cmp.Or(context.Cause(ctx), ErrNotAReport)
+		return nil, cmp.Or(context.Cause(ctx), errNotAReport)
 	}
 	j := junitReader{budget: b}
 	for err == nil {
@@ -180,7 +180,8 @@ func (c junitCase) test() Test {
 		test.Outcome = Flaked
 	}
 	// The attribute may be the whole message, the start of the text, or a bare "Failed".
-	message, body := strings.TrimSpace(problem.message), strings.TrimSpace(unescape(problem.text))
+	message := strings.TrimSpace(problem.message)
+	body := strings.TrimSpace(unescape(problem.text))
 	if message != "Failed" && !strings.Contains(body, message) {
 		body = strings.TrimSpace(message + "\n" + body)
 	}

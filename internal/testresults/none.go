@@ -54,7 +54,8 @@ func whyNone(suite Suite, filters Filters, names FilterNames) string {
 		}
 		return slices.DeleteFunc(slices.Clone(tests), func(t Test) bool { return re.MatchString(suite.Name+" "+t.Name) != wanted })
 	}
-	focus, skip := strings.Join(filters.Focus, "|"), strings.Join(filters.Skip, "|")
+	focus := strings.Join(filters.Focus, "|")
+	skip := strings.Join(filters.Skip, "|")
 	focused := matching(suite.Tests, focus, true)
 	if len(focused) == 0 {
 		return fmt.Sprintf("%s '%s' matches none of the %s%s", names.Focus, clip(oneLine(focus), 120), wording.Count(len(suite.Tests), "test"), focusHint(focus))

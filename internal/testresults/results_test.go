@@ -204,7 +204,7 @@ func FuzzReports(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		fromJSON, _ := Read(t.Context(), "a.json", strings.NewReader(text))
 		fromXML, _ := Read(t.Context(), "a.xml", strings.NewReader(text))
-		suites := Distinct(slices.Concat(fromJSON, fromXML))
+		suites := distinct(slices.Concat(fromJSON, fromXML))
 		s := Summarize(suites, unmasked)
 		printed := fmt.Sprint(s, CheckRan(suites, FilterNames{}))
 		if _, err := json.Marshal(s); err != nil || strings.ContainsAny(printed, "\x00\x1b") {

@@ -74,8 +74,8 @@ func (s Suite) Ran() bool {
 	return slices.ContainsFunc(s.Tests, func(t Test) bool { return t.Outcome != Skipped })
 }
 
-// ErrNotAReport is a file that is neither Ginkgo's JSON nor JUnit.
-var ErrNotAReport = errors.New("not a test report")
+// errNotAReport is a file that is neither Ginkgo's JSON nor JUnit.
+var errNotAReport = errors.New("not a test report")
 
 var errCutOff = errors.New("it is cut off")
 
@@ -101,8 +101,8 @@ func readReport(ctx context.Context, name string, r io.Reader, b *budget) ([]Sui
 	return suites, err
 }
 
-// Distinct keeps one report for each run of Ginkgo. It prefers JSON, which has more detail.
-func Distinct(suites []Suite) []Suite {
+// distinct keeps one report for each run of Ginkgo. It prefers JSON, which has more detail.
+func distinct(suites []Suite) []Suite {
 	var kept []Suite
 	for _, s := range suites {
 		switch i := slices.IndexFunc(kept, s.isSameRun); {

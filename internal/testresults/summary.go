@@ -51,7 +51,9 @@ func Summarize(suites []Suite, mask func(string) string) Summary {
 				s.Skipped++
 				continue
 			}
-			test.Name, test.Place, test.Message = oneLine(mask(test.Name)), oneLine(mask(test.Place)), clip(printable(mask(test.Message)), maxMessage)
+			test.Name = oneLine(mask(test.Name))
+			test.Place = oneLine(mask(test.Place))
+			test.Message = clip(printable(mask(test.Message)), maxMessage)
 			switch test.Outcome {
 			case Failed:
 				s.Failures = append(s.Failures, test)
@@ -91,7 +93,8 @@ func (s Summary) Metadata() map[string]string {
 		"tests-interrupted-list": list(s.Running, Test.Timed), "tests-slowest-list": list(s.Slowest, Test.Timed),
 	}
 	for key, count := range map[string]int{"passed": s.Passed, "failed": len(s.Failures), "flaked": len(s.Flakes), "skipped": s.Skipped} {
-		if facts["tests-"+key] = ""; s.Counted {
+		facts["tests-"+key] = ""
+		if s.Counted {
 			facts["tests-"+key] = strconv.Itoa(count)
 		}
 	}

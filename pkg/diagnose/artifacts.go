@@ -14,7 +14,8 @@ import (
 // diagnose goes by this deployer's trace, if the run has one.
 func (r *run) diagnose(ctx context.Context) (d Diagnosis, err error) {
 	var file step.File
-	if err = runfiles.ParseUpTo(maxParsed, r.artifacts, step.FileName, func(data []byte) error { return json.Unmarshal(data, &file) }); err == nil {
+	err = runfiles.ParseUpTo(maxParsed, r.artifacts, step.FileName, func(data []byte) error { return json.Unmarshal(data, &file) })
+	if err == nil {
 		err = file.Check()
 	}
 	hasTrace := r.warn(step.FileName, err)
@@ -23,11 +24,13 @@ func (r *run) diagnose(ctx context.Context) (d Diagnosis, err error) {
 	}
 	// A job's script can fail although each of the deployer's verbs passed.
 	if !hasTrace || len(d.Findings) == 0 && r.isJob {
-		if d, err = r.fromLog(ctx); hasTrace {
+		d, err = r.fromLog(ctx)
+		if hasTrace {
 			err = nil
 		}
 	}
-	if d.Warnings = r.warnings; ctx.Err() != nil {
+	d.Warnings = r.warnings
+	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return d, err

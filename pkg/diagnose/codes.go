@@ -90,14 +90,18 @@ func judgeCloud(e events.Event, c events.Cause) match {
 	}
 	switch m.rule {
 	case callDenied:
-		if m.item = cmp.Or(c.Operation, string(c.Shape)); c.Shape == events.GCE && c.Operation != "" && !isComponent(e) {
+		m.item = cmp.Or(c.Operation, string(c.Shape))
+		if c.Shape == events.GCE && c.Operation != "" && !isComponent(e) {
 			m.rule = permissionDenied
 		} else if isComponent(e) {
-			m.key, m.blame, m.next = e.Program, Cluster, "kops makes the role that the call used. Compare its policy with the call, and look for a policy of the account that overrides it."
+			m.key = e.Program
+			m.blame = Cluster
+			m.next = "kops makes the role that the call used. Compare its policy with the call, and look for a policy of the account that overrides it."
 		}
 	case credentials:
 		if isComponent(e) {
-			m.blame, m.next = Cluster, "These are the credentials of "+quote(who(e), 0)+", and not the job's. Check the machine's role, or the service account's role and the cluster's OIDC provider."
+			m.blame = Cluster
+			m.next = "These are the credentials of " + quote(who(e), 0) + ", and not the job's. Check the machine's role, or the service account's role and the cluster's OIDC provider."
 		}
 	case storeMissing:
 		m.key = strings.Trim(strings.TrimPrefix(bucket.FindString(e.Message), "bucket "), `"`)
@@ -107,12 +111,16 @@ func judgeCloud(e events.Event, c events.Cause) match {
 	case deletionBlocked:
 		m.item = e.Subject
 		if e.Shape != events.Deletion {
-			m.rule, m.key, m.item = cloudError, string(c.Shape), cmp.Or(c.Operation, "a call")
+			m.rule = cloudError
+			m.key = string(c.Shape)
+			m.item = cmp.Or(c.Operation, "a call")
 		}
 	case cloudOutage:
 		m.key, m.item = string(c.Shape), c.Operation
 	case cloudError:
-		m.key, m.item, m.variant = string(c.Shape), cmp.Or(c.Operation, "a call"), m.name
+		m.key = string(c.Shape)
+		m.item = cmp.Or(c.Operation, "a call")
+		m.variant = m.name
 		if m.name == "" { // The call got no answer.
 			c.Message = strings.TrimSpace(c.Operation + ": " + c.Message)
 			return judgeMessage(e, c)

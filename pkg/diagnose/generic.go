@@ -117,7 +117,8 @@ func advise(f Finding, says string) Finding {
 		if reason.blame == Harness && f.Rule != unknownFailure.id && f.Rule != validationFailed.id || !reason.is.MatchString(says) {
 			continue
 		}
-		if f.Next = reason.next; f.Rule == unknownFailure.id {
+		f.Next = reason.next
+		if f.Rule == unknownFailure.id {
 			f.Rule, f.Blame = programFailed.id, reason.blame
 		}
 		break

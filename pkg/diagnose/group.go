@@ -78,7 +78,9 @@ func (all *groups) add(m match, e events.Event, at moment) *group {
 		g.latest, g.interval = at.order, at.order-g.latest
 	}
 	g.retried = g.retried || e.Outcome == events.Retrying
-	g.blame, g.next, g.last = cmp.Or(g.blame, m.blame), cmp.Or(g.next, m.next), e.Time
+	g.blame = cmp.Or(g.blame, m.blame)
+	g.next = cmp.Or(g.next, m.next)
+	g.last = e.Time
 	collect(g.items, m.item)
 	collect(g.names, m.name)
 	collect(g.about, m.about)
@@ -130,7 +132,8 @@ func (g *group) addEvidence(m match, e events.Event, file string) {
 	if slices.ContainsFunc(g.evidence, func(old string) bool { return withoutTime(old) == withoutTime(first) }) {
 		return
 	}
-	if g.repeats++; m.line > 0 {
+	g.repeats++
+	if m.line > 0 {
 		lines = lines[:1]
 	}
 	g.addLine(first, Source{file, lines[0].Number})
@@ -141,7 +144,8 @@ func (g *group) addEvidence(m match, e events.Event, file string) {
 
 func (g *group) addLine(text string, source Source) {
 	if len(g.evidence) < maxEvidence && strings.Trim(text, "-") != "" {
-		g.evidence, g.sources = append(g.evidence, text), append(g.sources, source)
+		g.evidence = append(g.evidence, text)
+		g.sources = append(g.sources, source)
 	}
 }
 

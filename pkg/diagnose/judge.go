@@ -23,7 +23,8 @@ func judge(e events.Event) []match {
 	c := e.Cause()
 	own, ok := judgeShape(e, c)
 	if e.Shape == events.Test {
-		if matches = inReason(matches); !ok || own.rule == unnamedTestFailed && len(matches) > 0 {
+		matches = inReason(matches)
+		if !ok || own.rule == unnamedTestFailed && len(matches) > 0 {
 			return matches
 		}
 		return append(matches, own)
@@ -36,7 +37,8 @@ func judge(e events.Event) []match {
 	if !ok || slices.ContainsFunc(matches, explains) {
 		return matches
 	}
-	if own.at = strings.Index(e.Line.Text, c.Message[:min(len(c.Message), 40)]); e.Shape == events.Validation && own.rule.generic {
+	own.at = strings.Index(e.Line.Text, c.Message[:min(len(c.Message), 40)])
+	if e.Shape == events.Validation && own.rule.generic {
 		own.rule = validationFailed
 	}
 	return append(matches, own)
@@ -83,7 +85,8 @@ func judgeShape(e events.Event, c events.Cause) (match, bool) {
 	}
 	if m, ok := judgeCause(e, c); ok {
 		// Without a call or a subject, the words before the cloud's answer have to say what failed.
-		if m.about = aboutOf(e); m.about == "" && c.Operation == "" && c.Context != "" && c.Status != "" {
+		m.about = aboutOf(e)
+		if m.about == "" && c.Operation == "" && c.Context != "" && c.Status != "" {
 			m.says = c.Context + ": " + m.says
 		}
 		return m, true

@@ -148,7 +148,6 @@ func TestTheFirstFailureThatNeverClearedIsTheCause(t *testing.T) {
 		"Down finishes after a signal":     {verb("7", "Down: started") + klog + "interrupted by SIGTERM; stopping\n" + verb("7", "Down: passed in 1s"), "aborted"},
 		"a call is killed":                 {verb("7", "Up: started") + odd + verb("8", "Down: started") + verb("8", "Down: passed in 1s"), "killed task-failing"},
 		"the deployer has the last word":   {verb("7", "Up: started") + notJoined + "Cause: Deep.\n  Rule:     of-a-later-release\n  Led to:   Shallow.\n", "of-a-later-release"},
-		"the first release's last word":    {notJoined + pending + "Cause: Pod p did not become ready (pending).\n  At fault: the cluster\n", "pod-pending node-not-joined"},
 		"kops drains a node":               {`error when evicting pod "p" from terminating namespace "a" (will retry after 5s): no` + "\n" + klog + "deleting node \"n\" from kubernetes\n", ""},
 		"a script ignores an error":        {"+ kubectl delete ns a\nError: it is gone\n+ true\n+ kubectl wait\nerror: timed out waiting for the condition\n+ EXIT_VALUE=1\n", "unknown"},
 		"the job exits 0":                  {"+ kops get\nError: odd\n+ EXIT_VALUE=0\nrunner.sh: line 9: kill: no such process\n", ""},

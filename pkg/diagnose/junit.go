@@ -28,7 +28,8 @@ func (r *run) junit(ctx context.Context, s *scanner, withRunner bool) (files, fa
 				s.failedVerb(text)
 				return
 			}
-			if failed++; failed == 1 {
+			failed++
+			if failed == 1 {
 				s.forgetTests()
 			}
 			s.failedTest(test, firstLine(strings.TrimSpace(text)), text)

@@ -125,7 +125,9 @@ func judgeOnMachine(e events.Event, m match) (match, bool) {
 		return m, false
 	case inNodeup && failedDownload.MatchString(m.says) && assetURL.MatchString(m.says) && !strings.Contains(m.says, "/bootstrap"):
 		links := events.Links(m.says)
-		m.rule, m.key, m.says = nodeAsset, assetURL.FindString(m.says), strings.Join(links[max(0, len(links)-2):], ": ")
+		m.rule = nodeAsset
+		m.key = assetURL.FindString(m.says)
+		m.says = strings.Join(links[max(0, len(links)-2):], ": ")
 	case inNodeup:
 		m.rule = nodeupFailed
 	case isComponent(e):

@@ -27,7 +27,8 @@ func quote(text string, at int) string {
 		if from+width < len(text) {
 			cut += "…"
 		}
-		if text = cut; from > 0 {
+		text = cut
+		if from > 0 {
 			text = "…" + cut
 		}
 	}

@@ -79,7 +79,11 @@ func bounded(e events.Event) events.Event {
 	if len(e.Line.Text) > 2000 {
 		e.Line.Text = quote(e.Line.Text, strings.Index(e.Line.Text, e.Subject))
 	}
-	e.Program, e.Subject, e.Code, e.Message, e.Line.Text = clip(e.Program), clip(e.Subject), clip(e.Code), clip(e.Message), clip(e.Line.Text)
+	e.Program = clip(e.Program)
+	e.Subject = clip(e.Subject)
+	e.Code = clip(e.Code)
+	e.Message = clip(e.Message)
+	e.Line.Text = clip(e.Line.Text)
 	for i := range e.More {
 		e.More[i].Text = clip(e.More[i].Text)
 	}

@@ -38,7 +38,8 @@ func (d dump) inCrashedPods(ctx context.Context, symptom Finding) *Finding {
 // counts only if the present one has not got further.
 func (d dump) inPod(ctx context.Context, pod string, crashing bool) *Finding {
 	// Healthy controllers repeat errors of their own, but not a cloud's.
-	dir, all := path.Join(podsDir, pod), func(g *group) bool { return g.rule != unknownError }
+	dir := path.Join(podsDir, pod)
+	all := func(g *group) bool { return g.rule != unknownError }
 	if !strings.HasPrefix(dir, podsDir+"/") {
 		return nil
 	}
@@ -47,10 +48,12 @@ func (d dump) inPod(ctx context.Context, pod string, crashing bool) *Finding {
 		if !isLog || strings.HasSuffix(container, ".previous") {
 			continue
 		}
-		present, previous := d.scanEnd(ctx, dir+"/"+file, "Pod "+pod), d.scanEnd(ctx, dir+"/"+container+".previous.log", "Pod "+pod)
+		present := d.scanEnd(ctx, dir+"/"+file, "Pod "+pod)
+		previous := d.scanEnd(ctx, dir+"/"+container+".previous.log", "Pod "+pod)
 		g := present.lastFailure(all)
 		if previous != nil && previous.lastLine.Text != "" && (crashing || g == nil && (present == nil || present.now.order <= previous.now.order)) {
-			if g = previous.lastFailure(all); g == nil && crashing {
+			g = previous.lastFailure(all)
+			if g == nil && crashing {
 				last := events.Event{Outcome: events.Failed, Line: previous.lastLine}
 				g = previous.add(match{rule: componentFailed, key: "Pod " + pod, says: "its log ends with " + last.Line.Text}, last, moment{}, &groups{})
 			}

@@ -62,7 +62,8 @@ func (s *scanner) text(text string) {
 }
 
 func (s *scanner) event(e events.Event) {
-	if s.now.order++; e.Shape != events.Plain {
+	s.now.order++
+	if e.Shape != events.Plain {
 		e.Program = cmp.Or(s.program, e.Program)
 	}
 	switch {
@@ -94,7 +95,8 @@ func (s *scanner) failure(e events.Event) {
 	if e.Shape == events.Task {
 		// kops names only one of the tasks at which it gave up, and that task began to fail earlier.
 		for _, r := range s.retries.passed(e) {
-			if at = r.moment; r.saysMoreThan(e) {
+			at = r.moment
+			if r.saysMoreThan(e) {
 				e.Message, e.More = r.Message, r.More
 			}
 		}
@@ -105,7 +107,8 @@ func (s *scanner) failure(e events.Event) {
 	if e.Shape != events.Test && strings.Contains(e.Message, "the cluster is not ready: ") {
 		s.nextRound(events.Validation)
 	}
-	matches, indent := judge(e), len(e.Line.Text)-len(strings.TrimLeft(e.Line.Text, " \t"))
+	matches := judge(e)
+	indent := len(e.Line.Text) - len(strings.TrimLeft(e.Line.Text, " \t"))
 	if len(matches) == 0 && s.following != nil && indent > s.indent {
 		s.following.addLine(quote(e.Line.Text, 0), Source{s.file, e.Line.Number})
 		return
@@ -135,7 +138,8 @@ func (s *scanner) settle(ended []*retry, into *groups) {
 	for _, r := range ended {
 		for _, m := range judge(r.Event) {
 			if g := s.add(m, r.Event, r.moment, into); g != nil {
-				if g.latest = max(g.latest, r.latest); r.since.Before(g.first) {
+				g.latest = max(g.latest, r.latest)
+				if r.since.Before(g.first) {
 					g.first = r.since
 				}
 			}
@@ -164,7 +168,8 @@ func (s *scanner) clear(matches func(*group) bool) {
 func (s *scanner) endLog() {
 	s.settle(s.retries.outdated(), &s.cleared)
 	s.settle(s.retries.takeAll(), &s.open)
-	if s.addKilled(); s.now.stage == events.Tests && !s.hasFailure() {
+	s.addKilled()
+	if s.now.stage == events.Tests && !s.hasFailure() {
 		s.open.add(match{rule: suiteUnfinished}, events.Event{}, moment{order: s.now.order})
 	}
 }

@@ -19,7 +19,8 @@ func (r *run) testFindings(ctx context.Context, spans []step.Span, i int) []Find
 	verb, later := spans[i], spans[i+1:]
 	s, failed := newScanner(step.FileName), 0
 	if verb.Tests != nil {
-		if failed = len(verb.Tests.Failures); len(verb.Tests.Reports) == 1 {
+		failed = len(verb.Tests.Failures)
+		if len(verb.Tests.Reports) == 1 {
 			s.file = verb.Tests.Reports[0]
 		}
 		for _, test := range verb.Tests.Failures {
@@ -30,7 +31,8 @@ func (r *run) testFindings(ctx context.Context, spans []step.Span, i int) []Find
 		_, failed = r.junit(ctx, s, false) // If a file cannot be read, the verb's error is used.
 	}
 	text := verb.Detail
-	if s.file = step.FileName; failed > 0 {
+	s.file = step.FileName
+	if failed > 0 {
 		// Ginkgo's own summary, among the output that the error quotes, would name each test a second time.
 		text = strings.Join(slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(line, " ") }), "\n")
 	}
@@ -115,13 +117,16 @@ func stoppedIn(verb step.Span, f Finding) Finding {
 	running := slices.SortedStableFunc(slices.Values(verb.Tests.Running), func(a, b testresults.Test) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	var names []string
 	for _, test := range running {
-		f.Subjects, names = append(f.Subjects, test.Name), append(names, quote(test.Timed(), 0))
+		f.Subjects = append(f.Subjects, test.Name)
+		names = append(names, quote(test.Timed(), 0))
 	}
 	if len(names) > 0 {
 		f.Summary += ", and was in: " + strings.Join(wording.First(names, 3), "; ")
 	}
-	if f.Summary += "."; f.Rule == "deadline" {
-		f.Blame, f.Next = Test, "See in the tester's output where it was waiting. If the tests were making progress, raise the limit or run more of them at once."
+	f.Summary += "."
+	if f.Rule == "deadline" {
+		f.Blame = Test
+		f.Next = "See in the tester's output where it was waiting. If the tests were making progress, raise the limit or run more of them at once."
 	}
 	return f
 }

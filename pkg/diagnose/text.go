@@ -17,7 +17,8 @@ func (f Finding) String() string {
 			fmt.Fprintf(&text, "\n  %-9s %s", name+":", value)
 		}
 	}
-	if text.WriteString(f.Summary); f.MoreSubjects {
+	text.WriteString(f.Summary)
+	if f.MoreSubjects {
 		fmt.Fprintf(&text, " Only the first %d are counted.", len(f.Subjects))
 	}
 	if f.Blame != Unknown {
@@ -55,7 +56,8 @@ func parseConclusion(e events.Event, file string) Finding {
 	for _, line := range e.More {
 		text := printable(line.Text)
 		if evidence, found := strings.CutPrefix(text, "|"); found {
-			f.Evidence, f.Sources = append(f.Evidence, strings.TrimSpace(evidence)), append(f.Sources, Source{file, line.Number})
+			f.Evidence = append(f.Evidence, strings.TrimSpace(evidence))
+			f.Sources = append(f.Sources, Source{file, line.Number})
 			continue
 		}
 		switch name, value, _ := strings.Cut(text, ": "); name {

@@ -33,7 +33,8 @@ func (c Commands) Upgrade(rollingUpdateFlags Flags) [][]string {
 		controlPlane := []string{"--instance-group-roles=control-plane,apiserver"}
 		all = append(all, slices.Concat(update, controlPlane), slices.Concat(roll, controlPlane))
 	}
-	if all = append(all, update, roll); c.Version.has(prune) {
+	all = append(all, update, roll)
+	if c.Version.has(prune) {
 		all = append(all, slices.Concat(update, []string{"--prune"}))
 	}
 	return all

@@ -74,7 +74,8 @@ func unzip(_ context.Context, archive *io.SectionReader, files map[string]*tempF
 			return fetch.Permanent(fmt.Errorf("reading the archive: %w", err))
 		}
 		n, err := io.Copy(d, io.LimitReader(member, maxMember+1))
-		if member.Close(); err == nil && n > maxMember {
+		member.Close()
+		if err == nil && n > maxMember {
 			err = fmt.Errorf("it is over the limit of %d GiB", maxMember>>30)
 		}
 		if err != nil {

@@ -107,7 +107,8 @@ func kopsURL(r Release) string {
 func named(spec string, locate product) (Release, bool) {
 	var value markerValue
 	var ok bool
-	if value.Version, ok = namedVersion(spec); !ok {
+	value.Version, ok = namedVersion(spec)
+	if !ok {
 		value.Version, ok = versionAtEnd(spec)
 		value.BaseURL = strings.TrimRight(spec, "/")
 	}

@@ -35,7 +35,7 @@ func NewUserClient(env environ.Env, flags UserFlags) (*Client, error) {
 		AllowMissingChecksum: flags.AllowMissingChecksum || env.Get(MissingChecksumVariable) == "true",
 	}
 	for _, text := range append(strings.Fields(env.Get(MirrorsVariable)), flags.Mirrors...) {
-		mirror, err := ParseMirror(text)
+		mirror, err := parseMirror(text)
 		if err != nil {
 			return nil, fmt.Errorf("--mirror or %s: %w", MirrorsVariable, err)
 		}

@@ -31,9 +31,11 @@ func (c *Client) fetch(ctx context.Context, address, dir string, names ...string
 	if !ok {
 		var err error
 		origin = ""
-		if entries, err = c.download(ctx, store, address, names); isDiskError(err) {
+		entries, err = c.download(ctx, store, address, names)
+		if isDiskError(err) {
 			klog.Warningf("going on without the download cache: %v", err)
-			if store.dir, err = scratchDir(dir); err != nil {
+			store.dir, err = scratchDir(dir)
+			if err != nil {
 				return nil, err
 			}
 			if dir != "" {
@@ -159,7 +161,8 @@ func (c cache) admit(ctx context.Context, whole *tempFile, address string, names
 	entries := make([]entry, len(names))
 	for i, name := range names {
 		var err error
-		if entries[i], err = c.commit(files[name], address, name, e); err != nil {
+		entries[i], err = c.commit(files[name], address, name, e)
+		if err != nil {
 			return nil, err
 		}
 	}

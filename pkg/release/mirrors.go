@@ -20,8 +20,8 @@ type Mirror struct {
 	From, To string
 }
 
-// ParseMirror reads FROM=TO.
-func ParseMirror(text string) (Mirror, error) {
+// parseMirror reads FROM=TO.
+func parseMirror(text string) (Mirror, error) {
 	from, to, _ := strings.Cut(text, "=")
 	from, to = strings.TrimSpace(from), strings.TrimSpace(to)
 	if CheckURL(from) != nil || CheckURL(to) != nil {

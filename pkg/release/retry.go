@@ -56,7 +56,8 @@ func (t *transport) firstOf(ctx context.Context, wanted string, addresses []stri
 			return "", err
 		}
 		s.tries++
-		if s.err = try(ctx, s.url); s.err == nil {
+		s.err = try(ctx, s.url)
+		if s.err == nil {
 			t.deadHosts.Delete(s.host)
 			return s.url, nil
 		}

@@ -71,7 +71,8 @@ func (t *transfer) receive(ctx context.Context, address string) error {
 	defer response.Body.Close()
 
 	if response.StatusCode == http.StatusOK {
-		t.from, t.validator = address, cmp.Or(response.Header.Get("ETag"), response.Header.Get("Last-Modified"))
+		t.from = address
+		t.validator = cmp.Or(response.Header.Get("ETag"), response.Header.Get("Last-Modified"))
 		if err := t.tempFile.restart(); err != nil {
 			return err
 		}

@@ -26,7 +26,8 @@ func parseVersion(text string) (string, bool) {
 
 // namedVersion is parseVersion for a text in which a missing patch number is 0. Test for an alias first.
 func namedVersion(text string) (string, bool) {
-	if text = strings.TrimSpace(text); shortVersion.MatchString(text) {
+	text = strings.TrimSpace(text)
+	if shortVersion.MatchString(text) {
 		text += ".0"
 	}
 	return parseVersion(text)

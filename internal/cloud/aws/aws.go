@@ -92,7 +92,7 @@ func (c *Cloud) sweeper() Sweeper {
 
 func (c *Cloud) checkCredentials(ctx context.Context) (expired bool, err error) {
 	_, err = c.sweeper().Account(ctx)
-	return IsExpired(err), err
+	return isExpired(err), err
 }
 
 // Defaults implements cloud.Cloud.

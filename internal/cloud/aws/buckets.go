@@ -28,10 +28,10 @@ func (i *inspector) storeIsFree(ctx context.Context, url string) (bool, error) {
 		return false, err
 	}
 	name, _, _ := SplitS3(url)
-	client, err := BucketClient(ctx, cfg, name)
+	client, err := bucketClient(ctx, cfg, name)
 	var tags map[string]string
 	if err == nil {
-		tags, err = BucketTags(ctx, client, name)
+		tags, err = bucketTags(ctx, client, name)
 	}
 	switch {
 	case IsNotFound(err):
@@ -149,7 +149,8 @@ func (c *Cloud) StoreIsGone(ctx context.Context, url string) (bool, error) {
 	if err != nil || !isS3 {
 		return false, err
 	}
-	if _, err = BucketClient(ctx, cfg, name); IsNotFound(err) {
+	_, err = bucketClient(ctx, cfg, name)
+	if IsNotFound(err) {
 		return true, nil
 	}
 	return false, err

@@ -56,7 +56,7 @@ func (i *inspector) ListGroups(ctx context.Context) ([]ready.MachineGroup, error
 	}
 	var all []ready.MachineGroup
 	for _, group := range groups {
-		tags := GroupTags(group)
+		tags := groupTags(group)
 		g := ready.MachineGroup{
 			Name: tags["kops.k8s.io/instancegroup"], Worker: tags["k8s.io/role/node"] != "", Bastion: tags["k8s.io/role/bastion"] != "",
 			Desired: int(aws.ToInt32(group.DesiredCapacity)),
@@ -81,7 +81,7 @@ func (i *inspector) ControlPlaneAddresses(ctx context.Context) ([]string, error)
 	if err != nil {
 		return nil, err
 	}
-	return ControlPlaneAddresses(ctx, cfg, i.cluster.Name)
+	return controlPlaneAddresses(ctx, cfg, i.cluster.Name)
 }
 
 // gateError marks a denied call, so that the gate only warns.

@@ -25,7 +25,8 @@ func (i *inspector) checkHostedZone(ctx context.Context, wanted string) error {
 	}
 	zones, err := HostedZones(ctx, route53.NewFromConfig(cfg), i.cluster.Name)
 	if err != nil {
-		if err = fmt.Errorf("listing hosted zones: %w", err); IsDenied(err) {
+		err = fmt.Errorf("listing hosted zones: %w", err)
+		if IsDenied(err) {
 			return step.Warn(err)
 		}
 		return err

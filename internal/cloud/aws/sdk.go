@@ -91,8 +91,8 @@ func IsDenied(err error) bool {
 	return slices.Contains([]string{"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError", "Forbidden"}, ErrorCode(err))
 }
 
-// IsExpired reports whether the credentials have expired. EC2 has its own code for that.
-func IsExpired(err error) bool {
+// isExpired reports whether the credentials have expired. EC2 has its own code for that.
+func isExpired(err error) bool {
 	code := ErrorCode(err)
 	return strings.HasPrefix(code, "ExpiredToken") || code == "RequestExpired"
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
-// UsualRegions are the regions to choose from when the job names no zones. Upstream's deployer uses the same.
-var UsualRegions = []string{
+// usualRegions are the regions to choose from when the job names no zones. Upstream's deployer uses the same.
+var usualRegions = []string{
 	"ap-northeast-1", "ap-northeast-2", "ap-south-1", "ap-southeast-1", "ap-southeast-2", "ca-central-1", "eu-central-1",
 	"eu-west-1", "eu-west-2", "eu-west-3", "sa-east-1", "us-east-1", "us-east-2", "us-west-2",
 }

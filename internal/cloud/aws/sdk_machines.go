@@ -21,8 +21,8 @@ func describeGroups(ctx context.Context, client *autoscaling.Client, cluster str
 	})
 }
 
-// GroupTags returns a group's tags.
-func GroupTags(group asgtypes.AutoScalingGroup) map[string]string {
+// groupTags returns a group's tags.
+func groupTags(group asgtypes.AutoScalingGroup) map[string]string {
 	return TagMap(group.Tags, func(t asgtypes.TagDescription) (*string, *string) { return t.Key, t.Value })
 }
 
@@ -57,8 +57,8 @@ func runningFilters(cluster string) []types.Filter {
 	return []types.Filter{EC2Filter("tag:kubernetes.io/cluster/"+cluster, "owned"), EC2Filter("instance-state-name", "running")}
 }
 
-// ControlPlaneAddresses returns an address, public if it has one, of each running control-plane machine.
-func ControlPlaneAddresses(ctx context.Context, cfg aws.Config, cluster string) ([]string, error) {
+// controlPlaneAddresses returns an address, public if it has one, of each running control-plane machine.
+func controlPlaneAddresses(ctx context.Context, cfg aws.Config, cluster string) ([]string, error) {
 	instances, err := describeInstances(ctx, ec2.NewFromConfig(cfg),
 		append(runningFilters(cluster), EC2Filter("tag-key", "k8s.io/role/control-plane", "k8s.io/role/master"))...)
 	var addresses []string

@@ -19,8 +19,8 @@ func SplitS3(url string) (bucket, prefix string, ok bool) {
 	return bucket, prefix, ok && bucket != ""
 }
 
-// BucketClient returns a client in the bucket's own region, which S3 names even when it redirects or denies.
-func BucketClient(ctx context.Context, cfg aws.Config, bucket string) (*s3.Client, error) {
+// bucketClient returns a client in the bucket's own region, which S3 names even when it redirects or denies.
+func bucketClient(ctx context.Context, cfg aws.Config, bucket string) (*s3.Client, error) {
 	head, err := s3.NewFromConfig(cfg).HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &bucket})
 	if err == nil {
 		return s3.NewFromConfig(inRegion(cfg, aws.ToString(head.BucketRegion))), nil
@@ -33,8 +33,8 @@ func BucketClient(ctx context.Context, cfg aws.Config, bucket string) (*s3.Clien
 	return nil, err
 }
 
-// BucketTags returns an empty map for a bucket that has none.
-func BucketTags(ctx context.Context, client *s3.Client, bucket string) (map[string]string, error) {
+// bucketTags returns an empty map for a bucket that has none.
+func bucketTags(ctx context.Context, client *s3.Client, bucket string) (map[string]string, error) {
 	out, err := client.GetBucketTagging(ctx, &s3.GetBucketTaggingInput{Bucket: &bucket})
 	if ErrorCode(err) == "NoSuchTagSet" {
 		return map[string]string{}, nil
@@ -48,8 +48,8 @@ func BucketTags(ctx context.Context, client *s3.Client, bucket string) (map[stri
 // maxObject bounds what ReadObject holds in memory.
 const maxObject = 8 << 20
 
-// ReadObject returns a small object's content and its ETag.
-func ReadObject(ctx context.Context, client *s3.Client, bucket, key string) (data []byte, etag string, err error) {
+// readObject returns a small object's content and its ETag.
+func readObject(ctx context.Context, client *s3.Client, bucket, key string) (data []byte, etag string, err error) {
 	object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key})
 	if err != nil {
 		return nil, "", err

@@ -47,7 +47,7 @@ func (Sweeper) Classify(kind string, err error) (sweep.ErrorClass, string) {
 		return sweep.Denied, code
 	case IsNotFound(err):
 		return sweep.NotFound, code
-	case IsExpired(err):
+	case isExpired(err):
 		return sweep.Expired, code
 	// EC2 has this general code both for a snapshot of AWS Backup and for an interface that is still attached.
 	case slices.Contains(protectedCodes, code), kind == kindSnapshot && code == "InvalidParameterValue":
@@ -95,7 +95,8 @@ func (a *session) scope(ctx context.Context, cfg aws.Config, in *sweep.Scope) *s
 		a.scopes[in.Region] = s
 	}
 	if s.indexPass != in.Pass {
-		s.indexPass, s.tagIndex = in.Pass, sync.OnceValues(func() (tagIndex, error) { return readTagIndex(ctx, s.cfg, s.Cluster) })
+		s.indexPass = in.Pass
+		s.tagIndex = sync.OnceValues(func() (tagIndex, error) { return readTagIndex(ctx, s.cfg, s.Cluster) })
 	}
 	return s
 }

@@ -59,7 +59,7 @@ func (Sweeper) SearchPermissions() string {
 // LikelyRegions implements sweep.Searcher. They include the default region.
 func (p Sweeper) LikelyRegions(ctx context.Context) ([]string, error) {
 	cfg, err := p.Config(ctx)
-	return slices.Compact(slices.Sorted(slices.Values(append([]string{cfg.Region}, UsualRegions...)))), err
+	return slices.Compact(slices.Sorted(slices.Values(append([]string{cfg.Region}, usualRegions...)))), err
 }
 
 // EnabledRegions implements sweep.Searcher. It asks the first allowed region, since a policy may deny the default one.

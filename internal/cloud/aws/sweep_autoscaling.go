@@ -17,7 +17,7 @@ func listGroups(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 	for _, g := range groups {
 		found = append(found, sweep.Resource{
 			ID: aws.ToString(g.AutoScalingGroupName), Created: aws.ToTime(g.CreatedTime),
-			Tags:  GroupTags(g),
+			Tags:  groupTags(g),
 			Going: aws.ToString(g.Status) != "", // A group has a status only while it is being deleted.
 			Delete: func(ctx context.Context) error {
 				return ErrorOf(client.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{

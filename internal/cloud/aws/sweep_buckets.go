@@ -68,7 +68,8 @@ func listBuckets(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 		resources, errs := parallel.Map(newestBuckets, due, func(b types.Bucket) (sweep.Resource, error) { return s.inspectBucket(ctx, b) })
 		for i, r := range resources {
 			name, err := aws.ToString(due[i].Name), errs[i]
-			switch read[name] = true; {
+			read[name] = true
+			switch {
 			case IsNotFound(err):
 			case IsDenied(err) && !slices.Contains(s.namedBuckets(), name) && r.Tags == nil:
 				searchErr = err
@@ -102,21 +103,23 @@ func (s *scope) inspectBucket(ctx context.Context, bucket types.Bucket) (r sweep
 	name := aws.ToString(bucket.Name)
 	client := s3.NewFromConfig(inRegion(s.cfg, aws.ToString(bucket.BucketRegion)))
 	if bucket.BucketRegion == nil {
-		if client, err = BucketClient(ctx, s.cfg, name); err != nil {
+		client, err = bucketClient(ctx, s.cfg, name)
+		if err != nil {
 			return r, err
 		}
 	}
 	r = sweep.Resource{ID: name, Store: "s3://" + name, Region: client.Options().Region, Created: aws.ToTime(bucket.CreationDate), Delete: func(ctx context.Context) error {
 		return deleteBucket(ctx, client, name)
 	}}
-	tags, err := BucketTags(ctx, client, name)
+	tags, err := bucketTags(ctx, client, name)
 	owned, _ := ownership(tags, s.Cluster)
 	unfinished := len(tags) == 0 && slices.Contains(s.Buckets, name)
 	if err != nil || !unfinished && (!owned || owner.Run(tags) == "") {
 		return r, err
 	}
 	err = s.reader().DescribeBucket(ctx, storeBucket{client, name}, &r)
-	if r.Tags = tags; unfinished && len(r.Objects) == 0 {
+	r.Tags = tags
+	if unfinished && len(r.Objects) == 0 {
 		r.Tags = OwnedTags(s.Cluster)
 	}
 	return r, err

@@ -73,7 +73,8 @@ func (d *discovery) add(cluster, region string, stores ...string) {
 		d.targets[cluster] = &sweep.Target{Cluster: cluster}
 	}
 	t := d.targets[cluster]
-	if t.Stores = append(t.Stores, stores...); region != "" && !slices.Contains(t.Regions, region) {
+	t.Stores = append(t.Stores, stores...)
+	if region != "" && !slices.Contains(t.Regions, region) {
 		t.Regions = append(t.Regions, region)
 	}
 }
@@ -113,14 +114,14 @@ func (d *discovery) queues(ctx context.Context, region string) {
 func (d *discovery) roles(ctx context.Context, start string) {
 	client := iam.NewFromConfig(d.cfg)
 	roles, err := allRoles(ctx, client)
-	d.check(KindRole, "", "", err)
+	d.check(kindRole, "", "", err)
 	for _, role := range roles {
 		name := aws.ToString(role.RoleName)
 		wanted := machineRole(name) + "." + start
 		if isMachineRole(name) && strings.HasPrefix(name+".", wanted[:min(len(wanted), maxIAMName-hashLength-1)]) {
 			tags, err := roleTags(ctx, client, name)
 			d.add(tags[legacyTag], "")
-			d.check(KindRole, "", name, err)
+			d.check(kindRole, "", name, err)
 		}
 	}
 }
@@ -130,7 +131,7 @@ func (d *discovery) roles(ctx context.Context, start string) {
 func (d *discovery) everyRole(ctx context.Context) {
 	client := iam.NewFromConfig(d.cfg)
 	roles, err := allRoles(ctx, client)
-	d.check(KindRole, "", "", err)
+	d.check(kindRole, "", "", err)
 	var names []string
 	for _, role := range roles {
 		if !isManagedByAWS(aws.ToString(role.Path)) {
@@ -142,7 +143,7 @@ func (d *discovery) everyRole(ctx context.Context) {
 		d.add(tags[i][legacyTag], "")
 		// An account may hide its own administrative roles from the janitor.
 		if isMachineRole(name) || !IsDenied(errs[i]) {
-			d.check(KindRole, "", name, errs[i])
+			d.check(kindRole, "", name, errs[i])
 		}
 	}
 	for cluster, target := range d.targets {
@@ -161,22 +162,22 @@ func isManagedByAWS(rolePath string) bool {
 
 func (d *discovery) buckets(ctx context.Context) {
 	buckets, err := runBuckets(ctx, d.cfg)
-	d.check(KindBucket, "", "", err)
+	d.check(kindBucket, "", "", err)
 	for _, bucket := range buckets {
 		region := aws.ToString(bucket.BucketRegion)
-		tags, err := BucketTags(ctx, s3.NewFromConfig(inRegion(d.cfg, region)), *bucket.Name)
+		tags, err := bucketTags(ctx, s3.NewFromConfig(inRegion(d.cfg, region)), *bucket.Name)
 		d.add(tags[legacyTag], region, "s3://"+*bucket.Name)
-		d.check(KindBucket, region, *bucket.Name, err)
+		d.check(kindBucket, region, *bucket.Name, err)
 	}
 }
 
 func (d *discovery) store(ctx context.Context, store string) {
 	bucket, prefix, ok := SplitS3(store)
 	if !ok {
-		d.check(KindState, "", "", fmt.Errorf("the state store %q is not an s3:// URL", store))
+		d.check(kindState, "", "", fmt.Errorf("the state store %q is not an s3:// URL", store))
 		return
 	}
-	client, err := BucketClient(ctx, d.cfg, bucket)
+	client, err := bucketClient(ctx, d.cfg, bucket)
 	var names []string
 	if err == nil {
 		pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, Delimiter: aws.String("/")})
@@ -185,7 +186,7 @@ func (d *discovery) store(ctx context.Context, store string) {
 		})
 	}
 	if err != nil {
-		d.check(KindState, "", "", fmt.Errorf("%s: %w", store, err))
+		d.check(kindState, "", "", fmt.Errorf("%s: %w", store, err))
 	}
 	for _, name := range names {
 		for _, suffix := range []string{"/", owner.LockSuffix} {

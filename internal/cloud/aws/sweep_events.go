@@ -39,7 +39,8 @@ func queueTags(ctx context.Context, client *sqs.Client, url string) (map[string]
 }
 
 func listQueues(ctx context.Context, s *scope) ([]sweep.Resource, error) {
-	client, prefix := sqs.NewFromConfig(s.cfg), kops.FitName(kops.Dashed(s.Cluster), inQueueName)
+	client := sqs.NewFromConfig(s.cfg)
+	prefix := kops.FitName(kops.Dashed(s.Cluster), inQueueName)
 	urls, err := queueURLs(ctx, client, &prefix)
 	if err != nil {
 		return nil, err
@@ -68,7 +69,8 @@ func listRules(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 				return deleteRule(ctx, client, rule.Name)
 			}})
 		}
-		if input.NextToken = page.NextToken; input.NextToken == nil {
+		input.NextToken = page.NextToken
+		if input.NextToken == nil {
 			break
 		}
 	}

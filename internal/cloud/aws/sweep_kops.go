@@ -128,7 +128,7 @@ func (Sweeper) DeletedByKops(cluster string, gap sweep.Gap) bool {
 
 // FindBlockers implements sweep.KopsChecker. It lists the kinds that keep a network from being deleted.
 func (p Sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.Blockers, error) {
-	target.Kinds = []string{KindGroup, KindInstance, kindNAT, kindEndpoint}
+	target.Kinds = []string{kindGroup, kindInstance, kindNAT, kindEndpoint}
 	listing, err := sweep.List(ctx, p, target)
 	var blockers sweep.Blockers
 	for _, r := range listing.Owned {
@@ -146,7 +146,7 @@ func isHiddenFromKops(r sweep.Resource) bool {
 	switch r.Kind {
 	case kindEndpoint:
 		return true
-	case KindGroup, KindInstance:
+	case kindGroup, kindInstance:
 		return r.Tags[legacyTag] == ""
 	}
 	return false

@@ -90,7 +90,7 @@ func (p Sweeper) Names(ctx context.Context, prefix string, stores []string) (map
 			runs[cluster] = owner.RunInfo{}
 		}
 	}
-	if gaps := d.gaps.Without(func(gap sweep.Gap) bool { return gap.Kind != KindRole }); len(gaps) > 0 {
+	if gaps := d.gaps.Without(func(gap sweep.Gap) bool { return gap.Kind != kindRole }); len(gaps) > 0 {
 		return runs, &sweep.UnknownError{Cluster: prefix + ".*", Gaps: gaps}
 	}
 	return runs, nil

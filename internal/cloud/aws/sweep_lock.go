@@ -23,7 +23,7 @@ func (p Sweeper) Lock(ctx context.Context, store, cluster string) (owner.LockObj
 	if err != nil {
 		return nil, err
 	}
-	client, err := BucketClient(ctx, cfg, bucket)
+	client, err := bucketClient(ctx, cfg, bucket)
 	return object{client, bucket, prefix + cluster + owner.LockSuffix}, err
 }
 
@@ -33,7 +33,7 @@ type object struct {
 }
 
 func (o object) Read(ctx context.Context) ([]byte, string, error) {
-	data, etag, err := ReadObject(ctx, o.client, o.bucket, o.key)
+	data, etag, err := readObject(ctx, o.client, o.bucket, o.key)
 	if IsNotFound(err) {
 		err = fs.ErrNotExist
 	}

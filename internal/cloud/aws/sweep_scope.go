@@ -43,7 +43,8 @@ func (s *scope) withTags(candidates []sweep.Resource, hasKopsName func(id string
 		case err != nil:
 			return nil, err
 		default:
-			if r.Tags = tags[i]; s.owns(r) {
+			r.Tags = tags[i]
+			if s.owns(r) {
 				found = append(found, r)
 			}
 		}

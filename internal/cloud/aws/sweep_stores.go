@@ -37,7 +37,7 @@ func (s *scope) storeEntries(ctx context.Context, store string) ([]sweep.Resourc
 	if !ok {
 		return nil, nil
 	}
-	client, err := BucketClient(ctx, s.cfg, bucket)
+	client, err := bucketClient(ctx, s.cfg, bucket)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (b storeBucket) List(ctx context.Context, prefix string) ([]string, error) 
 }
 
 func (b storeBucket) Read(ctx context.Context, key string) ([]byte, error) {
-	data, _, err := ReadObject(ctx, b.client, b.name, key)
+	data, _, err := readObject(ctx, b.client, b.name, key)
 	switch {
 	case IsNotFound(err):
 		return nil, fmt.Errorf("%w: %w", fs.ErrNotExist, err)

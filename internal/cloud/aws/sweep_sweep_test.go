@@ -135,7 +135,7 @@ func TestWhatKopsDoesNotFind(t *testing.T) {
 		tags   map[string]string
 		hidden bool
 	}{
-		{KindInstance, onlyOwned, true}, {KindInstance, OwnedTags("c"), false}, {kindEndpoint, OwnedTags("c"), true},
+		{kindInstance, onlyOwned, true}, {kindInstance, OwnedTags("c"), false}, {kindEndpoint, OwnedTags("c"), true},
 		{"security-group", onlyOwned, false}, {kindInterface, onlyOwned, false}, {kindNAT, onlyOwned, false}, {"elastic-ip", onlyOwned, false},
 	} {
 		if isHiddenFromKops(sweep.Resource{Kind: c.kind, Tags: c.tags}) != c.hidden {
@@ -152,10 +152,10 @@ func TestClassify(t *testing.T) {
 		kind, code string
 		want       sweep.ErrorClass
 	}{
-		{KindVPC, "UnauthorizedOperation", sweep.Denied}, {"", "AuthFailure", sweep.Denied}, {KindVPC, "AuthFailure", sweep.Transient},
-		{KindVPC, "InvalidVpcID.NotFound", sweep.NotFound}, {KindVPC, "DependencyViolation", sweep.InUse}, {KindVPC, "ExpiredToken", sweep.Expired},
-		{KindVPC, "RequestExpired", sweep.Expired},
-		{KindInstance, "OperationNotPermitted", sweep.Protected}, {kindSnapshot, "InvalidSnapshot.InUse", sweep.Protected},
+		{kindVPC, "UnauthorizedOperation", sweep.Denied}, {"", "AuthFailure", sweep.Denied}, {kindVPC, "AuthFailure", sweep.Transient},
+		{kindVPC, "InvalidVpcID.NotFound", sweep.NotFound}, {kindVPC, "DependencyViolation", sweep.InUse}, {kindVPC, "ExpiredToken", sweep.Expired},
+		{kindVPC, "RequestExpired", sweep.Expired},
+		{kindInstance, "OperationNotPermitted", sweep.Protected}, {kindSnapshot, "InvalidSnapshot.InUse", sweep.Protected},
 		{kindSnapshot, "InvalidParameterValue", sweep.Protected}, {kindInterface, "InvalidParameterValue", sweep.Transient},
 	} {
 		if got, _ := (Sweeper{}).Classify(c.kind, &smithy.GenericAPIError{Code: c.code}); got != c.want {

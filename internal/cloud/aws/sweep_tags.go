@@ -42,7 +42,8 @@ func keepOwned(candidates []sweep.Resource, cluster string) (resources []sweep.R
 		if r.Tags != nil {
 			owned, keepReason = ownership(r.Tags, cluster)
 		}
-		if r.Problem = cmp.Or(keepReason, r.Problem); owned {
+		r.Problem = cmp.Or(keepReason, r.Problem)
+		if owned {
 			resources = append(resources, r)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 func (c *Cloud) PickZones(ctx context.Context, request cloud.ZoneRequest) ([]string, error) {
 	wanted := slices.Compact(slices.Sorted(slices.Values(request.MachineTypes)))
 	var failure error
-	regions, where := UsualRegions, "no region has"
+	regions, where := usualRegions, "no region has"
 	if request.InRegion != "" {
 		regions, where = []string{request.InRegion}, request.InRegion+" does not have"
 	}
@@ -58,7 +58,8 @@ func (c *Cloud) zonesOffering(ctx context.Context, region string, machineTypes [
 	for _, offering := range offerings {
 		zone := aws.ToString(offering.Location)
 		// Local and Wavelength zones have longer names, and lack services that kops needs.
-		if offered[zone]++; offered[zone] == len(machineTypes) && len(zone) == len(region)+1 {
+		offered[zone]++
+		if offered[zone] == len(machineTypes) && len(zone) == len(region)+1 {
 			zones = append(zones, zone)
 		}
 	}

@@ -15,9 +15,11 @@ func (gce) CreateStore(ctx context.Context, store cloud.Store, cluster cloud.Clu
 	}
 	bucket, _, _ := SplitURL(store.URL)
 	labels := cluster.RunInfo.Tags()
-	labels[ClusterLabel] = ClusterHash(cluster.Name)
-	if err = client.CreateBucket(ctx, cluster.Project, bucket, cluster.Region, labels); statusOf(err) == http.StatusConflict {
-		if labels, err = client.Labels(ctx, bucket); err == nil && labels[ClusterLabel] != ClusterHash(cluster.Name) {
+	labels[clusterLabel] = clusterHash(cluster.Name)
+	err = client.CreateBucket(ctx, cluster.Project, bucket, cluster.Region, labels)
+	if statusOf(err) == http.StatusConflict {
+		labels, err = client.Labels(ctx, bucket)
+		if err == nil && labels[clusterLabel] != clusterHash(cluster.Name) {
 			return fmt.Errorf("the bucket %s exists and is not this run's: set KOPS_STATE_STORE and --stage-location, or another PROW_JOB_ID", bucket)
 		}
 	}
@@ -34,7 +36,7 @@ func (i inspector) deleteStaging(ctx context.Context, url string) error {
 	}
 	bucket, _, _ := SplitURL(url)
 	labels, err := client.Labels(ctx, bucket)
-	if statusOf(err) == http.StatusNotFound || err == nil && labels[ClusterLabel] != ClusterHash(i.cluster.Name) {
+	if statusOf(err) == http.StatusNotFound || err == nil && labels[clusterLabel] != clusterHash(i.cluster.Name) {
 		return nil
 	}
 	if err != nil {
@@ -52,7 +54,8 @@ func (gce) StoreIsGone(ctx context.Context, url string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if _, err = client.Labels(ctx, bucket); statusOf(err) == http.StatusNotFound {
+	_, err = client.Labels(ctx, bucket)
+	if statusOf(err) == http.StatusNotFound {
 		return true, nil
 	}
 	return false, err

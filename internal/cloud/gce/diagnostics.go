@@ -20,7 +20,8 @@ func (i inspector) ScalingActivities(ctx context.Context) (lines []string, err e
 	for _, group := range groups {
 		lines = append(lines, fmt.Sprintf("%s %s: created with a target size of %d", group.CreationTimestamp, group.Name, group.TargetSize))
 		page, listErr := withRetries(ctx, api.Compute.InstanceGroupManagers.ListErrors(i.cluster.Project, group.zone(), group.Name).MaxResults(100).Context(ctx).Do)
-		if err = errors.Join(err, listErr); listErr != nil {
+		err = errors.Join(err, listErr)
+		if listErr != nil {
 			continue
 		}
 		for _, failed := range slices.Backward(page.Items) {

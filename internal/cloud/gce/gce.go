@@ -33,7 +33,7 @@ func (gce) Traits() cloud.Traits {
 		// kops waits for each of its deletions here, so a blocked resource is usually free by the next round.
 		DeletePause: 500 * time.Millisecond,
 		Names:       cloud.NameRules{Max: kops.MaxGCEName, Truncate: true},
-		Labels:      cloud.LabelRules{Job: JobLabel, Invalid: invalidInLabel, Max: kops.MaxGCEName, LowerCase: true},
+		Labels:      cloud.LabelRules{Job: jobLabel, Invalid: invalidInLabel, Max: kops.MaxGCEName, LowerCase: true},
 	}
 }
 

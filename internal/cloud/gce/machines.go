@@ -30,7 +30,7 @@ type managedGroup struct {
 func (i inspector) managedGroups(ctx context.Context, c *compute.Service) (groups []managedGroup, err error) {
 	templates, err := allPages(ctx, c.InstanceTemplates.List(i.cluster.Project).Pages, func(page *compute.InstanceTemplateList) []*compute.InstanceTemplate {
 		return slices.DeleteFunc(page.Items, func(t *compute.InstanceTemplate) bool {
-			return t.Properties == nil || ClusterOf(t.Properties.Metadata) != i.cluster.Name
+			return t.Properties == nil || clusterOf(t.Properties.Metadata) != i.cluster.Name
 		})
 	})
 	if err != nil {
@@ -41,7 +41,7 @@ func (i inspector) managedGroups(ctx context.Context, c *compute.Service) (group
 			for _, scoped := range page.Items {
 				for _, manager := range scoped.InstanceGroupManagers {
 					for _, template := range templates {
-						if ParseLink(template.SelfLink) == ParseLink(manager.InstanceTemplate) {
+						if parseLink(template.SelfLink) == parseLink(manager.InstanceTemplate) {
 							groups = append(groups, managedGroup{manager, template.Properties.Labels})
 						}
 					}
@@ -53,7 +53,7 @@ func (i inspector) managedGroups(ctx context.Context, c *compute.Service) (group
 	return groups, gateError("listing managed instance groups", err)
 }
 
-func (g managedGroup) zone() string { return ParseLink(g.SelfLink).Zone() }
+func (g managedGroup) zone() string { return parseLink(g.SelfLink).Zone() }
 
 // GroupKind implements ready.Machines.
 func (inspector) GroupKind() string { return "managed instance groups" }
@@ -103,7 +103,7 @@ func addMembers(g *ready.MachineGroup, desired int, members []*compute.ManagedIn
 		case member.InstanceStatus != "RUNNING" && len(failed) > 0:
 			g.LaunchFailure = func(context.Context) ready.LaunchFailure { return describeFailure(failed[0].Code, failed[0].Message) }
 		case slices.Contains([]string{"PROVISIONING", "STAGING", "RUNNING"}, member.InstanceStatus):
-			g.Instances = append(g.Instances, ParseLink(member.Instance).Name())
+			g.Instances = append(g.Instances, parseLink(member.Instance).Name())
 		}
 	}
 }
@@ -146,7 +146,7 @@ func (i inspector) runningInstances(ctx context.Context) ([]*compute.Instance, e
 		func(page *compute.InstanceAggregatedList) (running []*compute.Instance) {
 			for _, scoped := range page.Items {
 				for _, instance := range scoped.Instances {
-					if instance.Status == "RUNNING" && ClusterOf(instance.Metadata) == i.cluster.Name {
+					if instance.Status == "RUNNING" && clusterOf(instance.Metadata) == i.cluster.Name {
 						instance.Metadata = nil // The boot script is large.
 						running = append(running, instance)
 					}
@@ -178,7 +178,7 @@ func gateError(doing string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case IsDenied(err):
+	case isDenied(err):
 		return fmt.Errorf("%w: %s: %s", ready.ErrNotAllowed, doing, reasonOf(err))
 	}
 	return fmt.Errorf("%s: %w", doing, err)

@@ -51,8 +51,8 @@ func reasonOf(err error) string {
 	return ""
 }
 
-// IsNotFound reports whether err says that a resource does not exist.
-func IsNotFound(err error) bool { return statusOf(err) == http.StatusNotFound }
+// isNotFound reports whether err says that a resource does not exist.
+func isNotFound(err error) bool { return statusOf(err) == http.StatusNotFound }
 
 // isThrottled knows that Compute reports a rate limit with status 403.
 func isThrottled(err error) bool {
@@ -60,12 +60,12 @@ func isThrottled(err error) bool {
 		slices.Contains([]string{"rateLimitExceeded", "userRateLimitExceeded", "RESOURCE_OPERATION_RATE_EXCEEDED"}, reasonOf(err))
 }
 
-// IsDenied reports whether the credentials lack a permission, or the project has not enabled the API.
-func IsDenied(err error) bool { return statusOf(err) == http.StatusForbidden && !isThrottled(err) }
+// isDenied reports whether the credentials lack a permission, or the project has not enabled the API.
+func isDenied(err error) bool { return statusOf(err) == http.StatusForbidden && !isThrottled(err) }
 
-// IsDisabled reports whether the project has not enabled the API.
-func IsDisabled(err error) bool {
-	return IsDenied(err) && (reasonOf(err) == "accessNotConfigured" || strings.Contains(err.Error(), "SERVICE_DISABLED"))
+// isDisabled reports whether the project has not enabled the API.
+func isDisabled(err error) bool {
+	return isDenied(err) && (reasonOf(err) == "accessNotConfigured" || strings.Contains(err.Error(), "SERVICE_DISABLED"))
 }
 
 // withRetries repeats a call after the errors that Google documents as retryable. The generated clients do not retry.

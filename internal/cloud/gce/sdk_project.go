@@ -39,7 +39,8 @@ type connection struct {
 func (c *connection) Services(ctx context.Context) (apiClients, error) {
 	c.once.Do(func() {
 		s := &c.services
-		if s.Compute, c.err = newClient(ctx, compute.NewService); c.err != nil {
+		s.Compute, c.err = newClient(ctx, compute.NewService)
+		if c.err != nil {
 			return
 		}
 		var errs [3]error
@@ -72,17 +73,17 @@ func (c *connection) Now(ctx context.Context, project string) (time.Time, error)
 // The marks that kops puts on instances and their templates. kopsClusterLabel has dashes in place of the name's dots.
 const (
 	kopsClusterLabel = "k8s-io-cluster-name"
-	ClusterKey       = "cluster-name"
+	clusterKey       = "cluster-name"
 	groupKey         = "kops-k8s-io-instance-group-name"
 )
 
-// ClusterOf returns the name of the kops cluster in an instance's or a template's metadata, or "".
+// clusterOf returns the name of the kops cluster in an instance's or a template's metadata, or "".
 // GKE and kube-up set ClusterKey too, so that key alone is not enough.
-func ClusterOf(metadata *compute.Metadata) string {
+func clusterOf(metadata *compute.Metadata) string {
 	if metadataValue(metadata, groupKey) == "" {
 		return ""
 	}
-	return metadataValue(metadata, ClusterKey)
+	return metadataValue(metadata, clusterKey)
 }
 
 // metadataValue returns the value of a key in an instance's or a template's metadata, or "".
@@ -100,8 +101,8 @@ func metadataValue(metadata *compute.Metadata, key string) string {
 // A resourceLink is the part of a Compute resource's URL from "projects/" on. The host of the URL varies.
 type resourceLink string
 
-// ParseLink takes a full or a partial URL.
-func ParseLink(url string) resourceLink {
+// parseLink takes a full or a partial URL.
+func parseLink(url string) resourceLink {
 	return resourceLink(url[max(0, strings.Index(url, "projects/")):])
 }
 
@@ -139,7 +140,7 @@ func (s apiClients) Zones(ctx context.Context, project, name string) ([]*dns.Man
 		}
 		return zones
 	})
-	if IsDisabled(err) {
+	if isDisabled(err) {
 		return nil, nil
 	}
 	return zones, err

@@ -49,7 +49,7 @@ func (b storageBucket) List(ctx context.Context, prefix string) ([]string, error
 // Read implements sweep.Bucket.
 func (b storageBucket) Read(ctx context.Context, key string) ([]byte, error) {
 	data, _, err := lockObject{b.client.api, b.name, key}.Read(ctx)
-	if IsDenied(err) {
+	if isDenied(err) {
 		err = fmt.Errorf("%w: %w", fs.ErrPermission, err)
 	}
 	return data, err

@@ -41,7 +41,8 @@ const (
 func (p Sweeper) newSession(ctx context.Context) (*session, error) {
 	s := &session{Sweeper: p, machines: map[int]func() snapshot{}, everything: map[int]func() snapshot{}}
 	var err error
-	if s.api, err = p.Connection.Services(ctx); err == nil {
+	s.api, err = p.Connection.Services(ctx)
+	if err == nil {
 		s.storage, err = NewStorage(ctx)
 	}
 	return s, err
@@ -84,11 +85,11 @@ var requiredPermission = regexp.MustCompile(`Required '([\w.]+)' permission`)
 func (Sweeper) Classify(_ string, err error) (sweep.ErrorClass, string) {
 	code := cmp.Or(reasonOf(err), strconv.Itoa(statusOf(err)))
 	switch {
-	case IsNotFound(err):
+	case isNotFound(err):
 		return sweep.NotFound, code
 	case statusOf(err) == http.StatusUnauthorized:
 		return sweep.Expired, code
-	case IsDenied(err):
+	case isDenied(err):
 		if m := requiredPermission.FindStringSubmatch(err.Error()); m != nil {
 			code = m[1]
 		}

@@ -79,7 +79,7 @@ var collections = []collection{
 				func(r *compute.BackendService) item {
 					it := newItem(r.SelfLink, r.CreationTimestamp, nil, r.HealthChecks...)
 					for _, backend := range r.Backends {
-						it.uses = append(it.uses, ParseLink(backend.Group))
+						it.uses = append(it.uses, parseLink(backend.Group))
 					}
 					return it
 				})
@@ -285,7 +285,7 @@ var collections = []collection{
 					it := newItem(r.SelfLink, r.CreationTimestamp, nil, r.Network)
 					for _, nat := range r.Nats {
 						for _, subnet := range nat.Subnetworks {
-							it.uses = append(it.uses, ParseLink(subnet.Name))
+							it.uses = append(it.uses, parseLink(subnet.Name))
 						}
 					}
 					return it

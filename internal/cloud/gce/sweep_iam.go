@@ -106,7 +106,7 @@ func (s *session) listBindings(ctx context.Context, scope *sweep.Scope) (found [
 			found = append(found, s.byName(ctx, scope, sweep.Resource{ID: id, Delete: func(ctx context.Context) error {
 				return policies[id](ctx, func(members []string) []string { return slices.DeleteFunc(members, isOwn) }, true)
 			}}))
-		case err == nil, IsNotFound(err), IsDenied(err) && !s.mayHaveAccounts(ctx, scope.Cluster):
+		case err == nil, isNotFound(err), isDenied(err) && !s.mayHaveAccounts(ctx, scope.Cluster):
 		default:
 			gaps = append(gaps, sweep.Gap{ID: id, Err: err})
 		}

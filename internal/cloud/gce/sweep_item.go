@@ -39,7 +39,7 @@ func (it item) used(collection string) []resourceLink {
 }
 
 func newItem(selfLink, created string, labels map[string]string, uses ...string) item {
-	it := item{link: ParseLink(selfLink), labels: labels, uses: links(uses)}
+	it := item{link: parseLink(selfLink), labels: labels, uses: links(uses)}
 	it.created, _ = time.Parse(time.RFC3339, created) // Zero means unknown.
 	return it
 }
@@ -47,16 +47,18 @@ func newItem(selfLink, created string, labels map[string]string, uses ...string)
 func links(urls []string) (all []resourceLink) {
 	for _, url := range urls {
 		if url != "" {
-			all = append(all, ParseLink(url))
+			all = append(all, parseLink(url))
 		}
 	}
 	return all
 }
 
 func (it item) withMachine(metadata *compute.Metadata, interfaces []*compute.NetworkInterface) item {
-	it.cluster, it.anyCluster = ClusterOf(metadata), metadataValue(metadata, ClusterKey)
+	it.cluster = clusterOf(metadata)
+	it.anyCluster = metadataValue(metadata, clusterKey)
 	for _, nic := range interfaces {
-		it.uses, it.addresses = append(it.uses, links([]string{nic.Network, nic.Subnetwork})...), append(it.addresses, nic.NetworkIP)
+		it.uses = append(it.uses, links([]string{nic.Network, nic.Subnetwork})...)
+		it.addresses = append(it.addresses, nic.NetworkIP)
 		for _, access := range nic.AccessConfigs {
 			it.addresses = append(it.addresses, access.NatIP)
 		}
@@ -92,7 +94,8 @@ func aggregated[Page, Scoped, T any](ctx context.Context, pages func(context.Con
 		unreachable = append(unreachable, missing...)
 		for _, key := range slices.Sorted(maps.Keys(scoped)) {
 			inScope := of(scoped[key])
-			if objects = append(objects, inScope...); len(inScope) == 0 && warnsUnreachable(scoped[key]) {
+			objects = append(objects, inScope...)
+			if len(inScope) == 0 && warnsUnreachable(scoped[key]) {
 				unreachable = append(unreachable, key)
 			}
 		}

@@ -47,7 +47,8 @@ func (o ownership) collisions(regions []string) (ids []string) {
 
 // kopsDeletes follows the rules by which `kops delete cluster` selects resources.
 func (o ownership) kopsDeletes(it item) bool {
-	dashed, hash := string(o.names), kops.NameHash(string(o.names))
+	dashed := string(o.names)
+	hash := kops.NameHash(string(o.names))
 	looksOwn := strings.HasSuffix(it.name(), "-"+dashed) || strings.Contains(it.name(), hash)
 	switch it.link.Collection() {
 	case templates:

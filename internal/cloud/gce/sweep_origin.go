@@ -81,7 +81,8 @@ func (o networkRules) findNetworks() {
 
 // hasSubnetName reports whether kops would give a subnet of this cluster the name that it has.
 func (o networkRules) hasSubnetName(it item) bool {
-	prefix, region := o.names.prefixOf(it.name()), it.link.Region()
+	prefix := o.names.prefixOf(it.name())
+	region := it.link.Region()
 	switch {
 	case prefix == "":
 		return false
@@ -135,11 +136,11 @@ func (s *session) readSpecs(ctx context.Context, target sweep.Target, into *orig
 		return nil
 	}
 	buckets, err := s.stateBuckets(ctx)
-	if err != nil && !IsDenied(err) {
+	if err != nil && !isDenied(err) {
 		return err
 	}
 	for _, bucket := range buckets {
-		if bucket.Labels[ClusterLabel] != ClusterHash(target.Cluster) {
+		if bucket.Labels[clusterLabel] != clusterHash(target.Cluster) {
 			continue
 		}
 		made, _ := time.Parse(time.RFC3339, bucket.TimeCreated) // Zero means unknown.

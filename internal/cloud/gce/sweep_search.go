@@ -90,7 +90,7 @@ func (p Sweeper) clusters(ctx context.Context, stores []string) (map[string]owne
 	}
 	var gaps sweep.Gaps
 	note := func(kind, id string, err error) {
-		if err != nil && (id == "" || !IsNotFound(err)) {
+		if err != nil && (id == "" || !isNotFound(err)) {
 			gaps = append(gaps, sweep.NewGap(p, kind, "", id, err))
 		}
 	}
@@ -109,7 +109,7 @@ func (p Sweeper) clusters(ctx context.Context, stores []string) (map[string]owne
 	for _, b := range buckets {
 		err := s.eachSpec(ctx, "gs://"+b.Name, add)
 		note(kindBucket, b.Name, err)
-		if err == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(found)), func(name string) bool { return ClusterHash(name) == b.Labels[ClusterLabel] }) {
+		if err == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(found)), func(name string) bool { return clusterHash(name) == b.Labels[clusterLabel] }) {
 			add(b.Name, b.Labels) // The label has only a hash of the cluster's name.
 		}
 	}

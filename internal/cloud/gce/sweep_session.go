@@ -69,7 +69,8 @@ func (s *session) read(ctx context.Context, target sweep.Target, machines bool, 
 			found, err := c.list(ctx, s.api.Compute, s.Project)
 			mu.Lock()
 			defer mu.Unlock()
-			if items[c.name], err = found.items, cmp.Or(err, found.checkReachable(target.Regions)); err != nil {
+			items[c.name], err = found.items, cmp.Or(err, found.checkReachable(target.Regions))
+			if err != nil {
 				errs[c.name] = err
 			}
 			return nil
@@ -135,12 +136,12 @@ func (snap snapshot) resource(it item, d decision) sweep.Resource {
 	return r
 }
 
-// JobLabel is where upstream's deployer names the job.
-const JobLabel = "prow_k8s_io_job"
+// jobLabel is where upstream's deployer names the job.
+const jobLabel = "prow_k8s_io_job"
 
 // tagsOf returns labels with upstream's job under the key that package owner reads. The result is never nil.
 func tagsOf(labels map[string]string) map[string]string {
-	tags := map[string]string{owner.UpstreamJobTag: labels[JobLabel]}
+	tags := map[string]string{owner.UpstreamJobTag: labels[jobLabel]}
 	maps.Copy(tags, labels)
 	return tags
 }
@@ -163,7 +164,7 @@ func (s *session) delete(ctx context.Context, snap snapshot, c collection, it it
 	if err == nil {
 		err = awaitOperation(ctx, s.api.Compute, s.Project, op)
 	}
-	if err == nil || IsNotFound(err) {
+	if err == nil || isNotFound(err) {
 		s.deleted.Store(it.link, true)
 	}
 	return err

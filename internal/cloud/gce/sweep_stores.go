@@ -17,11 +17,11 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
-// ClusterLabel says which cluster a run created a bucket for. Its value is ClusterHash, since the name may not fit in a label.
-const ClusterLabel = "kubetest2-kops-cluster"
+// clusterLabel says which cluster a run created a bucket for. Its value is ClusterHash, since the name may not fit in a label.
+const clusterLabel = "kubetest2-kops-cluster"
 
-// ClusterHash is the value of ClusterLabel.
-func ClusterHash(cluster string) string {
+// clusterHash is the value of ClusterLabel.
+func clusterHash(cluster string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(cluster)))[:32]
 }
 
@@ -47,7 +47,7 @@ func (s *session) listStoreEntries(ctx context.Context, scope *sweep.Scope) (fou
 		reader := s.reader(scope.Cluster)
 		reader.HeldBy = scope.HeldBy
 		entries, err := reader.Entries(ctx, s.storage.Bucket(bucket), folderPrefix(path))
-		if err != nil && !IsNotFound(err) {
+		if err != nil && !isNotFound(err) {
 			gaps = append(gaps, sweep.Gap{ID: store, Err: err})
 			continue
 		}
@@ -73,15 +73,16 @@ func (s *session) stateBuckets(ctx context.Context) ([]*storage.Bucket, error) {
 var stateBucketName = regexp.MustCompile(`-state-[a-z0-9-]{4}$`)
 
 func isStateBucket(b *storage.Bucket) bool {
-	return b.Labels[ClusterLabel] != "" && owner.Run(b.Labels) != "" && stateBucketName.MatchString(b.Name)
+	return b.Labels[clusterLabel] != "" && owner.Run(b.Labels) != "" && stateBucketName.MatchString(b.Name)
 }
 
 func (s *session) listBuckets(ctx context.Context, scope *sweep.Scope) (found []sweep.Resource, err error) {
 	var gaps sweep.Gaps
 	buckets, err := s.stateBuckets(ctx)
-	if IsDenied(err) {
+	if isDenied(err) {
 		// Credentials that may create a bucket are not always allowed to list all buckets.
-		if buckets, gaps = s.namedBuckets(ctx, scope.Buckets); len(scope.Buckets) == 0 {
+		buckets, gaps = s.namedBuckets(ctx, scope.Buckets)
+		if len(scope.Buckets) == 0 {
 			gaps = append(gaps, sweep.Gap{Err: err})
 		}
 	} else if err != nil {
@@ -89,7 +90,7 @@ func (s *session) listBuckets(ctx context.Context, scope *sweep.Scope) (found []
 	}
 	for _, b := range buckets {
 		// Discover calls a cluster after its bucket if the bucket is all there is, and empty.
-		if b.Labels[ClusterLabel] != ClusterHash(scope.Cluster) && b.Name != scope.Cluster {
+		if b.Labels[clusterLabel] != clusterHash(scope.Cluster) && b.Name != scope.Cluster {
 			continue
 		}
 		r := sweep.Resource{ID: b.Name, Store: "gs://" + b.Name, Tags: b.Labels, Region: strings.ToLower(b.Location), Delete: func(ctx context.Context) error {
@@ -98,7 +99,7 @@ func (s *session) listBuckets(ctx context.Context, scope *sweep.Scope) (found []
 		r.Created, _ = time.Parse(time.RFC3339, b.TimeCreated) // Zero means unknown.
 		if err := s.reader(scope.Cluster).DescribeBucket(ctx, s.storage.Bucket(b.Name), &r); err == nil {
 			found = append(found, r)
-		} else if !IsNotFound(err) {
+		} else if !isNotFound(err) {
 			gaps = append(gaps, sweep.Gap{ID: b.Name, Err: err})
 		}
 	}
@@ -110,7 +111,7 @@ func (s *session) namedBuckets(ctx context.Context, names []string) (buckets []*
 		labels, err := s.storage.Labels(ctx, name)
 		if b := (&storage.Bucket{Name: name, Labels: labels}); isStateBucket(b) {
 			buckets = append(buckets, b)
-		} else if err != nil && !IsNotFound(err) {
+		} else if err != nil && !isNotFound(err) {
 			gaps = append(gaps, sweep.Gap{ID: name, Err: err})
 		}
 	}
