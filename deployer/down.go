@@ -73,13 +73,12 @@ func (d *deletion) run(ctx context.Context) error {
 	}
 
 	findErr := step.RunAll(ctx, step.Step{Name: "find cluster", Do: d.find})
+	dumps := mayDump(d.s, d.cluster) && !d.s.Plan.SkipDump
+	dumpErr := step.RunAll(ctx, d.dumpSteps(dumps)...)
 	if !d.cluster.Allows() {
 		d.reportListing(ctx)
 		return findErr
 	}
-
-	_, hasSpec := d.cluster.Spec()
-	dumpErr := step.RunAll(ctx, d.dumpSteps(hasSpec && !d.s.Plan.SkipDump)...)
 
 	// Terraform, kops and the sweeper each delete what the one before has left.
 	options := removalOptions(d.s, terraform.HasState(d.s))
@@ -91,9 +90,10 @@ func (d *deletion) run(ctx context.Context) error {
 }
 
 func (d *deletion) dumpSteps(dumps bool) []step.Step {
+	looksAgain := d.cluster.Allows() && (dumps || !d.cluster.Unknown.AllDenied())
 	return []step.Step{
 		{Name: "dump logs", Do: d.dump, Commands: func() []string { return dumpCommands(d.s) }, Omit: !dumps},
-		// A newer run may have taken the name during the dump.
-		{Name: "check owner", Do: d.checkOwner, After: []string{"dump logs"}, Omit: !dumps},
+		// A newer run may have taken the name during the dump, and a listing that failed may work now.
+		{Name: "check owner", Do: d.checkOwner, After: []string{"dump logs"}, Omit: !looksAgain},
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/boskos"
 	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
 	"github.com/kubetest2kops/kubetest2-kops/internal/find"
+	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
@@ -36,10 +37,9 @@ func dumpIfOwn(ctx context.Context, s *run.State) error {
 		return nil
 	}
 	c, err := find.ForCall(ctx, s)
-	_, isOwn := c.Spec()
 	// Reading logs changes nothing, so the name is enough for a cluster that the user had tested.
 	isTested := s.Standing == run.NamedByUser && s.Kubeconfig != "" && sweep.HasSpec(c.Owned)
-	if !isOwn && !isTested {
+	if !mayDump(s, c) && !isTested {
 		klog.V(1).Info("there is no cluster to dump")
 		return err
 	}
@@ -47,6 +47,14 @@ func dumpIfOwn(ctx context.Context, s *run.State) error {
 		return err
 	}
 	return collectLogs(ctx, s)
+}
+
+// mayDump reports whether the state store has a spec that the call may delete, or that its own run wrote. Reading logs
+// harms nobody, so the rest of the listing may have failed.
+func mayDump(s *run.State, c find.Cluster) bool {
+	spec, mayDelete := c.Spec()
+	isOwn := s.Standing == run.OwnRun && spec.HasSpec && owner.Run(spec.Tags) == s.Record().RunInfo.Run
+	return mayDelete || isOwn && c.Other == nil
 }
 
 func nodeOptions(s *run.State) kops.DumpOptions {

@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
@@ -178,10 +179,17 @@ func (w *shortageWatch) pickZones(ctx context.Context, lacks ready.Lack) (zones 
 	}
 	// The search for earlier runs goes on without a region that it cannot read, unless the cluster is to be there.
 	region = kops.RegionOf(p.CloudName, zones[0])
-	if hits, err := s.Capabilities().Sweeper.Locate(ctx, p.Name, []string{region}); err != nil || len(hits) > 0 {
+	if !isFreeIn(ctx, s, region) {
 		return nil, "the cluster's name is not known to be free in " + region
 	}
 	return zones, ""
+}
+
+// isFreeIn goes by the resources and not by their tags, which remain for a while after a deletion.
+func isFreeIn(ctx context.Context, s *run.State, region string) bool {
+	target := sweep.Target{Cluster: s.Plan.Name, Regions: []string{region}, Roles: []sweep.Role{sweep.RoleGroup, sweep.RoleInstance, sweep.RoleNetwork}}
+	listing, err := sweep.List(ctx, s.Capabilities().Sweeper, target)
+	return err == nil && !slices.ContainsFunc(listing.Evidence(), func(r sweep.Resource) bool { return r.Region == region })
 }
 
 // whyNoRetry explains a first try that has ended with err. It returns "" unless capacity or quota was lacking.

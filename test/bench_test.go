@@ -71,12 +71,14 @@ type benchJob struct {
 	args []string
 }
 
+var awsJob = benchJob{
+	store: "s3://baseline", domain: sandbox.DefaultZone,
+	createArgs: "--cloud=aws --zones=" + region + "a --node-size=c6g.large --control-plane-size=c6g.large --discovery-store=s3://baseline/discovery " +
+		jobImage + " " + externalDNS + " --dns=public",
+}
+
 func BenchmarkJob(b *testing.B) {
-	benchmarkJob(b, sandbox.Config{Buckets: []string{"baseline"}}, benchJob{
-		store: "s3://baseline", domain: sandbox.DefaultZone,
-		createArgs: "--cloud=aws --zones=" + region + "a --node-size=c6g.large --control-plane-size=c6g.large --discovery-store=s3://baseline/discovery " +
-			jobImage + " " + externalDNS + " --dns=public",
-	})
+	benchmarkJob(b, sandbox.Config{Buckets: []string{"baseline"}}, awsJob)
 }
 
 func BenchmarkJobOnGCE(b *testing.B) {

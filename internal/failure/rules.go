@@ -4,7 +4,7 @@ package failure
 type Rule string
 
 // The failures that the product detects itself. Each value is the ID of a rule in package diagnose,
-// except that ControlPlaneDown is reported as "api-down".
+// except that ControlPlaneDown is reported as "api-down", and NetworkInUse as "deletion-blocked".
 const (
 	Aborted             Rule = "aborted"
 	Deadline            Rule = "deadline"
@@ -30,6 +30,7 @@ const (
 	ListingFailed       Rule = "listing-failed"
 	DeletionRefused     Rule = "deletion-refused"
 	DeletionBlocked     Rule = "deletion-blocked"
+	NetworkInUse        Rule = "network-in-use"
 	NotReadyInTime      Rule = "not-ready-in-time"
 	ControlPlaneDown    Rule = "control-plane-down"
 	DNSPlaceholder      Rule = "dns-placeholder"

@@ -17,7 +17,7 @@ import (
 
 // RecordedTarget returns the sweeper's target for the cluster in a record.
 func RecordedTarget(sweeper sweep.Searcher, rec record.Record) sweep.Target {
-	target := sweep.Target{Cluster: rec.Cluster, Tolerate: isDeniedBucketSearch}
+	target := sweep.Target{Cluster: rec.Cluster, Tolerate: isBucketSearch}
 	addPlaces(&target, sweeper, rec)
 	if rec.NoDNS {
 		target.DNS = sweep.DNSNone
@@ -64,9 +64,9 @@ func List(ctx context.Context, sweeper sweep.Provider, target sweep.Target, role
 	return sweep.Found{Target: target, Listing: listing}, err
 }
 
-// isDeniedBucketSearch reports whether the failed request was a denied listing of all buckets, and not a request for a named one.
-func isDeniedBucketSearch(gap sweep.Gap) bool {
-	return gap.Role == sweep.RoleBucket && gap.ID == "" && gap.Denied()
+// isBucketSearch reports whether a gap is in the search among all runs' buckets, and hides none that the cluster names.
+func isBucketSearch(gap sweep.Gap) bool {
+	return gap.Role == sweep.RoleBucket && gap.ID == "" && (gap.Denied() || errors.Is(gap, sweep.ErrOtherBucket))
 }
 
 // search looks through the account for any cluster with the name, whoever made it.

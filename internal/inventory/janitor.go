@@ -16,9 +16,9 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
 
-// clustersAtOnce is how many clusters are handled concurrently. It is low because running jobs share the account's
-// rate limits.
-const clustersAtOnce = 4
+// glancesAtOnce is how many clusters are looked at concurrently. Only atOnce of them are listed in full, which takes the
+// services whose rate limits the account's jobs share.
+const glancesAtOnce = 16
 
 // JanitorOptions say where to look and what to delete.
 type JanitorOptions struct {
@@ -52,7 +52,7 @@ type Visited struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// Keep is set if the cluster is tagged to be kept.
 	Keep bool `json:"keep,omitempty"`
-	// Resources counts by kind.
+	// Resources counts by kind. For a live cluster that is spared, it has only the machines, the network and the state.
 	Resources map[string]int `json:"resources"`
 	Action    string         `json:"action"`
 	Reason    string         `json:"reason,omitempty"`
@@ -91,13 +91,17 @@ func Janitor(ctx context.Context, provider sweep.Provider, options JanitorOption
 	targets, err := provider.Discover(ctx, enabled, options.Stores)
 	gaps := sweep.GapsIn(err).Without(options.tolerates)
 	j := &janitor{JanitorOptions: options, provider: provider, unsearched: len(gaps) < len(sweep.GapsIn(err))}
-	// A denial of one resource's tags does not count, since it hides no part of another cluster.
-	j.searchFailed = slices.ContainsFunc(gaps, func(gap sweep.Gap) bool { return gap.ID == "" || !gap.Denied() })
+	j.fullListings = make(chan struct{}, atOnce)
+	// One resource that is denied hides no part of another cluster. Nor does one bucket: its own cluster's tags name it.
+	j.searchFailed = slices.ContainsFunc(gaps, func(gap sweep.Gap) bool {
+		isHarmless := gap.Denied() || gap.Role == sweep.RoleBucket
+		return gap.ID == "" || !isHarmless
+	})
 
 	clusters := make([]Visited, len(targets))
 	errs := make([]error, len(targets))
 	var group errgroup.Group
-	group.SetLimit(clustersAtOnce)
+	group.SetLimit(glancesAtOnce)
 	for i, target := range targets {
 		group.Go(func() error { clusters[i], errs[i] = j.handle(ctx, target); return nil })
 	}
@@ -122,6 +126,8 @@ type janitor struct {
 	provider sweep.Provider
 	// unsearched is set if a gap in the search was tolerated, and searchFailed if one was not.
 	unsearched, searchFailed bool
+	// fullListings has an entry for each cluster that is being listed in full.
+	fullListings chan struct{}
 }
 
 // handle lists one cluster, and deletes it if it is due. It returns a zero Cluster for one that is not an e2e
@@ -129,6 +135,11 @@ type janitor struct {
 func (j *janitor) handle(ctx context.Context, target sweep.Target) (Visited, error) {
 	target.FollowsStores = true
 	query := find.Query{Caller: owner.Caller{IgnoreExpiry: j.Force}, Sweeper: j.provider}
+	if c, isSpared := j.glance(ctx, query, target); isSpared {
+		return c, nil
+	}
+	j.fullListings <- struct{}{}
+	defer func() { <-j.fullListings }()
 	query.List = func(ctx context.Context) (sweep.Found, error) { return find.List(ctx, j.provider, target) }
 	found, err := query.Judge(ctx)
 	if j.Delete && found.InUse && j.decide(found, j.unsearched).Reason == found.Reason {
@@ -158,4 +169,18 @@ func (j *janitor) handle(ctx context.Context, target sweep.Target) (Visited, err
 		c.Action = failed
 	}
 	return c, err
+}
+
+// glance spares a live cluster by its machines, its network and its state alone. Most of an account's clusters are
+// such, and sparing one needs no proof.
+func (j *janitor) glance(ctx context.Context, query find.Query, target sweep.Target) (c Visited, isSpared bool) {
+	query.List = func(ctx context.Context) (sweep.Found, error) {
+		return find.List(ctx, j.provider, target, sweep.RoleGroup, sweep.RoleInstance, sweep.RoleNetwork, sweep.RoleTemplate, sweep.RoleState)
+	}
+	found, err := query.Judge(ctx)
+	if err != nil || found.Other == nil || !found.Other.Live || found.InUse && j.Delete {
+		return Visited{}, false
+	}
+	c = j.decide(found, j.unsearched)
+	return c, c.Name != ""
 }

@@ -54,6 +54,8 @@ type Config struct {
 	Unblock time.Duration
 	// Latency is added to every request to AWS and Google.
 	Latency time.Duration
+	// Crowded fills the AWS account with other people's resources, limits its rates, and sets a Latency if there is none.
+	Crowded bool
 
 	Faults *fault.Set
 	// NodeLog is added to the systemd journal of every machine.
@@ -97,10 +99,16 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 		}
 	}
 	config.Tools.OlderKubernetes = config.Tools.OlderKubernetes || config.OlderKubernetes
+	if config.Crowded {
+		config.Latency = cmp.Or(config.Latency, awsgate.CrowdLatency)
+	}
 	s := &Sandbox{Dir: config.Dir, Faults: cmp.Or(config.Faults, &fault.Set{}), config: config}
 	s.fleet = &machines.Fleet{Tools: config.Tools, Dir: config.Dir, Timeline: config.Timeline, Faults: s.Faults, NodeLog: config.NodeLog, Say: s.say}
 	launched := func() bool { return len(s.fleet.Events()) > 0 }
 	s.AWS = &awsgate.Gate{Faults: s.Faults, Launched: launched, Console: s.fleet.Console, Say: s.say}
+	if config.Crowded {
+		s.AWS.Crowd = awsgate.NewCrowd()
+	}
 	s.AWS.SSM.Run = (&machines.Agents{Fleet: s.fleet}).Run
 	s.Releases = &releases.Server{Tools: config.Tools, Kops: config.Kops, Faults: s.Faults, Launched: launched, Say: s.say}
 	s.dns = &dnsd.Server{Faults: s.Faults, Balancer: s.fleet.Balancer}
@@ -167,7 +175,10 @@ func (s *Sandbox) startMoto(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.seed(ctx)
+	if err := s.seed(ctx); err != nil || !s.config.Crowded {
+		return err
+	}
+	return moto.AddRecords(ctx, awsgate.CrowdRecords)
 }
 
 // serve runs a server in the background, with its output in NAME.log. The sandbox stops if the server ends.

@@ -1,6 +1,9 @@
 package sweep
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // maxBlockedRounds is how often a sweep tries again, with no progress, when a kept resource explains all that is
 // left. It allows about 15 seconds for the cloud to notice the other deletions.
@@ -9,7 +12,7 @@ const maxBlockedRounds = 6
 // keptBefore returns a resource that is also someone else's, and that would have to go before or with those of a kind.
 func (s *session) keptBefore(kind string) (Resource, bool) {
 	for _, l := range s.lists {
-		i := slices.IndexFunc(l.resources, func(r Resource) bool { return r.Problem != "" && !r.Unrelated })
+		i := slices.IndexFunc(l.resources, func(r Resource) bool { return r.Problem != "" && (!r.Unrelated || r.Blocks) })
 		if i >= 0 && s.follows(kind, l.kind.Name) {
 			return l.resources[i], true
 		}
@@ -41,12 +44,40 @@ func (w *sweeper) areBlockedByKept(owned []Resource) bool {
 }
 
 // explainFailure says why the latest attempt to delete r failed, and which kept resource may be the cause.
-func (w *sweeper) explainFailure(r Resource) string {
+func (w *sweeper) explainFailure(r Resource, owned []Resource) string {
+	if first, waits := w.waitsFor(r, owned); waits {
+		return "it cannot go before the " + first.Kind + " " + first.ID
+	}
 	problem := w.failures[r.String()].Error()
 	class, _ := w.lastFailure(r)
 	kept, blocked := w.keptBefore(r.Kind)
 	if class == InUse && blocked {
-		return problem + "; the kept " + kept.Kind + " " + kept.ID + " may hold it"
+		return problem + "; the kept " + kept.Kind + " " + kept.ID + " may hold it (" + kept.Problem + ")"
 	}
 	return problem
+}
+
+// waitsFor returns a resource that could not be deleted either, and that explains why r is still in use.
+func (w *sweeper) waitsFor(r Resource, owned []Resource) (Resource, bool) {
+	class, _ := w.lastFailure(r)
+	i := slices.IndexFunc(owned, func(other Resource) bool {
+		return other.Kind != r.Kind && w.failures[other.String()] != nil && w.follows(r.Kind, other.Kind)
+	})
+	if class != InUse || i < 0 {
+		return Resource{}, false
+	}
+	return owned[i], true
+}
+
+// describeWait says what a sweep is waiting for. owned must not be empty.
+func (w *sweeper) describeWait(owned []Resource) string {
+	if i := slices.IndexFunc(owned, func(r Resource) bool { return r.Going }); i >= 0 {
+		return "waiting for the cloud to delete the " + owned[i].Kind + " " + owned[i].ID
+	}
+	class, code := w.lastFailure(owned[0])
+	text := "waiting to delete the " + owned[0].Kind + " " + owned[0].ID
+	if class == InUse {
+		return text + ", which is still in use"
+	}
+	return strings.TrimSuffix(text+": "+code, ": ")
 }

@@ -25,6 +25,9 @@ type Gap struct {
 	code  string
 }
 
+// ErrOtherBucket is in the gap for a bucket that nothing ties to the cluster.
+var ErrOtherBucket = errors.New("cannot tell whose is the bucket")
+
 // NewGap returns the gap for a failed call.
 func NewGap(lister Lister, kind, region, id string, err error) Gap {
 	gap := Gap{Kind: kind, Region: region, ID: id, Problem: err.Error(), Err: err}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/wording"
 )
 
@@ -64,7 +65,7 @@ func Sweep(ctx context.Context, lister Lister, target Target, options Options) (
 		}
 		delete(w.deleted, key)
 		if w.failures[key] != nil {
-			r.Problem = w.explainFailure(r)
+			r.Problem = w.explainFailure(r, listing.Owned)
 		} else if r.Role.holdsState() {
 			r.Problem = "it stays until the rest is gone"
 		}
@@ -101,9 +102,18 @@ func (w *sweeper) remainingError(owned, explained []Resource) error {
 		case Denied, Protected:
 			causes = append(causes, failure.Cause{Rule: failure.DeletionRefused, Subject: r.Kind + " " + r.ID, Detail: code})
 		case InUse:
-			causes = append(causes, failure.Cause{Rule: failure.DeletionBlocked, Subject: r.Kind + " " + r.ID})
+			if _, waits := w.waitsFor(owned[i], owned); !waits {
+				causes = append(causes, failure.Cause{Rule: failure.DeletionBlocked, Subject: r.Kind + " " + r.ID})
+			}
 		default:
 		}
+	}
+	blockers := slices.DeleteFunc(w.listing().Kept, func(r Resource) bool { return !r.Blocks })
+	for _, r := range blockers[:min(shown, len(blockers))] {
+		text.WriteString("\nkept " + r.String())
+	}
+	if len(blockers) > 0 {
+		causes = append(causes, failure.Cause{Rule: failure.NetworkInUse, Subject: blockers[0].Kind + " " + blockers[0].ID, Detail: blockers[0].Problem})
 	}
 	return failure.Wrap(errors.New(text.String()), causes...)
 }
@@ -151,6 +161,9 @@ func (w *sweeper) drain(ctx context.Context, inPhase func(Role) bool) (done bool
 			return false, nil //nolint:nilerr // Sweep reports the gaps and the refusals.
 		} else if idleRounds >= maxBlockedRounds && w.areBlockedByKept(owned) {
 			return false, nil
+		}
+		if len(owned) > 0 {
+			step.Progress(ctx, w.describeWait(owned))
 		}
 		if err := poll.Sleep(ctx, pause); err != nil {
 			return false, err

@@ -1,6 +1,10 @@
 package diagnose
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+)
 
 // rules are in order of priority, a cause before its effects. That order decides among the findings of one error, and
 // among symptoms.
@@ -176,6 +180,11 @@ var laterRules = []*rule{
 		patterns: []pattern{on("has in the account: ", `cannot tell what (?P<key>\S+) has in the account: (?:listing|reading|searching) (?P<item>[\w-]+)`)},
 		summary:  "What {key} has in the account could not be listed ({items}), so the cluster may still be running.",
 		next:     "Run --down again. The state and the run record were kept for it.",
+	},
+	{
+		id: "deletion-blocked", typedAs: failure.NetworkInUse, blame: Cloud,
+		summary: "The cluster's network could not be deleted, because of the {items}: {names}.",
+		next:    "Delete that resource, or the one that made it, and run --down with the cluster's --cluster-name. sweep.json lists all such resources under kept.",
 	},
 	deletionBlocked, deletionFailing,
 	throttling,

@@ -30,12 +30,7 @@ func loadConfig(ctx context.Context) (aws.Config, error) {
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 			t.ResponseHeaderTimeout = time.Minute
 		})),
-		// The default gives up after three attempts, too few in an account that hundreds of jobs share.
-		config.WithRetryer(func() aws.Retryer {
-			return retry.NewStandard(func(o *retry.StandardOptions) {
-				o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 8, 8*time.Second, ratelimit.None
-			})
-		}))
+		config.WithRetryer(newRetryer))
 	if err != nil {
 		return cfg, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
@@ -43,6 +38,29 @@ func loadConfig(ctx context.Context) (aws.Config, error) {
 	cfg.Credentials = maskedCredentials{cfg.Credentials}
 	return cfg, nil
 }
+
+// The SDK's default gives up after three attempts, and kops after 13. Throttling gets about two minutes, since the
+// account's other jobs cause it, and it passes.
+const maxAttempts, maxThrottledAttempts = 8, 32
+
+func newRetryer() aws.Retryer {
+	backoff := retry.NewExponentialJitterBackoff(8 * time.Second)
+	isThrottle := retry.IsErrorThrottles(retry.DefaultThrottles)
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts = maxThrottledAttempts
+		o.RateLimiter = ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
+			if attempt >= maxAttempts && !isThrottle.IsErrorThrottle(err).Bool() {
+				return 0, &retry.MaxAttemptsError{Attempt: attempt, Err: err}
+			}
+			// The SDK's own first pause is up to two seconds, which a job would spend at each throttled call.
+			pause, err := backoff.BackoffDelay(attempt, err)
+			return min(pause, firstPause<<min(attempt, 8)), err
+		})
+	})
+}
+
+const firstPause = 100 * time.Millisecond
 
 // configuredRegion returns the region of the environment or the profile, or "".
 func configuredRegion(ctx context.Context) (string, error) {

@@ -34,8 +34,8 @@ func bucketClient(ctx context.Context, cfg aws.Config, bucket string) (*s3.Clien
 }
 
 // bucketTags returns an empty map for a bucket that has none.
-func bucketTags(ctx context.Context, client *s3.Client, bucket string) (map[string]string, error) {
-	out, err := client.GetBucketTagging(ctx, &s3.GetBucketTaggingInput{Bucket: &bucket})
+func bucketTags(ctx context.Context, client *s3.Client, bucket string, options ...func(*s3.Options)) (map[string]string, error) {
+	out, err := client.GetBucketTagging(ctx, &s3.GetBucketTaggingInput{Bucket: &bucket}, options...)
 	if ErrorCode(err) == "NoSuchTagSet" {
 		return map[string]string{}, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -12,12 +13,16 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/parallel"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
 
 // newestBuckets is how many of the newest buckets have their tags read, in case an interrupted run created
 // only its buckets. A bucket's name does not identify the cluster.
 const newestBuckets = 16
+
+// otherBucketLimit keeps another job's bucket, whose region may be down, from holding up a run.
+const otherBucketLimit = 10 * time.Second
 
 // runBuckets returns the buckets that e2e runs have made, the newest first.
 func runBuckets(ctx context.Context, cfg aws.Config) ([]types.Bucket, error) {
@@ -49,7 +54,7 @@ func (s *scope) namedBuckets() []string {
 }
 
 // listBuckets reports a gap with an ID if it cannot read a bucket that it knows by name, and a gap without an
-// ID if the search for other buckets is denied.
+// ID if the search for other buckets fails.
 func listBuckets(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 	buckets, searchErr := runBuckets(ctx, s.cfg)
 	if IsDenied(searchErr) {
@@ -65,14 +70,22 @@ func listBuckets(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 	// The newest buckets may include just one of a run's two. Its tags name the other, which the next round reads.
 	read := map[string]bool{}
 	for due := s.dueBuckets(buckets, read); len(due) > 0; due = s.dueBuckets(buckets, read) {
-		resources, errs := parallel.Map(newestBuckets, due, func(b types.Bucket) (sweep.Resource, error) { return s.inspectBucket(ctx, b) })
+		named := s.namedBuckets()
+		resources, errs := parallel.Map(newestBuckets, due, func(b types.Bucket) (sweep.Resource, error) {
+			if slices.Contains(named, aws.ToString(b.Name)) {
+				return s.inspectBucket(ctx, b)
+			}
+			ctx, cancel := poll.Within(ctx, otherBucketLimit)
+			defer cancel()
+			return s.inspectBucket(ctx, b)
+		})
 		for i, r := range resources {
 			name, err := aws.ToString(due[i].Name), errs[i]
 			read[name] = true
 			switch {
 			case IsNotFound(err):
-			case IsDenied(err) && !slices.Contains(s.namedBuckets(), name) && r.Tags == nil:
-				searchErr = err
+			case err != nil && !slices.Contains(s.namedBuckets(), name) && r.Tags == nil:
+				searchErr = fmt.Errorf("%w %s: %w", sweep.ErrOtherBucket, name, err)
 			case err != nil:
 				gaps = append(gaps, newGap("", "", name, err))
 			case s.owns(r):

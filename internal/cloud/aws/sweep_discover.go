@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -26,6 +28,10 @@ func (p Sweeper) Discover(ctx context.Context, regions, stores []string) ([]swee
 		return nil, err
 	}
 	d := newDiscovery(cfg)
+	var global sync.WaitGroup
+	var roles []taggedRole
+	global.Go(func() { roles = d.everyRole(ctx) })
+	global.Go(func() { d.buckets(ctx) })
 	gaps := inRegions(regions, func(region string) error {
 		if err := d.tagged(ctx, region); err != nil {
 			return err
@@ -33,17 +39,20 @@ func (p Sweeper) Discover(ctx context.Context, regions, stores []string) ([]swee
 		d.queues(ctx, region)
 		return nil
 	})
-	d.buckets(ctx)
 	for _, store := range stores {
 		d.store(ctx, store)
 	}
-	d.everyRole(ctx)
+	global.Wait()
+	d.addIdentities(roles)
 	targets := d.sorted()
 	for i := range targets {
 		targets[i].Stores = append(targets[i].Stores, stores...)
 	}
 	return targets, append(gaps, d.gaps...).Err()
 }
+
+// discoveriesAtOnce is for S3 and SQS, whose limits are far higher than IAM's.
+const discoveriesAtOnce = 32
 
 type discovery struct {
 	cfg     aws.Config
@@ -84,7 +93,11 @@ func (d *discovery) check(kind, region, id string, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err != nil && (id == "" || !IsNotFound(err)) {
-		d.gaps = append(d.gaps, newGap(kind, region, id, err))
+		gap := newGap(kind, region, id, err)
+		if kind == kindBucket {
+			gap.Role = sweep.RoleBucket
+		}
+		d.gaps = append(d.gaps, gap)
 	}
 }
 
@@ -101,12 +114,11 @@ func (d *discovery) queues(ctx context.Context, region string) {
 	client := sqs.NewFromConfig(inRegion(d.cfg, region))
 	urls, err := queueURLs(ctx, client, nil)
 	d.check(kindQueue, region, "", err)
-	for _, url := range urls {
-		if strings.HasSuffix(url, queueSuffix) {
-			tags, err := queueTags(ctx, client, url)
-			d.add(tags[legacyTag], region)
-			d.check(kindQueue, region, url, err)
-		}
+	urls = slices.DeleteFunc(urls, func(url string) bool { return !strings.HasSuffix(url, queueSuffix) })
+	tags, errs := parallel.Map(discoveriesAtOnce, urls, func(url string) (map[string]string, error) { return queueTags(ctx, client, url) })
+	for i, url := range urls {
+		d.add(tags[i][legacyTag], region)
+		d.check(kindQueue, region, url, errs[i])
 	}
 }
 
@@ -126,10 +138,30 @@ func (d *discovery) roles(ctx context.Context, start string) {
 	}
 }
 
-// everyRole reads the tags of all the account's roles, with one call for each, since a cluster's role may have any
-// name. It comes last: a role without kops' legacy tag joins a cluster that was found, and shows no new one.
-func (d *discovery) everyRole(ctx context.Context) {
+type taggedRole struct {
+	name string
+	tags map[string]string
+}
+
+// everyRole reads the tags of all the account's roles, since a cluster's role may have any name.
+func (d *discovery) everyRole(ctx context.Context) []taggedRole {
 	client := iam.NewFromConfig(d.cfg)
+	input := &iam.GetAccountAuthorizationDetailsInput{Filter: []iamtypes.EntityType{iamtypes.EntityTypeRole}, MaxItems: iamPageSize}
+	roles, err := allPages(ctx, iam.NewGetAccountAuthorizationDetailsPaginator(client, input), func(p *iam.GetAccountAuthorizationDetailsOutput) (roles []taggedRole) {
+		for _, role := range p.RoleDetailList {
+			roles = append(roles, taggedRole{aws.ToString(role.RoleName), iamTags(role.Tags)})
+		}
+		return roles
+	})
+	if IsDenied(err) {
+		return d.everyRoleSingly(ctx, client)
+	}
+	d.check(kindRole, "", "", err)
+	return roles
+}
+
+// everyRoleSingly needs only the permissions that kops does, and a call for each role.
+func (d *discovery) everyRoleSingly(ctx context.Context, client *iam.Client) (tagged []taggedRole) {
 	roles, err := allRoles(ctx, client)
 	d.check(kindRole, "", "", err)
 	var names []string
@@ -140,17 +172,25 @@ func (d *discovery) everyRole(ctx context.Context) {
 	}
 	tags, errs := parallel.Map(readsAtOnce, names, func(name string) (map[string]string, error) { return roleTags(ctx, client, name) })
 	for i, name := range names {
-		d.add(tags[i][legacyTag], "")
+		tagged = append(tagged, taggedRole{name, tags[i]})
 		// An account may hide its own administrative roles from the janitor.
 		if isMachineRole(name) || !IsDenied(errs[i]) {
 			d.check(kindRole, "", name, errs[i])
 		}
 	}
+	return tagged
+}
+
+// addIdentities comes last: a role without kops' legacy tag joins a cluster that was found, and shows no new one.
+func (d *discovery) addIdentities(roles []taggedRole) {
+	for _, role := range roles {
+		d.add(role.tags[legacyTag], "")
+	}
 	for cluster, target := range d.targets {
-		for i, name := range names {
-			owned, _ := ownership(tags[i], cluster)
-			if owned && !couldBeNamedFor(name, cluster) {
-				target.Identities = append(target.Identities, name)
+		for _, role := range roles {
+			owned, _ := ownership(role.tags, cluster)
+			if owned && !couldBeNamedFor(role.name, cluster) {
+				target.Identities = append(target.Identities, role.name)
 			}
 		}
 	}
@@ -163,11 +203,14 @@ func isManagedByAWS(rolePath string) bool {
 func (d *discovery) buckets(ctx context.Context) {
 	buckets, err := runBuckets(ctx, d.cfg)
 	d.check(kindBucket, "", "", err)
-	for _, bucket := range buckets {
+	client := s3.NewFromConfig(d.cfg)
+	tags, errs := parallel.Map(discoveriesAtOnce, buckets, func(bucket types.Bucket) (map[string]string, error) {
+		return bucketTags(ctx, client, *bucket.Name, func(o *s3.Options) { o.Region = cmp.Or(aws.ToString(bucket.BucketRegion), o.Region) })
+	})
+	for i, bucket := range buckets {
 		region := aws.ToString(bucket.BucketRegion)
-		tags, err := bucketTags(ctx, s3.NewFromConfig(inRegion(d.cfg, region)), *bucket.Name)
-		d.add(tags[legacyTag], region, "s3://"+*bucket.Name)
-		d.check(kindBucket, region, *bucket.Name, err)
+		d.add(tags[i][legacyTag], region, "s3://"+*bucket.Name)
+		d.check(kindBucket, region, *bucket.Name, errs[i])
 	}
 }
 

@@ -2,6 +2,8 @@ package aws
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,9 +13,31 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
 
-// A tagIndex maps the ID of each EC2 resource with one of the cluster's tags to whether it has the owned tag.
-// One call builds it, and it saves a call for each kind that has no resources.
-type tagIndex map[string]bool
+// A tagIndex has each EC2 resource with one of the cluster's tags, by its ID. One call builds it, and it saves a call for
+// each kind that has no resources.
+type tagIndex map[string]indexed
+
+type indexed struct {
+	kind types.ResourceType
+	// key is that of the tag which finds the resource: the owned tag, if it has that.
+	key string
+}
+
+// ownedWithPrefix returns the IDs that have the owned tag.
+func (index tagIndex) ownedWithPrefix(prefix string) (ids []string) {
+	for id, entry := range index {
+		if strings.HasPrefix(id, prefix) && strings.HasPrefix(entry.key, clusterTagPrefix) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// tagValues has the value with which each tag marks a resource as the cluster's.
+func tagValues(cluster string) map[string]string {
+	return map[string]string{clusterTagPrefix + cluster: "owned", legacyTag: cluster, controllerTag: cluster}
+}
 
 func describeTags(ctx context.Context, cfg aws.Config, filters ...types.Filter) ([]types.TagDescription, error) {
 	return allPages(ctx, ec2.NewDescribeTagsPaginator(ec2.NewFromConfig(cfg), &ec2.DescribeTagsInput{Filters: filters, MaxResults: aws.Int32(1000)}),
@@ -33,16 +57,19 @@ func byResource(tags []types.TagDescription) tagsByID {
 }
 
 func readTagIndex(ctx context.Context, cfg aws.Config, cluster string) (tagIndex, error) {
-	tags, err := describeTags(ctx, cfg, EC2Filter("key", clusterTagPrefix+cluster, legacyTag), EC2Filter("value", "owned", cluster))
+	keys := slices.Sorted(maps.Keys(tagValues(cluster)))
+	tags, err := describeTags(ctx, cfg, EC2Filter("key", keys...), EC2Filter("value", "owned", cluster))
 	index := tagIndex{}
 	for _, tag := range tags {
 		id := aws.ToString(tag.ResourceId)
-		index[id] = index[id] || aws.ToString(tag.Key) != legacyTag
+		if !strings.HasPrefix(index[id].key, clusterTagPrefix) {
+			index[id] = indexed{tag.ResourceType, aws.ToString(tag.Key)}
+		}
 	}
 	return index, err
 }
 
-// listEC2 describes the resources whose IDs start with prefix. It filters by each of the cluster's two tags in
+// listEC2 describes the resources whose IDs start with prefix. It filters by each of the cluster's tags in
 // turn, and skips a tag that the index shows is not needed. view may drop an item by returning a resource with
 // no ID.
 func listEC2[Item any](s *scope, prefix string,
@@ -52,23 +79,25 @@ func listEC2[Item any](s *scope, prefix string,
 	if err != nil && !IsDenied(err) {
 		return nil, err
 	}
-	needed := map[bool]bool{true: err != nil, false: err != nil}
-	var indexed string
-	for id, hasOwnedTag := range index {
+	isUnknown := err != nil
+	needed := map[string]bool{}
+	var example string
+	for id, entry := range index {
 		if strings.HasPrefix(id, prefix) {
-			needed[hasOwnedTag], indexed = true, max(indexed, id)
+			needed[entry.key] = true
+			example = max(example, id)
 		}
 	}
 	client := ec2.NewFromConfig(s.cfg)
 	var found []sweep.Resource
 	seen := map[string]bool{"": true}
-	for hasOwnedTag, by := range map[bool]types.Filter{true: EC2Filter("tag:"+clusterTagPrefix+s.Cluster, "owned"), false: EC2Filter("tag:"+legacyTag, s.Cluster)} {
-		if !needed[hasOwnedTag] {
+	for key, value := range tagValues(s.Cluster) {
+		if !needed[key] && !isUnknown {
 			continue
 		}
-		items, err := describe(client, []types.Filter{by})
-		if err != nil && indexed != "" {
-			return nil, sweep.UnreadError{ID: indexed, Err: err}
+		items, err := describe(client, []types.Filter{EC2Filter("tag:"+key, value)})
+		if err != nil && example != "" {
+			return nil, sweep.UnreadError{ID: example, Err: err}
 		}
 		if err != nil {
 			return nil, err

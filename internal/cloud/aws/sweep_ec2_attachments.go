@@ -14,7 +14,7 @@ import (
 )
 
 func listEndpoints(ctx context.Context, s *scope) ([]sweep.Resource, error) {
-	return listEC2(s, "vpce-",
+	return listInNetwork(s, "vpce-", inVPC,
 		func(c *ec2.Client, by []types.Filter) ([]types.VpcEndpoint, error) {
 			return allPages(ctx, ec2.NewDescribeVpcEndpointsPaginator(c, &ec2.DescribeVpcEndpointsInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeVpcEndpointsOutput) []types.VpcEndpoint { return p.VpcEndpoints })
@@ -29,6 +29,9 @@ func listEndpoints(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 				return err
 			})
 			return inState(r, x.State)
+		},
+		func(x types.VpcEndpoint, r sweep.Resource) sweep.Resource {
+			return blocker(r, aws.ToString(x.ServiceName))
 		})
 }
 
@@ -52,7 +55,7 @@ func listNATGateways(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 // listInterfaces detaches nothing: once the cluster's machines are gone, whatever holds an interface is not
 // the cluster's.
 func listInterfaces(ctx context.Context, s *scope) ([]sweep.Resource, error) {
-	return listEC2(s, "eni-",
+	return listInNetwork(s, "eni-", placement{"subnet-id", "subnet-"},
 		func(c *ec2.Client, by []types.Filter) ([]types.NetworkInterface, error) {
 			return allPages(ctx, ec2.NewDescribeNetworkInterfacesPaginator(c, &ec2.DescribeNetworkInterfacesInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface { return p.NetworkInterfaces })
@@ -61,7 +64,8 @@ func listInterfaces(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 			return ec2Resource(x.NetworkInterfaceId, x.TagSet, func(ctx context.Context) error {
 				return ErrorOf(c.DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: x.NetworkInterfaceId}))
 			})
-		})
+		},
+		func(x types.NetworkInterface, r sweep.Resource) sweep.Resource { return s.judgeInterface(ctx, x, r) })
 }
 
 func listAddresses(ctx context.Context, s *scope) ([]sweep.Resource, error) {
@@ -81,7 +85,7 @@ func listAddresses(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 }
 
 func listSecurityGroups(ctx context.Context, s *scope) ([]sweep.Resource, error) {
-	return listEC2(s, "sg-",
+	return listInNetwork(s, "sg-", inVPC,
 		func(c *ec2.Client, by []types.Filter) ([]types.SecurityGroup, error) {
 			return allPages(ctx, ec2.NewDescribeSecurityGroupsPaginator(c, &ec2.DescribeSecurityGroupsInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return p.SecurityGroups })
@@ -96,6 +100,9 @@ func listSecurityGroups(ctx context.Context, s *scope) ([]sweep.Resource, error)
 				}
 				return ErrorOf(c.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: x.GroupId}))
 			})
+		},
+		func(x types.SecurityGroup, r sweep.Resource) sweep.Resource {
+			return blocker(r, aws.ToString(x.Description))
 		})
 }
 

@@ -34,7 +34,7 @@ func describeVolumes(ctx context.Context, c *ec2.Client, by ...types.Filter) ([]
 }
 
 func listVolumes(ctx context.Context, s *scope) ([]sweep.Resource, error) {
-	return listEC2(s, "vol-",
+	found, err := listEC2(s, "vol-",
 		func(c *ec2.Client, by []types.Filter) ([]types.Volume, error) {
 			return describeVolumes(ctx, c, by...)
 		},
@@ -46,6 +46,7 @@ func listVolumes(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 			_, r.HoldsEtcd = r.Tags["k8s.io/etcd/main"]
 			return inState(r, x.State)
 		})
+	return append(found, s.strayVolumes(ctx)...), err
 }
 
 func listLaunchTemplates(ctx context.Context, s *scope) ([]sweep.Resource, error) {

@@ -12,7 +12,7 @@ import (
 )
 
 func listInternetGateways(ctx context.Context, s *scope) ([]sweep.Resource, error) {
-	return listEC2(s, "igw-",
+	return listInNetwork(s, "igw-", placement{"attachment.vpc-id", "vpc-"},
 		func(c *ec2.Client, by []types.Filter) ([]types.InternetGateway, error) {
 			return allPages(ctx, ec2.NewDescribeInternetGatewaysPaginator(c, &ec2.DescribeInternetGatewaysInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeInternetGatewaysOutput) []types.InternetGateway { return p.InternetGateways })
@@ -27,7 +27,8 @@ func listInternetGateways(ctx context.Context, s *scope) ([]sweep.Resource, erro
 				}
 				return ErrorOf(c.DeleteInternetGateway(ctx, &ec2.DeleteInternetGatewayInput{InternetGatewayId: x.InternetGatewayId}))
 			})
-		})
+		},
+		byName)
 }
 
 func listEgressGateways(ctx context.Context, s *scope) ([]sweep.Resource, error) {
@@ -46,7 +47,7 @@ func listEgressGateways(ctx context.Context, s *scope) ([]sweep.Resource, error)
 }
 
 func listSubnets(ctx context.Context, s *scope) ([]sweep.Resource, error) {
-	return listEC2(s, "subnet-",
+	return listInNetwork(s, "subnet-", inVPC,
 		func(c *ec2.Client, by []types.Filter) ([]types.Subnet, error) {
 			return allPages(ctx, ec2.NewDescribeSubnetsPaginator(c, &ec2.DescribeSubnetsInput{Filters: by, MaxResults: pageSize}),
 				func(p *ec2.DescribeSubnetsOutput) []types.Subnet { return p.Subnets })
@@ -55,13 +56,14 @@ func listSubnets(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 			return ec2Resource(x.SubnetId, x.Tags, func(ctx context.Context) error {
 				return ErrorOf(c.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: x.SubnetId}))
 			})
-		})
+		},
+		byName)
 }
 
 // listRouteTables removes no association: the cluster's own were deleted with its subnets, and any other is
 // not the cluster's.
 func listRouteTables(ctx context.Context, s *scope) ([]sweep.Resource, error) {
-	return listEC2(s, "rtb-",
+	return listInNetwork(s, "rtb-", inVPC,
 		func(c *ec2.Client, by []types.Filter) ([]types.RouteTable, error) {
 			return allPages(ctx, ec2.NewDescribeRouteTablesPaginator(c, &ec2.DescribeRouteTablesInput{Filters: by, MaxResults: aws.Int32(100)}),
 				func(p *ec2.DescribeRouteTablesOutput) []types.RouteTable { return p.RouteTables })
@@ -73,7 +75,8 @@ func listRouteTables(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 			return ec2Resource(x.RouteTableId, x.Tags, func(ctx context.Context) error {
 				return ErrorOf(c.DeleteRouteTable(ctx, &ec2.DeleteRouteTableInput{RouteTableId: x.RouteTableId}))
 			})
-		})
+		},
+		byName)
 }
 
 func listVPCs(ctx context.Context, s *scope) ([]sweep.Resource, error) {

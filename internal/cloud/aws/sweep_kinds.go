@@ -45,6 +45,8 @@ const (
 	kindEndpoint  = "vpc-endpoint"
 	kindSnapshot  = sweep.KindSnapshot
 	kindKeyPair   = "key-pair"
+	// kindUnswept is only listed.
+	kindUnswept = "ec2-resource"
 )
 
 // kinds are in the order of deletion.
@@ -67,7 +69,8 @@ var kinds = []kind{
 	{name: "egress-only-gateway", kopsDeletes: true, inEC2: true, list: listEgressGateways},
 	{name: "subnet", kopsDeletes: true, inEC2: true, list: listSubnets, after: []string{kindInterface}},
 	{name: "route-table", kopsDeletes: true, inEC2: true, list: listRouteTables, after: []string{"subnet"}},
-	{name: kindVPC, kopsDeletes: true, inEC2: true, list: listVPCs, role: sweep.RoleNetwork, after: []string{"security-group", "internet-gateway", "egress-only-gateway", "route-table", "target-group"}},
+	{name: kindUnswept, list: listUnswept},
+	{name: kindVPC, kopsDeletes: true, inEC2: true, list: listVPCs, role: sweep.RoleNetwork, after: []string{"security-group", "internet-gateway", "egress-only-gateway", "route-table", "target-group", kindUnswept}},
 	{name: "dhcp-options", kopsDeletes: true, inEC2: true, list: listDHCPOptions, after: []string{kindVPC}},
 	{name: kindRule, kopsDeletes: true, list: listRules},
 	{name: kindQueue, kopsDeletes: true, list: listQueues, after: []string{kindRule}},
@@ -82,9 +85,11 @@ var kinds = []kind{
 
 // KindNames returns the names of the kinds that are swept, in the order of deletion.
 func KindNames() []string {
-	names := make([]string, len(kinds))
-	for i, k := range kinds {
-		names[i] = k.name
+	var names []string
+	for _, k := range kinds {
+		if k.name != kindUnswept {
+			names = append(names, k.name)
+		}
 	}
 	return names
 }

@@ -128,13 +128,18 @@ func (Sweeper) DeletedByKops(cluster string, gap sweep.Gap) bool {
 
 // FindBlockers implements sweep.KopsChecker. It lists the kinds that keep a network from being deleted.
 func (p Sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.Blockers, error) {
-	target.Kinds = []string{kindGroup, kindInstance, kindNAT, kindEndpoint}
+	target.Kinds = []string{kindGroup, kindInstance, kindNAT, kindEndpoint, kindInterface, "security-group", "load-balancer"}
 	listing, err := sweep.List(ctx, p, target)
 	var blockers sweep.Blockers
 	for _, r := range listing.Owned {
 		blockers.Going = blockers.Going || r.Going
-		if !r.Going && isHiddenFromKops(r) {
+		if !r.Going && isHiddenFromKops(r, target.Cluster) {
 			blockers.Hidden = append(blockers.Hidden, r)
+		}
+	}
+	for _, r := range listing.Kept {
+		if r.Blocks {
+			blockers.Foreign = append(blockers.Foreign, r)
 		}
 	}
 	return blockers, err
@@ -142,12 +147,13 @@ func (p Sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.B
 
 // isHiddenFromKops reports whether kops is certain not to find r. kops finds security groups and detached
 // interfaces by either tag, and NAT gateways and their addresses by routes.
-func isHiddenFromKops(r sweep.Resource) bool {
+func isHiddenFromKops(r sweep.Resource, cluster string) bool {
 	switch r.Kind {
 	case kindEndpoint:
 		return true
 	case kindGroup, kindInstance:
 		return r.Tags[legacyTag] == ""
 	}
-	return false
+	hasKopsTag := r.Tags[legacyTag] != "" || r.Tags[clusterTagPrefix+cluster] != ""
+	return !hasKopsTag
 }

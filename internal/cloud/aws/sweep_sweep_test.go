@@ -138,7 +138,7 @@ func TestWhatKopsDoesNotFind(t *testing.T) {
 		{kindInstance, onlyOwned, true}, {kindInstance, OwnedTags("c"), false}, {kindEndpoint, OwnedTags("c"), true},
 		{"security-group", onlyOwned, false}, {kindInterface, onlyOwned, false}, {kindNAT, onlyOwned, false}, {"elastic-ip", onlyOwned, false},
 	} {
-		if isHiddenFromKops(sweep.Resource{Kind: c.kind, Tags: c.tags}) != c.hidden {
+		if isHiddenFromKops(sweep.Resource{Kind: c.kind, Tags: c.tags}, "c") != c.hidden {
 			t.Errorf("%s with %v: want hidden = %t", c.kind, c.tags, c.hidden)
 		}
 	}

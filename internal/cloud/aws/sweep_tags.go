@@ -13,6 +13,9 @@ const (
 	legacyTag        = "KubernetesCluster"
 )
 
+// controllerTag is all that an AWS Load Balancer Controller which kops did not install puts on what it makes.
+const controllerTag = "elbv2.k8s.aws/cluster"
+
 // OwnedTags are the tags that make a resource a cluster's own.
 func OwnedTags(cluster string) map[string]string {
 	return map[string]string{clusterTagPrefix + cluster: "owned", legacyTag: cluster}
@@ -21,7 +24,8 @@ func OwnedTags(cluster string) map[string]string {
 // ownership reports whether tags mark a resource as the cluster's, and any reason to keep it even so.
 func ownership(tags map[string]string, cluster string) (owned bool, keepReason string) {
 	value, marked := tags[clusterTagPrefix+cluster]
-	if marked && value != "owned" || !marked && tags[legacyTag] != cluster {
+	isNamed := tags[legacyTag] == cluster || tags[controllerTag] == cluster
+	if marked && value != "owned" || !marked && !isNamed {
 		return false, ""
 	}
 	if other := tags[legacyTag]; other != "" && other != cluster {

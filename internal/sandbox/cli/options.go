@@ -49,6 +49,7 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags.StringArrayVar(&c.Zones, "zone", nil, "A hosted zone to create, besides "+sandbox.DefaultZone+" and $KOPS_DNS_DOMAIN. Repeatable.")
 	flags.StringArrayVar(&c.Buckets, "bucket", nil, "A bucket to create, besides those that the command and its KOPS_ variables name. Repeatable.")
 	flags.Var(c.Faults, "fault", "A fault to inject: NAME, NAME=DURATION, or for cloud API calls "+fault.RuleForm+". Repeatable.")
+	flags.BoolVar(&c.Crowded, "crowded", false, "Fill the AWS account with 3,000 roles, 1,000 buckets and 5,000 records of others, delay each call by 50 ms, and limit the rates of IAM and Route 53.")
 	flags.BoolVar(&o.listFaults, "list-faults", false, "List the faults and exit.")
 	flags.BoolVar(&c.Tools.Conformance, "conformance", false, "Serve Kubernetes' real e2e.test in place of the small suite.")
 	flags.BoolVar(&c.Tools.Terraform, "terraform", false, "Serve Terraform and its AWS provider, a large download. A command with --terraform-version implies it.")

@@ -25,6 +25,8 @@ type Gate struct {
 	Console func(id string) string
 	// SSM answers the calls of Run Command.
 	SSM RunCommand
+	// Crowd is nil for an empty account.
+	Crowd *Crowd
 	// Say tells the user about a call that moto cannot answer.
 	Say func(format string, args ...any)
 
@@ -111,11 +113,14 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refusal{http.StatusBadRequest, "Broken", "The call fails on purpose."}.write(w, call)
 		return
 	}
-	if refusal := g.refuse(call, count, effect == fault.Throttle); refusal != nil {
+	if refusal := g.refuse(call, count, effect == fault.Throttle || g.Crowd.throttles(call)); refusal != nil {
 		refusal.write(w, call)
 		return
 	}
 	if call.Action == "GetConsoleOutput" && g.writeConsole(w, body) || g.SSM.serve(w, call, body) {
+		return
+	}
+	if g.Crowd.serve(w, r, call, body) {
 		return
 	}
 	if call.Service == "pricing" {

@@ -107,6 +107,11 @@ func Configure(ctx context.Context, settings Settings) error {
 	return call(ctx, "settings", settings, &struct{}{})
 }
 
+// AddRecords puts that many of other people's records in the first hosted zone. ReadState leaves them out.
+func AddRecords(ctx context.Context, count int) error {
+	return call(ctx, "records", count, &struct{}{})
+}
+
 // Checkpoint saves all of moto's state.
 func Checkpoint(ctx context.Context) error { return call(ctx, "checkpoint", nil, &struct{}{}) }
 

@@ -14,7 +14,7 @@ from moto.route53.models import route53_backends
 from moto.s3.models import s3_backends
 from moto.sqs.models import sqs_backends
 
-from patching import tags_of, used
+from patching import CROWD, tags_of, used
 
 
 def live_instances(ec2):
@@ -65,7 +65,7 @@ def state():
         "groups": sum(len(b.autoscaling_groups) for _, b in used(autoscaling_backends)),
         "balancers": balancers,
         "zones": [
-            {"id": z.id, "name": z.name, "records": [record(r) for r in z.rrsets]}
+            {"id": z.id, "name": z.name, "records": [record(r) for r in z.rrsets if not r.name.startswith(CROWD)]}
             for _, route53 in used(route53_backends) for z in route53.zones.values()
         ],
     }

@@ -135,6 +135,7 @@ def deletions():
         subnet = old(ec2, subnet_id)
         for table in ec2.route_tables.values():
             table.associations = {a: s for a, s in table.associations.items() if s != subnet_id}
+        ec2.tags.pop(subnet_id, None)
         return subnet
 
     @around(EC2Backend)
@@ -170,6 +171,7 @@ def deletions():
             raise
         if options:
             options.vpc = None
+        ec2.tags.pop(vpc_id, None)
         return vpc
 
 

@@ -1,9 +1,9 @@
 """Makes moto's Route 53 refuse a second record set of one name and type, as AWS does."""
 
 from moto.route53.exceptions import ResourceRecordAlreadyExists
-from moto.route53.models import Route53Backend
+from moto.route53.models import Route53Backend, route53_backends
 
-from patching import around
+from patching import CROWD, around, used
 
 
 @around(Route53Backend)
@@ -24,3 +24,10 @@ def change_resource_record_sets(old, route53, zone_id, changes):
         else:
             present.add(changed)
     old(route53, zone_id, changes)
+
+
+def add_crowd(count: int) -> None:
+    """Puts other people's records in the first zone."""
+    zone = next(zone for _, route53 in used(route53_backends) for zone in route53.zones.values())
+    for i in range(count):
+        zone.add_rrset({"Name": f"{CROWD}{i}.{zone.name}", "Type": "A", "TTL": 60, "ResourceRecords": ["192.0.2.1"]})

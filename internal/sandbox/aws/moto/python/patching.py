@@ -2,6 +2,9 @@
 
 import functools
 
+# CROWD starts the names of other people's records.
+CROWD = "crowd-"
+
 # Set by the sandbox: see Settings in moto.go.
 settings = {"terminateSeconds": 0, "unblockSeconds": 0, "launchError": "", "zoneError": "", "regionError": ""}
 

@@ -18,7 +18,7 @@ import patch_ec2
 import patch_elb  # noqa: F401 - applies its patches when imported
 import patch_machines
 import patch_protection  # noqa: F401 - applies its patches when imported
-import patch_route53  # noqa: F401 - applies its patches when imported
+import patch_route53
 import patch_s3  # noqa: F401 - applies its patches when imported
 import patch_templates  # noqa: F401 - applies its patches when imported
 import shortcuts  # noqa: F401 - applies them when imported
@@ -31,6 +31,9 @@ def control(request):
     name = request.path.removeprefix("/_sandbox/")
     if name == "settings":
         settings.update(json.loads(request.get_data()))
+        return {}
+    if name == "records":
+        patch_route53.add_crowd(json.loads(request.get_data()))
         return {}
     return {
         "state": inspection.state, "inventory": inspection.inventory, "checkpoint": checkpoint.save, "restore": checkpoint.restore,
