@@ -2,11 +2,11 @@ package report
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,8 +21,8 @@ import (
 type call struct {
 	before testresults.Snapshot
 	copies []reportCopy
-	// quoted are the entries of metadata.json that are strings only while the tester runs.
-	quoted map[string]json.RawMessage
+	// metadata is metadata.json as it was before it was prepared for the tester.
+	metadata entries
 }
 
 // A reportCopy is a hidden copy of an earlier call's report, which this call may overwrite.
@@ -55,15 +55,14 @@ func (r *Report) BeforeTester(ctx context.Context, runDir string) error {
 			r.call.copies = append(r.call.copies, reportCopy{&span.Tests.Reports[j], i + 1, was})
 		}
 	}
-	changes := map[string]string{
-		"tester-version": "", "job-version": "", "test-package-skew-warning": "", "pre-test-warning": "",
+	if len(errs) > 0 {
+		return errors.Join(errs...)
 	}
-	r.call.quoted = nonStrings(r.dir)
-	for key, raw := range r.call.quoted {
-		changes[key] = string(raw)
-	}
-	_, err := MergeMetadata(r.dir, changes)
-	return errors.Join(append(errs, err)...)
+	_, err := updateMetadata(r.dir, func(stored entries) {
+		r.call.metadata = maps.Clone(stored)
+		stored.prepareForTester()
+	})
+	return err
 }
 
 func copyFile(from, to string) error {
@@ -95,7 +94,8 @@ func (r *Report) AfterTester(ctx context.Context) (testresults.Summary, testresu
 		*c.name = fmt.Sprintf("%s.call%d%s", strings.TrimSuffix(name, ext), c.number, ext)
 		err = errors.Join(err, os.Rename(r.hidden(name), r.path(*c.name)))
 	}
-	return summary, results, errors.Join(err, unquote(r.dir, r.call.quoted))
+	_, restoreErr := updateMetadata(r.dir, func(stored entries) { stored.restore(r.call.metadata) })
+	return summary, results, errors.Join(err, restoreErr)
 }
 
 // testCalls returns the spans that have results.

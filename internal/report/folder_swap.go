@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -22,7 +23,7 @@ func swap(dir, aside, own string, ownerIsLive bool) error {
 	err := errors.Join(move(dir, aside, names), move(own, dir, filesOfRun(own)))
 	_ = os.Remove(own) // It stays if a tester has left other files in it.
 	if len(foreign) > 0 {
-		_, mergeErr := MergeMetadata(dir, foreign)
+		_, mergeErr := updateMetadata(dir, func(stored entries) { maps.Copy(stored, foreign) })
 		err = errors.Join(err, mergeErr)
 	}
 	return err

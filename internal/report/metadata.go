@@ -3,13 +3,18 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"k8s.io/klog/v2"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
@@ -18,26 +23,79 @@ import (
 
 const metadataFile = "metadata.json"
 
+// entries are the content of metadata.json. A script may have added values of any type.
+type entries map[string]json.RawMessage
+
+// text returns the value of key, if that is a string.
+func (e entries) text(key string) (string, bool) {
+	var value *string
+	err := json.Unmarshal(e[key], &value)
+	if err != nil || value == nil {
+		return "", false
+	}
+	return *value, true
+}
+
+func (e entries) setText(key, value string) {
+	e[key], _ = json.Marshal(value) // A string always encodes.
+}
+
 // MergeMetadata merges entries into metadata.json in dir, and returns all the strings that
 // it then holds. An empty value removes its key. What scripts have added is kept.
 func MergeMetadata(dir string, metadata map[string]string) (map[string]string, error) {
-	stored := readMetadata(dir)
-	for key, value := range metadata {
-		stored[key], _ = json.Marshal(value)
-		if value == "" { // A string always encodes.
-			delete(stored, key)
+	stored, err := updateMetadata(dir, func(stored entries) {
+		for key, value := range metadata {
+			stored.setText(key, value)
+			if value == "" {
+				delete(stored, key)
+			}
 		}
-	}
+	})
 	all := map[string]string{}
-	for key, raw := range stored {
-		raw = maskEntry(key, raw)
-		stored[key] = raw
-		var value string
-		if json.Unmarshal(raw, &value) == nil {
+	for key := range stored {
+		value, isText := stored.text(key)
+		if isText {
 			all[key] = value
 		}
 	}
-	return all, safefile.WriteJSON(filepath.Join(dir, metadataFile), stored, 0o644)
+	return all, err
+}
+
+// updateMetadata is the only writer of metadata.json. It returns the masked entries, even with an error.
+func updateMetadata(dir string, change func(entries)) (entries, error) {
+	stored, problem := loadMetadata(dir)
+	change(stored)
+	for key, raw := range stored {
+		stored[key] = maskEntry(key, raw)
+	}
+	if problem != nil {
+		err := keepUnreadable(dir, problem)
+		if err != nil {
+			return stored, fmt.Errorf("keeping the unreadable %s: %w", metadataFile, err)
+		}
+	}
+	return stored, safefile.WriteJSON(filepath.Join(dir, metadataFile), stored, 0o644)
+}
+
+// keepUnreadable moves metadata.json to a name that no other file has, and masks it.
+func keepUnreadable(dir string, problem error) error {
+	path := filepath.Join(dir, metadataFile)
+	var kept string
+	for number, isTaken := 1, true; isTaken; number++ {
+		kept = filepath.Join(dir, fmt.Sprintf("metadata.unreadable-%d.txt", number))
+		_, err := os.Lstat(kept)
+		isTaken = err == nil
+	}
+	err := os.Rename(path, kept)
+	if err != nil {
+		return err
+	}
+	klog.Warningf("%s has moved to %s; write one JSON object, with no comment, trailing comma or NaN: %v", metadataFile, kept, problem)
+	data, err := os.ReadFile(kept)
+	if err != nil {
+		return nil //nolint:nilerr // The warning has the reason, and the file is safe.
+	}
+	return safefile.Write(kept, []byte(redact.New(nil).String(logs.DecodeBytes(data))), 0o644)
 }
 
 // maskEntry masks the value of an entry, which a script may have added.
@@ -55,49 +113,70 @@ func maskEntry(key string, value json.RawMessage) json.RawMessage {
 	return json.RawMessage(strconv.Quote(redact.Mask))
 }
 
-// foreignMetadata returns the strings in metadata.json that the run in dir did not write.
-func foreignMetadata(dir string) map[string]string {
-	run, _ := step.ReadFile(dir) // Without it, only the derived keys are known to be the run's.
-	foreign := map[string]string{}
-	for key, raw := range readMetadata(dir) {
-		var value string
-		if !isOwnKey(key, run.MetadataKeys) && json.Unmarshal(raw, &value) == nil {
-			foreign[key] = value
-		}
-	}
+// foreignMetadata returns the entries of metadata.json that the run in dir did not write.
+func foreignMetadata(dir string) entries {
+	run, _ := step.ReadFile(dir)    // Without it, only the derived keys are known to be the run's.
+	foreign, _ := loadMetadata(dir) // An unreadable file moves with the run's files.
+	maps.DeleteFunc(foreign, func(key string, _ json.RawMessage) bool { return isOwnKey(key, run.MetadataKeys) })
 	return foreign
 }
 
-// readMetadata returns no entries for a file that cannot be read.
-func readMetadata(dir string) map[string]json.RawMessage {
-	var stored map[string]json.RawMessage
-	if err := safefile.ReadJSON(filepath.Join(dir, metadataFile), &stored); err != nil || stored == nil {
-		return map[string]json.RawMessage{}
+// loadMetadata never returns nil entries. It returns an error only if the file has content that it cannot read.
+func loadMetadata(dir string) (entries, error) {
+	path := filepath.Join(dir, metadataFile)
+	info, err := os.Stat(path)
+	hasContent := err == nil && info.Mode().IsRegular() && info.Size() > 0
+	if !hasContent {
+		return entries{}, nil
 	}
-	return stored
+	var stored entries
+	err = safefile.ReadJSON(path, &stored)
+	if err != nil || stored == nil {
+		return entries{}, err
+	}
+	return stored, nil
 }
 
-func metadataKeys(dir string) []string { return slices.Collect(maps.Keys(readMetadata(dir))) }
-
-func nonStrings(dir string) map[string]json.RawMessage {
-	stored := readMetadata(dir)
-	maps.DeleteFunc(stored, func(_ string, raw json.RawMessage) bool { return json.Unmarshal(raw, new(string)) == nil })
-	return stored
+func metadataKeys(dir string) []string {
+	stored, _ := loadMetadata(dir) // The next write reports it.
+	return slices.Collect(maps.Keys(stored))
 }
 
-// unquote restores entries that were replaced with their JSON text, unless they have changed since.
-func unquote(dir string, entries map[string]json.RawMessage) error {
-	if len(entries) == 0 {
-		return nil
-	}
-	stored := readMetadata(dir)
-	for key, raw := range entries {
-		var text string
-		if json.Unmarshal(stored[key], &text) == nil && text == string(raw) {
-			stored[key] = raw
+// testerKeys are the groups of keys that a tester may set. The first of a group is what the others are about.
+var testerKeys = [][]string{{"tester-version"}, {"job-version", "test-package-skew-warning"}}
+
+// prepareForTester leaves only strings, and none of a tester's keys.
+func (e entries) prepareForTester() {
+	for key, raw := range e {
+		_, isText := e.text(key)
+		if !isText {
+			e.setText(key, string(raw))
 		}
 	}
-	return safefile.WriteJSON(filepath.Join(dir, metadataFile), stored, 0o644)
+	for _, key := range slices.Concat(testerKeys...) {
+		delete(e, key)
+	}
+	delete(e, "pre-test-warning")
+}
+
+// restore undoes prepareForTester, except for what the tester has set.
+func (e entries) restore(before entries) {
+	for key, raw := range before {
+		text, _ := e.text(key)
+		if text == string(raw) {
+			e[key] = raw
+		}
+	}
+	for _, group := range testerKeys {
+		if e[group[0]] != nil {
+			continue
+		}
+		for _, key := range group {
+			if before[key] != nil {
+				e[key] = before[key]
+			}
+		}
+	}
 }
 
 // isOwnKey reports whether key is in noted, or is one that writeMetadata derives.
