@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/kubetest2kops/kubetest2-kops/internal/runfiles"
 )
 
@@ -63,38 +61,26 @@ func readAddons(dir fs.FS) (addons, error) {
 	return a, nil
 }
 
-type container struct{ Name, Image string }
-
-type workloadList struct {
-	Kind  string
-	Items []struct {
-		Metadata struct{ Name string }
-		Spec     struct {
-			Template struct {
-				Spec struct {
-					Containers     []container
-					InitContainers []container `yaml:"initContainers"`
-				}
-			}
-		}
-	}
-}
-
 // readImages returns the images by NAMESPACE/WORKLOAD/CONTAINER.
 func readImages(dir fs.FS, namespace, resource string) (map[string]string, error) {
-	var list workloadList
+	var list *node
 	var first error
 	// The file's name depends on the version of kops, and the last is that of kubectl cluster-info dump.
 	for _, name := range []string{"apps." + resource, resource + ".apps", resource} {
-		err := runfiles.Parse(dir, path.Join(clusterInfo, namespace, name+".yaml"), func(data []byte) error {
-			// The kind comes after the items, so a truncated file lacks it.
-			if err := yaml.Unmarshal(data, &list); err != nil || strings.HasSuffix(list.Kind, "List") {
+		err := runfiles.ParseUpTo(maxYAMLSize, dir, path.Join(clusterInfo, namespace, name+".yaml"), func(data []byte) error {
+			documents, err := parseDocuments(data, strings.Clone)
+			if err != nil {
 				return err
 			}
-			return errors.New("it is not a whole list")
+			// The kind comes after the items, so a truncated file lacks it.
+			if len(documents) == 0 || !strings.HasSuffix(documents[0].text("kind"), "List") {
+				return errors.New("it is not a whole list")
+			}
+			list = documents[0]
+			return nil
 		})
 		if err == nil {
-			return list.images(namespace), nil
+			return imagesIn(list, namespace), nil
 		}
 		first = cmp.Or(first, err)
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
@@ -104,11 +90,12 @@ func readImages(dir fs.FS, namespace, resource string) (map[string]string, error
 	return nil, first
 }
 
-func (l workloadList) images(namespace string) map[string]string {
+func imagesIn(list *node, namespace string) map[string]string {
 	images := map[string]string{}
-	for _, item := range l.Items {
-		for _, c := range slices.Concat(item.Spec.Template.Spec.InitContainers, item.Spec.Template.Spec.Containers) {
-			images[namespace+"/"+item.Metadata.Name+"/"+c.Name] = c.Image
+	for _, item := range list.list("items") {
+		pod := item.at("spec", "template", "spec")
+		for _, container := range slices.Concat(pod.list("initContainers"), pod.list("containers")) {
+			images[label(namespace, "/", item.text("metadata", "name"), "/", container.text("name"))] = container.text("image")
 		}
 	}
 	return images

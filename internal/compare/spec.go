@@ -20,7 +20,7 @@ const plainMask = "KOPS_E2E_REDACTED"
 
 // readObjects masks the file before it parses it, because a secret is told by the text around it.
 func readObjects(dir fs.FS, name, kind string, redactor *redact.Redactor) (objects []*node, err error) {
-	err = runfiles.Parse(dir, name, func(data []byte) error {
+	err = runfiles.ParseUpTo(maxYAMLSize, dir, name, func(data []byte) error {
 		masked := strings.ReplaceAll(redactor.String(string(data)), redact.Mask, plainMask)
 		documents, err := parseDocuments([]byte(masked), func(s string) string { return strings.ReplaceAll(s, plainMask, redact.Mask) })
 		objects = slices.DeleteFunc(documents, func(n *node) bool { return n.text("kind") != kind || n.at("spec") == nil })

@@ -1,8 +1,10 @@
 package compare
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -78,7 +80,13 @@ func readTrace(ctx context.Context, dir fs.FS) (trace, error) {
 
 func (t *trace) readSteps(dir fs.FS) error {
 	var file step.File
-	if err := runfiles.ParseJSON(dir, step.FileName, &file); err != nil {
+	err := runfiles.Parse(dir, step.FileName, func(data []byte) error {
+		if bytes.Count(data, []byte(",")) > maxTraceValues {
+			return tooManyValues(maxTraceValues)
+		}
+		return json.Unmarshal(data, &file)
+	})
+	if err != nil {
 		return err
 	}
 	if file.Format != step.FileFormat {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -20,15 +19,26 @@ type node struct {
 	scalar string
 }
 
-// parseDocuments passes each scalar through clean.
+// parseDocuments passes each scalar through clean. It refuses a file that is too wide or too deep.
 func parseDocuments(data []byte, clean func(string) string) ([]*node, error) {
 	var documents []*node
+	var values int
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
+		}
+		count, depth := measure(&document)
+		values += count
+		if depth > maxYAMLDepth {
+			return nil, errTooDeep
+		}
+		if values > maxYAMLValues {
+			return nil, tooManyValues(maxYAMLValues)
 		}
 		for _, content := range document.Content {
 			if n := fromYAML(content, clean); n != nil {
@@ -36,6 +46,19 @@ func parseDocuments(data []byte, clean func(string) string) ([]*node, error) {
 			}
 		}
 	}
+}
+
+// measure counts the values in y, without the keys, and the levels beneath y.
+func measure(y *yaml.Node) (values, depth int) {
+	for i, child := range y.Content {
+		if y.Kind == yaml.MappingNode && i%2 == 0 {
+			continue
+		}
+		childValues, childDepth := measure(child)
+		values += childValues + 1
+		depth = max(depth, childDepth+1)
+	}
+	return values, depth
 }
 
 // fromYAML does not expand aliases, which kops never writes.
@@ -159,11 +182,11 @@ func changesAt(path string, green, red *node) []Change {
 	switch g, r := green.named(), red.named(); {
 	case g != nil && r != nil:
 		for _, name := range allKeys(g, r) {
-			changes = append(changes, changesAt(fmt.Sprintf("%s[%s]", path, name), g[name], r[name])...)
+			changes = append(changes, changesAt(label(path, "[", name, "]"), g[name], r[name])...)
 		}
 	case green != nil && red != nil && green.fields != nil && red.fields != nil:
 		for _, key := range allKeys(green.fields, red.fields) {
-			changes = append(changes, changesAt(strings.TrimPrefix(path+"."+key, "."), green.fields[key], red.fields[key])...)
+			changes = append(changes, changesAt(strings.TrimPrefix(label(path, ".", key), "."), green.fields[key], red.fields[key])...)
 		}
 	case green.String() != red.String():
 		changes = []Change{{path, green.String(), red.String()}}
