@@ -79,7 +79,7 @@ func (all *groups) add(m match, e events.Event, at moment) *group {
 	}
 	g.retried = g.retried || e.Outcome == events.Retrying
 	g.blame = cmp.Or(g.blame, m.blame)
-	g.next = cmp.Or(g.next, m.next)
+	g.next = cmp.Or(g.next, m.next, adviseOnPath(m.rule, e.Line.Text))
 	g.last = e.Time
 	collect(g.items, m.item)
 	collect(g.names, m.name)
@@ -167,6 +167,7 @@ func (g *group) finding() Finding {
 	}
 	if slices.Contains([]*rule{unknownFailure, taskFailing, terraformFailed, buildFailed, validationFailed}, g.rule) {
 		f = advise(f, g.says)
+		f.Next = cmp.Or(g.next, f.Next)
 	}
 	return f
 }

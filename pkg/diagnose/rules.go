@@ -37,12 +37,7 @@ var harnessRules = []*rule{
 		summary: "The call lost its cluster {key} while it was using it: {names}.",
 		next:    "The results say nothing about the cluster or the tests. Run the job again, and give runs that overlap their own --cluster-name.",
 	},
-	{
-		id: "disk", blame: Harness, lasts: untilPass,
-		patterns: []pattern{on("no space left on device", `(?P<key>no space left on device)`), on("read-only file system", `(?P<key>read-only file system)`)},
-		summary:  "A file could not be written: {key}.",
-		next:     "Free the disk, or point --artifacts, --rundir, XDG_STATE_HOME and KUBECONFIG at one that can be written.",
-	},
+	disk,
 	programMissing,
 	clockBehind,
 	{
@@ -150,7 +145,8 @@ var laterRules = []*rule{
 		next:    "Grant that permission (docs/iam-policy.json lists them for AWS, docs/gce.md for GCE), and repeat the call. A Down that fails keeps the state and the run record.",
 	},
 	{
-		id: "deletion-refused", blame: Cloud, lasts: untilPass,
+		// A missing permission or a protection is the account's own setting, and no fault of the cloud.
+		id: "deletion-refused", blame: Harness, lasts: untilPass,
 		patterns: []pattern{
 			on(": operation error ", `(?:^\s*|  )(?P<item>[a-z-]+ \S+)(?: in [\w-]+)?: operation error [\w ]+: (?:Delete|Terminate|Release|Remove|Detach|Revoke|Change|List)\w+,`+
 				`.*\b(?P<name>AccessDenied(?:Exception)?|UnauthorizedOperation|OperationNotPermitted|InvalidSnapshot\.InUse)\b`),

@@ -1,0 +1,47 @@
+package diagnose
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+)
+
+func TestAMissingPermissionHasOneBlame(t *testing.T) {
+	const aws = "operation error EC2: DeleteVpc, https response error StatusCode: 403, RequestID: 1, api error UnauthorizedOperation: no"
+	const gce = "googleapi: Error 403: Required 'compute.networks.delete' permission for 'projects/p', forbidden"
+	for _, text := range []string{
+		"Error: not allowed to list what a.b has in the account: listing vpc: " + aws,
+		"Error: 1 resource of a.b remains:\n  vpc vpc-1 in eu-west-1: " + aws,
+		"Error: 1 resource of a.b remains:\n  network a-b: " + gce,
+		"Error: 1 resource of a.b remains:\n  bucket b in eu-west-1: deleting a/config: api error AccessDenied: Access Denied",
+		"Error: nothing of the cluster is left, but kops failed to delete it: exit status 1; " + aws,
+		"vpc:vpc-1\terror deleting resources, will retry: " + aws,
+		"Network:a-b\terror deleting resources, will retry: " + gce,
+	} {
+		findings := diagnoseText(t, text).Findings
+		if len(findings) == 0 || findings[0].Blame != Harness {
+			t.Errorf("%s:\ngot %+v", text, findings)
+		}
+	}
+	if typedRule(failure.DeletionRefused).blame != Harness {
+		t.Error("the sweeper's own cause has another blame")
+	}
+}
+
+func TestNextNamesTheSettingOfAPathThatCannotBeWritten(t *testing.T) {
+	for start, setting := range map[string]string{
+		"check files: KUBECONFIG: mkdir /home/a/.kube":                                                 "KUBECONFIG",
+		"KUBECONFIG: kops could not add the cluster to /k; fix it, or name another file: open /.probe": "KUBECONFIG",
+		"keeping the run record (set XDG_STATE_HOME to a writable directory): mkdir /home/a/.local":    "XDG_STATE_HOME",
+		"--env-file: open /.probe": "--env-file",
+	} {
+		for _, reason := range []string{"read-only file system", "permission denied", "no space left on device"} {
+			text := "Error: " + start + ": " + reason
+			findings := diagnoseText(t, text).Findings
+			if len(findings) != 1 || findings[0].Blame != Harness || !strings.HasPrefix(findings[0].Next, "Point "+setting+" at") {
+				t.Errorf("%s:\ngot %+v", text, findings)
+			}
+		}
+	}
+}
