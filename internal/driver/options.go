@@ -47,6 +47,7 @@ func newOptions(env environ.Env) (*options, *pflag.FlagSet, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	flagx.AllowDays(flags)
 	watch(flags.Lookup("deadline"), &o.deadlineGiven)
 	watch(flags.Lookup("grace-period"), &o.graceGiven)
 	flags.Var(&o.preTest, "pre-test-cmd", "A command and its arguments, separated by commas, to run before the tester. Repeat the flag for more commands.")

@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
@@ -77,8 +78,13 @@ func (c recorded) extendLock(ctx context.Context, store string, tagged time.Time
 			return errors.New("another call has begun to delete the cluster")
 		}
 		lock.Keep, lock.Expires = lock.Keep || extension.Keep, owner.Later(lock.Expires, tagged)
-		if !extension.Keep {
-			lock.Expires = owner.Later(lock.Expires, now).Add(extension.By).Truncate(time.Second)
+		if extension.Keep {
+			return nil
+		}
+		lock.Expires = owner.Later(lock.Expires, now).Add(extension.By).Truncate(time.Second)
+		err := plan.CheckLifetime(lock.Expires.Sub(now))
+		if err != nil {
+			return fmt.Errorf("--by: %w", err)
 		}
 		return nil
 	})

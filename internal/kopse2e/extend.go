@@ -48,6 +48,10 @@ func extendCommand(output *format) *cobra.Command {
 			case by && extension.By < time.Second:
 				return fmt.Errorf("--by: %s does not move the expiry forward; give a time such as 4h", extension.By)
 			}
+			err := plan.CheckLifetime(extension.By)
+			if err != nil {
+				return fmt.Errorf("--by: %w", err)
+			}
 			env := environ.Env(os.Environ())
 			rec, err := chooseCluster(env, args)
 			if err != nil {

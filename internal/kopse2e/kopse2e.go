@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
+	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
@@ -29,6 +30,9 @@ func Command() *cobra.Command {
 	root.AddCommand(resolveCommand(&output), janitorCommand(&output), explainCommand(&output), diffCommand(&output))
 	root.AddCommand(listCommand(&output), extendCommand(&output))
 	root.AddCommand(statusCommand(&output), envCommand(&output), kubeconfigCommand(&output), sshCommand(&output), downCommand(&output))
+	for _, command := range root.Commands() {
+		flagx.AllowDays(command.Flags())
+	}
 	return root
 }
 

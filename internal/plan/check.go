@@ -113,6 +113,7 @@ func checkNumbers(o *Options, problems *flagx.Problems) {
 			problems.Addf("--%s must not be negative", f.name)
 		}
 	}
+	problems.Check("--cluster-ttl", CheckLifetime(o.ClusterTTL))
 	if o.UpAttempts != 1 && o.UpAttempts != 2 {
 		problems.Addf("--up-attempts must be 2, for a second try in other zones, or 1 for none")
 	}

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -25,5 +26,12 @@ func TestClusterTTL(t *testing.T) {
 		if got := p.Unresolved().RunInfo.Expires.Sub(p.Now); got != want {
 			t.Errorf("%s: the cluster expires after %s, want %s", line, got, want)
 		}
+	}
+}
+
+func TestClusterTTLHasALimit(t *testing.T) {
+	_, err := planOf(upOnAWS + "--cluster-ttl=2562047h")
+	if err == nil || !strings.Contains(err.Error(), "--cluster-ttl: a cluster may have at most 365d") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -4,7 +4,6 @@ package progress
 
 import (
 	"context"
-	"flag"
 	"io"
 	"log"
 	"os"
@@ -71,9 +70,7 @@ func Open(ctx context.Context, stdout, stderr io.Writer, env environ.Env) *Conso
 	}
 	c.Trace.Watch = d.change
 	logs := masked{redact.New(env), c.Log}
-	if takeKlog() {
-		klog.SetOutput(logs)
-	}
+	routeKlog(takeKlog(), logs)
 	log.SetOutput(logs) // net/http logs there.
 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -120,20 +117,6 @@ func (c *Console) Close() {
 		c.streams.stderr.Flush(context.WithoutCancel(ctx), briefWait)
 	}
 }
-
-// takeKlog stops klog from writing to standard error itself, unless the user has sent klog to files. It runs
-// once, since a second call would mistake its own settings for the user's.
-var takeKlog = sync.OnceValue(func() (taken bool) {
-	flags := flag.NewFlagSet("", flag.ContinueOnError)
-	klog.InitFlags(flags)
-	if flags.Lookup("logtostderr").Value.String() != "true" {
-		return false
-	}
-	for name, value := range map[string]string{"logtostderr": "false", "alsologtostderr": "false", "one_output": "true", "stderrthreshold": "FATAL"} {
-		_ = flags.Set(name, value) // These are klog's own flags.
-	}
-	return true
-})
 
 type masked struct {
 	redactor *redact.Redactor

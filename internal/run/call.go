@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -49,11 +50,50 @@ func NewCall() (*Call, *pflag.FlagSet, error) {
 	c.flags = flags
 	// client-go logs ten lines about its feature gates on first use. Using them before -v is parsed prevents that.
 	features.FeatureGates().Enabled(features.WatchListClient)
+	flagx.AllowDays(flags)
+	addKlogFlags(flags)
+	return c, flags, errors.Join(envErr, err)
+}
+
+func addKlogFlags(flags *pflag.FlagSet) {
 	logging := flag.NewFlagSet("", flag.ContinueOnError)
 	klog.InitFlags(logging)
 	flags.AddGoFlagSet(logging)
-	logging.VisitAll(func(f *flag.Flag) { flags.Lookup(f.Name).Hidden = f.Name != "v" })
-	return c, flags, errors.Join(envErr, err)
+	logging.VisitAll(func(original *flag.Flag) {
+		f := flags.Lookup(original.Name)
+		f.Hidden = f.Name != "v"
+		f.Value = klogValue{f.Value, f.DefValue}
+	})
+	threshold := flags.Lookup("stderrthreshold")
+	threshold.Value = thresholdValue{threshold.Value, flags.Lookup("legacy_stderr_threshold_behavior").Value}
+}
+
+// A klogValue takes an empty value to mean unset, as the deployer's own flags do.
+type klogValue struct {
+	pflag.Value
+	unset string
+}
+
+func (v klogValue) Set(text string) error {
+	err := v.Value.Set(text)
+	if err != nil && strings.TrimSpace(text) == "" {
+		return v.Value.Set(v.unset)
+	}
+	return err
+}
+
+// A thresholdValue turns off klog's legacy behaviour, which is to ignore --stderrthreshold unless it writes to files.
+type thresholdValue struct {
+	pflag.Value
+	legacy pflag.Value
+}
+
+func (v thresholdValue) Set(text string) error {
+	err := v.Value.Set(text)
+	if err != nil {
+		return errors.New("give INFO, WARNING, ERROR or FATAL")
+	}
+	return v.legacy.Set(strconv.FormatBool(strings.TrimSpace(text) == ""))
 }
 
 // CheckUpgradeFlags fails if the call gives flags for new versions and all are empty, as after a script's failed curl.

@@ -52,6 +52,7 @@ func New() (*Options, *pflag.FlagSet, error) {
 		TestPackageURL: defaultSite, TestPackageDir: defaultDir,
 	}
 	flags, err := flagx.New(o)
+	flagx.AllowDays(flags)
 	return o, flags, err
 }
 
