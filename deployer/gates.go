@@ -71,7 +71,12 @@ func readCluster(ctx context.Context, s *run.State) (ready.Cluster, error) {
 	if err != nil {
 		return cluster, err
 	}
-	cluster.REST, err = kube.Config(p.Kubeconfig, p.Name)
+	file, err := kube.Load(p.Kubeconfig)
+	if err != nil {
+		return cluster, err
+	}
+	// A command may have renamed the context.
+	cluster.REST, err = kube.Config(p.Kubeconfig, cmp.Or(kube.ContextOf(file, p.Name), p.Name))
 	if err != nil {
 		return cluster, err
 	}

@@ -111,8 +111,12 @@ func (s *suite) e2eArgs(storageDriver string) []string {
 		add("gce-zone", c.zones[0])
 		add("gce-multizone", strconv.FormatBool(len(c.zones) > 1))
 	}
-	if c.workers > 0 {
-		add("num-nodes", strconv.Itoa(c.workers))
+	numNodes := s.allowed.numNodes(c.workers)
+	if numNodes > 0 {
+		add("num-nodes", strconv.Itoa(numNodes))
+	}
+	if s.allowed.maxUnready > 0 {
+		add("allowed-not-ready-nodes", strconv.Itoa(s.allowed.notReadyNodes(c.workers)))
 	}
 	add("node-os-arch", c.workerArch)
 	if nodeFlags := c.traits().NodeFlags; nodeFlags != nil {

@@ -24,6 +24,7 @@ import (
 type suite struct {
 	options           *testflags.Options
 	cluster           facts
+	allowed           allowance
 	binaries          release.Tests
 	ginkgo1, colour   bool
 	artifacts, runDir string
@@ -53,6 +54,10 @@ func run(ctx context.Context, options *testflags.Options, env environ.Env, conso
 		return err
 	}
 	cluster, err := target.Open(env)
+	if err != nil {
+		return err
+	}
+	s.allowed, err = readAllowance(ctx, cluster, env)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,13 +18,19 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
 )
 
 // testerStopWait lets Ginkgo write its report after a signal.
 const testerStopWait = 30 * time.Second
 
 func (e *execution) runVariables() environ.Env {
-	return environ.Env{"ARTIFACTS=" + artifacts.BaseDir(), "KUBETEST2_RUN_DIR=" + e.RunDir(), "KUBETEST2_RUN_ID=" + e.ID}
+	env := environ.Env{"ARTIFACTS=" + artifacts.BaseDir(), "KUBETEST2_RUN_DIR=" + e.RunDir(), "KUBETEST2_RUN_ID=" + e.ID}
+	maxUnready := e.call.Options.MaxUnreadyNodes
+	if maxUnready > 0 {
+		env = append(env, testflags.MaxUnreadyVariable+"="+strconv.Itoa(maxUnready))
+	}
+	return env
 }
 
 // command runs a program as kubetest2 would. tap gets a copy of the program's standard output.

@@ -5,6 +5,9 @@ import (
 	"regexp"
 )
 
+// MaxUnreadyVariable gives the tester the deployer's --max-unready-nodes.
+const MaxUnreadyVariable = "KOPS_E2E_MAX_UNREADY_NODES"
+
 var assignment = regexp.MustCompile(`^[A-Za-z_]\w*(=|$)`)
 
 // CheckEnv returns an error unless each entry is NAME=VALUE or NAME. It does not repeat the entry, which may be a secret.
