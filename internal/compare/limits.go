@@ -10,6 +10,8 @@ const (
 	maxYAMLSize   = 2 << 20
 	maxYAMLValues = 50_000
 	maxYAMLDepth  = 50
+	// maxYAMLSeparators is checked first, since values can be counted only once they are in memory.
+	maxYAMLSeparators = 200_000
 	// maxTraceValues is for steps.json.
 	maxTraceValues = 200_000
 	// maxLabel bounds the name of a change, which repeats the names of all that holds the value.

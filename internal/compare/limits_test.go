@@ -13,6 +13,7 @@ func TestFilesOverALimitAreRefused(t *testing.T) {
 		{"cluster.yaml", "kind: Cluster\nspec: " + strings.Repeat("a", 3<<20), "larger than 2 MiB"},
 		{"cluster.yaml", "kind: Cluster\nspec: " + list(60_000), "more than 50000 values"},
 		{"cluster.yaml", "kind: Cluster\nspec: " + nested, "more than 50 levels"},
+		{"cluster.yaml", "kind: Cluster\nspec: " + list(300_000), "more than 200000 lines and commas"},
 		{"instancegroups.yaml", strings.Repeat("---\nkind: InstanceGroup\nspec: "+list(1000)+"\n", 60), "more than 50000 values"},
 		{daemonSets, "kind: List\nother: " + list(60_000), "more than 50000 values"},
 		{"steps.json", `{"format": 1, "other": [` + strings.Repeat("0,", 300_000) + "0]}", "more than 200000 values"},

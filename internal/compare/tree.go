@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -21,6 +22,10 @@ type node struct {
 
 // parseDocuments passes each scalar through clean. It refuses a file that is too wide or too deep.
 func parseDocuments(data []byte, clean func(string) string) ([]*node, error) {
+	separators := bytes.Count(data, []byte("\n")) + bytes.Count(data, []byte(","))
+	if separators > maxYAMLSeparators {
+		return nil, fmt.Errorf("it has more than %d lines and commas", maxYAMLSeparators)
+	}
 	var documents []*node
 	var values int
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {

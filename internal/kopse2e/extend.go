@@ -65,6 +65,7 @@ func extendCommand(output *format) *cobra.Command {
 		},
 	}
 	cmd.Flags().DurationVar(&extension.By, "by", 0, "Time to add to the expiry, or to the present time if the cluster has expired.")
+	cmd.Flags().Lookup("by").DefValue = "" // The help then shows none.
 	cmd.Flags().BoolVar(&extension.Keep, "keep", false, "Keep the cluster until Down deletes it.")
 	return cmd
 }
