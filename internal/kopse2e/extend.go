@@ -48,6 +48,10 @@ func extendCommand(output *format) *cobra.Command {
 			case by && extension.By < time.Second:
 				return fmt.Errorf("--by: %s does not move the expiry forward; give a time such as 4h", extension.By)
 			}
+			err := plan.CheckLifetime(extension.By)
+			if err != nil {
+				return fmt.Errorf("--by: %w", err)
+			}
 			env := environ.Env(os.Environ())
 			rec, err := chooseCluster(env, args)
 			if err != nil {
@@ -61,6 +65,7 @@ func extendCommand(output *format) *cobra.Command {
 		},
 	}
 	cmd.Flags().DurationVar(&extension.By, "by", 0, "Time to add to the expiry, or to the present time if the cluster has expired.")
+	cmd.Flags().Lookup("by").DefValue = "" // The help then shows none.
 	cmd.Flags().BoolVar(&extension.Keep, "keep", false, "Keep the cluster until Down deletes it.")
 	return cmd
 }
