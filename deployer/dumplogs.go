@@ -65,7 +65,8 @@ func collectLogs(ctx context.Context, s *run.State) error {
 	p, can := s.Plan, s.Capabilities()
 	source := dump.Source{
 		Kops: s.Kops.Client(), Kubeconfig: p.Kubeconfig, Scratch: s.Records.Dir(p.Name), NoDNS: s.Record().NoDNS,
-		Nodes: nodeOptions(s), KopsNodeDump: p.KopsNodeDump, Cloud: can.Diagnostics, Agent: can.Agent, Masked: s.Artifacts.Trust,
+		Nodes: nodeOptions(s), KopsNodeDump: p.KopsNodeDump, LocalUser: p.Environ.Get("USER", "LOGNAME"), Masked: s.Artifacts.Trust,
+		Cloud: can.Diagnostics, Agent: can.Agent, SendKey: can.SendKey,
 	}
 	dumping, cancel := poll.Within(ctx, p.DumpTimeout)
 	defer cancel()

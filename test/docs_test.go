@@ -85,6 +85,7 @@ var (
 	sdkCall = regexp.MustCompile(`&(\w+)\.(\w+)Input\{`)
 	// permissions maps a call to its IAM permission where the names differ. The STS call needs no permission.
 	permissions = strings.NewReplacer("elbv2:", "elasticloadbalancing:", "elb:", "elasticloadbalancing:", "eventbridge:", "events:",
+		"ec2instanceconnect:", "ec2-instance-connect:",
 		"s3:HeadBucket", "s3:ListBucket", "s3:ListObjectsV2", "s3:ListBucket", "s3:ListBuckets", "s3:ListAllMyBuckets",
 		"s3:ListObjectVersions", "s3:ListBucketVersions", "s3:HeadObject", "s3:GetObject", "s3:PutPublicAccessBlock", "s3:PutBucketPublicAccessBlock",
 		"s3:DeleteObjects", "s3:DeleteObject s3:DeleteObjectVersion", "sts:GetCallerIdentity", "")

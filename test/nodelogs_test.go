@@ -53,6 +53,7 @@ func TestMachineLogsHaveKopsNames(t *testing.T) {
 			w.Errorf("the dump fell short:\n%s", index)
 		}
 
+		w.inject("deny:ec2-instance-connect:SendSSHPublicKey")
 		w.AWS.SSM.Register(true)
 		otherKey := "--ssh-private-key=" + sshtest.NewKey(w).File
 		if diff := cmp.Diff(theirs, dumpTo("ssm", otherKey)); diff != "" {

@@ -120,8 +120,7 @@ func (s *suite) e2eArgs(storageDriver string) []string {
 			add(flag[0], flag[1])
 		}
 	}
-	const role = "node-role.kubernetes.io/"
-	add("non-blocking-taints", role+"master,"+role+"api-server,"+role+"control-plane")
+	add("non-blocking-taints", c.nonBlockingTaints())
 	add("storage.testdriver", storageDriver)
 	return append(args, own...)
 }

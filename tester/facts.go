@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/target"
@@ -39,6 +40,8 @@ type facts struct {
 	workerArch   string
 	workerImages []string
 	workerGroups []kops.Group
+	// roleTaints keep ordinary pods off the nodes that are not workers.
+	roleTaints []string
 }
 
 // traits are zero for a cloud that the tester does not know.
@@ -56,7 +59,7 @@ func readFacts(ctx context.Context, cluster *target.Cluster) (facts, error) {
 		klog.Warningf("going by the nodes, and the skip list may be short, since the cluster's spec cannot be read: %s", step.OneLine(specErr.Error()))
 	}
 	// A group that Karpenter manages has no size, and an image may not name its architecture.
-	nodes, err := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0", LabelSelector: onlyWorkers})
+	nodes, err := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err == nil {
 		f.addNodes(nodes.Items)
 	} else if specErr != nil {
@@ -72,8 +75,6 @@ func readFacts(ctx context.Context, cluster *target.Cluster) (facts, error) {
 	}
 	return f, nil
 }
-
-const onlyWorkers = "!node-role.kubernetes.io/control-plane,!node-role.kubernetes.io/master,!node-role.kubernetes.io/api-server"
 
 func readSpecs(ctx context.Context, cluster *target.Cluster) (spec kops.Cluster, groups []kops.Group, err error) {
 	client, err := cluster.Kops()
@@ -125,9 +126,14 @@ func (f *facts) addSpecs(cluster kops.Cluster, groups []kops.Group) {
 	}
 }
 
-func (f *facts) addNodes(workers []corev1.Node) {
-	f.workers = cmp.Or(f.workers, len(workers))
-	for _, node := range workers {
+func (f *facts) addNodes(nodes []corev1.Node) {
+	workers := 0
+	for _, node := range nodes {
+		if !kube.IsWorker(kube.NodeRole(&node)) {
+			f.addRoleTaints(node.Spec.Taints)
+			continue
+		}
+		workers++
 		provider, _, _ := strings.Cut(node.Spec.ProviderID, "://")
 		f.cloud = cmp.Or(f.cloud, provider)
 		f.region = cmp.Or(f.region, node.Labels[corev1.LabelTopologyRegion])
@@ -136,6 +142,26 @@ func (f *facts) addNodes(workers []corev1.Node) {
 			f.addZones(node.Labels[corev1.LabelTopologyZone])
 		}
 	}
+	f.workers = cmp.Or(f.workers, workers)
+}
+
+func (f *facts) addRoleTaints(taints []corev1.Taint) {
+	for _, taint := range taints {
+		if strings.HasPrefix(taint.Key, kube.RolePrefix) {
+			f.roleTaints = append(f.roleTaints, taint.Key)
+		}
+	}
+}
+
+// nonBlockingTaints are those of the nodes for which the tests must not wait: upstream's three, and any other role's.
+func (f *facts) nonBlockingTaints() string {
+	taints := []string{kube.RolePrefix + "master", kube.RolePrefix + "api-server", kube.RolePrefix + kube.ControlPlane}
+	for _, taint := range f.roleTaints {
+		if !slices.Contains(taints, taint) {
+			taints = append(taints, taint)
+		}
+	}
+	return strings.Join(taints, ",")
 }
 
 func (f *facts) addZones(zones ...string) {

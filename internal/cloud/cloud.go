@@ -54,6 +54,8 @@ type Capabilities struct {
 	Diagnostics dump.Cloud
 	// Agent lets the dump reach a machine without SSH.
 	Agent dump.Agent
+	// SendKey lets the dump log in to a machine that was launched without the key.
+	SendKey dump.KeySender
 	// Instances lists the cluster's running machines.
 	Instances func(ctx context.Context) ([]Instance, error)
 	// HourlyPrice returns the instances' total on-demand price in US dollars. It fails unless each has exactly one price.

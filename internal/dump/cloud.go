@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/login"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -19,8 +20,10 @@ type Cloud interface {
 	DNSRecords(ctx context.Context) (lines []string, err error)
 	// ScalingActivities describes the recent launches of each group of machines, the oldest first.
 	ScalingActivities(ctx context.Context) (lines []string, err error)
-	// RunningInstances returns the instances' IDs, as they appear at the end of the nodes' provider IDs.
-	RunningInstances(ctx context.Context) ([]string, error)
+	// RunningInstances returns the machines. The last element of an ID is also that of its node's provider ID.
+	RunningInstances(ctx context.Context) ([]login.Machine, error)
+	// BastionBalancer returns the host name of the load balancer in front of the bastions, or "".
+	BastionBalancer(ctx context.Context) (string, error)
 	ConsoleOutput(ctx context.Context, instance string) (io.Reader, error)
 }
 
@@ -63,13 +66,13 @@ func (d *dumper) consoles(ctx context.Context, out *sink) error {
 		}
 		errs = append(errs, err)
 	}
-	instances = slices.DeleteFunc(slices.Clone(instances), func(id string) bool { return joined[path.Base(id)] })
+	instances = slices.DeleteFunc(slices.Clone(instances), func(m login.Machine) bool { return joined[path.Base(m.ID)] })
 	if len(instances) > maxConsoles {
 		errs = append(errs, fmt.Errorf("only %d of %d instances were read", maxConsoles, len(instances)))
 	}
-	for _, id := range instances[:min(len(instances), maxConsoles)] {
-		errs = append(errs, out.write("diagnostics/console/"+path.Base(id)+".log", func(w io.Writer) error {
-			console, err := d.Cloud.ConsoleOutput(ctx, id)
+	for _, m := range instances[:min(len(instances), maxConsoles)] {
+		errs = append(errs, out.write("diagnostics/console/"+path.Base(m.ID)+".log", func(w io.Writer) error {
+			console, err := d.Cloud.ConsoleOutput(ctx, m.ID)
 			if err == nil {
 				_, err = io.Copy(w, console)
 			}

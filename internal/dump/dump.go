@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/login"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
@@ -30,6 +31,10 @@ type Source struct {
 	Nodes kops.DumpOptions
 	// KopsNodeDump leaves the machines' logs to kops.
 	KopsNodeDump bool
+	// LocalUser is the caller's own login, which is tried last.
+	LocalUser string
+	// SendKey is nil if the cloud cannot give a key to a running machine.
+	SendKey KeySender
 	// Agent is nil if only SSH reaches the machines.
 	Agent Agent
 	// Cloud is nil if the cloud offers no diagnostics.
@@ -103,8 +108,8 @@ type dumper struct {
 	api   func() (*apiServer, error)
 	nodes func() ([]node, error)
 	// running needs a Cloud.
-	running func() ([]string, error)
-	// inventory gets what kops' dump printed, even if that failed.
+	running func() ([]login.Machine, error)
+	// inventory gets what kops' dump printed, even if that failed. It is read only if there is no Cloud.
 	inventory chan *inventoryFilter
 }
 
@@ -112,7 +117,7 @@ func newDumper(ctx context.Context, source Source) *dumper {
 	d := &dumper{Source: source, inventory: make(chan *inventoryFilter, 1)}
 	d.api = sync.OnceValues(func() (*apiServer, error) { return d.connect(ctx) })
 	d.nodes = sync.OnceValues(func() ([]node, error) { return d.listNodes(ctx) })
-	d.running = sync.OnceValues(func() ([]string, error) {
+	d.running = sync.OnceValues(func() ([]login.Machine, error) {
 		ctx, cancel := poll.Within(ctx, min(quick, halfOfTimeLeft(ctx)))
 		defer cancel()
 		return d.Cloud.RunningInstances(ctx)

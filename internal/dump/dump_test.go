@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/login"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
@@ -44,9 +45,13 @@ func (fakeCloud) ControlPlaneAddresses(context.Context) ([]string, error) { retu
 func (fakeCloud) ScalingActivities(context.Context) ([]string, error) {
 	return []string{"launched\ntwice"}, nil
 }
-func (fakeCloud) RunningInstances(context.Context) ([]string, error) {
-	return strings.Split("abcdefghijklmnopqrstu", ""), nil
+func (fakeCloud) RunningInstances(context.Context) (machines []login.Machine, err error) {
+	for _, id := range "abcdefghijklmnopqrstu" {
+		machines = append(machines, login.Machine{ID: string(id)})
+	}
+	return machines, nil
 }
+func (fakeCloud) BastionBalancer(context.Context) (string, error) { return "lb", nil }
 
 func (fakeCloud) DNSRecords(context.Context) ([]string, error) {
 	return []string{"api 60 A 192.0.2.1"}, errors.New("throttled")

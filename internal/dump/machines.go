@@ -25,23 +25,17 @@ func (d *dumper) machineLogs(ctx context.Context, out *sink) error {
 	return d.stage(ctx, out, func(fetching, copying context.Context, scratch string) error {
 		copier := newMachineCopier(out)
 		options := machineOptions{
-			KeyFile: d.Nodes.PrivateKey, Agent: d.Agent, MaxMachines: limit, Timeout: d.Nodes.NodeTimeout, Scratch: scratch,
+			KeyFile: d.Nodes.PrivateKey, SendKey: d.SendKey, Agent: d.Agent,
+			MaxMachines: limit, Timeout: d.Nodes.NodeTimeout, Scratch: scratch,
 			Save: func(m Machine, root string) error { return copier.copy(copying, m.Rank, root) },
 		}
-		found := false
-		out.failures = collectMachines(fetching, options, func(yield func(Machine) bool) {
-			for m := range d.targets(fetching) {
-				found = true
-				if !yield(m) {
-					return
-				}
-			}
-		})
-		slices.SortFunc(out.files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-		if !found {
-			return errors.Join(context.Cause(fetching), errors.New("neither kops nor the API server listed a machine"))
+		machines, listErr := d.targets(fetching)
+		if len(machines) == 0 {
+			return errors.Join(context.Cause(fetching), listErr, errors.New("no machine was listed"))
 		}
-		return missedError(out.failures)
+		out.failures = collectMachines(fetching, options, machines)
+		slices.SortFunc(out.files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+		return errors.Join(missedError(out.failures), listErr)
 	})
 }
 

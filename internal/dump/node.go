@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -48,6 +47,8 @@ type Host struct {
 	Address string
 	// Users are tried in turn until the server accepts one.
 	Users []string
+	// Instance is the machine that answers at Address, or "" if that is unknown.
+	Instance string
 }
 
 // A Machine is one instance to fetch logs from.
@@ -64,8 +65,9 @@ type Machine struct {
 type machineOptions struct {
 	// KeyFile is the SSH private key, or "".
 	KeyFile string
-	// Agent is nil if the cloud has none.
-	Agent Agent
+	// SendKey and Agent are nil if the cloud has none.
+	SendKey KeySender
+	Agent   Agent
 	// MaxMachines limits how many machines are fetched. One that cannot be reached does not count, and the control
 	// plane is fetched even beyond the limit.
 	MaxMachines int
@@ -91,10 +93,10 @@ type machineCollector struct {
 }
 
 // collectMachines fetches logs under the names that `kops toolbox dump` gives them: over SSH, or else through the
-// cloud's agent. It starts on each machine as soon as machines yields it and there is room. It returns the failures by machine.
-func collectMachines(ctx context.Context, options machineOptions, machines iter.Seq[Machine]) []Failure {
+// cloud's agent. It starts on the machines in their order. It returns the failures by machine.
+func collectMachines(ctx context.Context, options machineOptions, machines []Machine) []Failure {
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
-	c := machineCollector{options, newDialer(ctx, options.KeyFile, options.Timeout), semaphore.NewWeighted(agentsAtOnce)}
+	c := machineCollector{options, newDialer(ctx, options), semaphore.NewWeighted(agentsAtOnce)}
 	defer c.ssh.close()
 
 	type result struct {
@@ -115,7 +117,7 @@ func collectMachines(ctx context.Context, options machineOptions, machines iter.
 			failures = append(failures, Failure{r.id, r.err.Error()})
 		}
 	}
-	for m := range machines {
+	for _, m := range machines {
 		overLimit := func() bool { return m.Rank != ControlPlane && reached+running >= c.MaxMachines }
 		for running == machinesAtOnce || running > 0 && overLimit() {
 			awaitOne()
@@ -165,7 +167,7 @@ func (c machineCollector) overSSH(ctx context.Context, m Machine, dir string) (r
 	ctx, cancel := poll.Within(ctx, c.Timeout)
 	defer cancel()
 	// The other half is left for the agent.
-	connecting, cancel := poll.Within(ctx, c.Timeout/2)
+	connecting, cancel := poll.Within(ctx, halfOfTimeLeft(ctx))
 	defer cancel()
 	client, err := c.ssh.connect(connecting, m)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,19 +19,25 @@ import (
 )
 
 const (
-	maxLoginTime = 10 * time.Second
+	// maxDialTime limits only the TCP connection, which the kernel accepts even on an overloaded machine.
+	maxDialTime = 5 * time.Second
 	// Beyond MaxStartups, which scanners on the Internet can fill, sshd drops new connections at random.
 	loginAttempts, loginPause = 4, 100 * time.Millisecond
 )
+
+// A KeySender makes an instance accept a public key for a user for a short time, through the cloud's API.
+type KeySender func(ctx context.Context, instance, user, publicKey string) error
 
 // A dialer logs in to machines. It keeps one connection to each bastion, which stays far below the bastion's
 // MaxStartups. MaxSessions does not apply to the connections that a bastion forwards.
 type dialer struct {
 	// life ends with the dialer. A login to a bastion uses it, because all machines share the result.
-	life      context.Context
-	stop      context.CancelFunc
-	key       func() (ssh.Signer, error)
-	loginTime time.Duration
+	life    context.Context
+	stop    context.CancelFunc
+	key     func() (ssh.Signer, error)
+	sendKey KeySender
+	// dialTime limits a TCP connection, and bastionTime a whole login to a bastion.
+	dialTime, bastionTime time.Duration
 
 	mu       sync.Mutex
 	bastions map[string]*bastion
@@ -45,10 +52,15 @@ type bastion struct {
 
 type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-func newDialer(ctx context.Context, keyFile string, machineTime time.Duration) *dialer {
-	d := &dialer{loginTime: min(maxLoginTime, machineTime/4), bastions: map[string]*bastion{}}
+func newDialer(ctx context.Context, options machineOptions) *dialer {
+	d := &dialer{
+		sendKey:     options.SendKey,
+		dialTime:    min(maxDialTime, options.Timeout/4),
+		bastionTime: options.Timeout / 2,
+		bastions:    map[string]*bastion{},
+	}
 	d.life, d.stop = context.WithCancel(ctx)
-	d.key = sync.OnceValues(func() (ssh.Signer, error) { return readKey(keyFile) })
+	d.key = sync.OnceValues(func() (ssh.Signer, error) { return readKey(options.KeyFile) })
 	return d
 }
 
@@ -78,24 +90,48 @@ func (d *dialer) connect(ctx context.Context, m Machine) (*ssh.Client, error) {
 		return nil, errors.New("the machine has no address")
 	}
 	if len(m.Bastions) == 0 {
-		return d.login(ctx, m.Host, new(net.Dialer).DialContext)
+		return d.login(ctx, m.Host, d.direct)
 	}
-	var errs []error
-	for _, via := range m.Bastions {
-		if _, err := d.bastion(ctx, via); err != nil {
-			errs = append(errs, fmt.Errorf("the bastion: %w", err))
-			continue
-		}
-		client, err := d.login(ctx, m.Host, d.through(via))
-		if err != nil {
-			return nil, fmt.Errorf("through %s: %w", via.Address, err)
-		}
-		return client, nil
+	via, err := d.chooseBastion(ctx, m.Bastions)
+	if err != nil {
+		return nil, fmt.Errorf("the bastion: %w", err)
 	}
-	return nil, errors.Join(errs...)
+	client, err := d.login(ctx, m.Host, d.through(via))
+	if err != nil {
+		return nil, fmt.Errorf("through %s: %w", via.Address, err)
+	}
+	return client, nil
 }
 
-// bastion returns the shared connection to a bastion. It remembers a failed login, and replaces a connection that has broken.
+// chooseBastion waits a little for each bastion in turn, so that a silent one hides no other. It goes round again
+// for as long as one of them is only late.
+func (d *dialer) chooseBastion(ctx context.Context, hosts []Host) (chosen Host, err error) {
+	err = poll.Until(ctx, loginPause, func(ctx context.Context) error {
+		var errs []error
+		for _, host := range hosts {
+			turn, cancel := poll.Within(ctx, d.dialTime)
+			_, err := d.bastion(turn, host)
+			cancel()
+			if err == nil {
+				chosen = host
+				return nil
+			}
+			errs = append(errs, err)
+		}
+		if slices.ContainsFunc(errs, isTimeout) {
+			return errors.Join(errs...)
+		}
+		return poll.Permanent(errors.Join(errs...))
+	})
+	return chosen, err
+}
+
+func isTimeout(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout()
+}
+
+// bastion returns the shared connection to a bastion. It remembers a refusal, and logs in again after a timeout or a break.
 func (d *dialer) bastion(ctx context.Context, host Host) (*ssh.Client, error) {
 	d.mu.Lock()
 	b := d.bastions[host.Address]
@@ -114,16 +150,29 @@ func (d *dialer) bastion(ctx context.Context, host Host) (*ssh.Client, error) {
 }
 
 func (d *dialer) keep(b *bastion, host Host) {
-	b.client, b.err = d.login(d.life, host, new(net.Dialer).DialContext)
+	ctx, cancel := poll.Within(d.life, d.bastionTime)
+	b.client, b.err = d.login(ctx, host, d.direct)
+	cancel()
+	if isTimeout(b.err) {
+		d.forget(host)
+	}
 	close(b.ready)
 	if b.err != nil {
 		return
 	}
 	defer context.AfterFunc(d.life, func() { b.client.Close() })()
 	_ = b.client.Wait() // The machines behind it report the break.
+	d.forget(host)
+}
+
+func (d *dialer) forget(bastion Host) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	delete(d.bastions, host.Address)
+	delete(d.bastions, bastion.Address)
+}
+
+func (d *dialer) direct(ctx context.Context, network, address string) (net.Conn, error) {
+	return (&net.Dialer{Timeout: d.dialTime}).DialContext(ctx, network, address)
 }
 
 func (d *dialer) through(via Host) dialFunc {
@@ -132,6 +181,8 @@ func (d *dialer) through(via Host) dialFunc {
 		if err != nil {
 			return nil, err
 		}
+		ctx, cancel := poll.Within(ctx, d.dialTime)
+		defer cancel()
 		tunnel, err := client.DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
@@ -148,29 +199,63 @@ func (d *dialer) through(via Host) dialFunc {
 	}
 }
 
-// login tries each of the host's users on a new connection, since sshd allows no change of user.
+// login tries each of the host's users. Once the key has been refused, it has the cloud send it before each further try.
 func (d *dialer) login(ctx context.Context, host Host, dial dialFunc) (*ssh.Client, error) {
-	ctx, cancel := poll.Within(ctx, d.loginTime)
-	defer cancel()
-	address := host.Address
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		address = net.JoinHostPort(address, "22")
+	canSend := d.sendKey != nil && host.Instance != ""
+	tries := host.Users
+	if canSend && len(tries) > 0 {
+		tries = slices.Concat(tries[:1], tries)
 	}
-	for _, user := range host.Users {
-		client, err := d.handshake(ctx, address, user, dial)
-		for attempt := 1; attempt < loginAttempts && wasDropped(err) && poll.Sleep(ctx, loginPause<<(attempt-1)) == nil; attempt++ {
-			client, err = d.handshake(ctx, address, user, dial)
+	var sendErr error
+	for i, user := range tries {
+		if canSend && i > 0 {
+			sendErr = d.send(ctx, host.Instance, user)
 		}
+		client, err := d.loginAs(ctx, host.Address, user, dial)
 		switch {
 		case err == nil:
 			return client, nil
 		case ctx.Err() != nil:
-			return nil, fmt.Errorf("logging in to %s: %w", host.Address, context.Cause(ctx))
+			return nil, errors.Join(fmt.Errorf("logging in to %s: %w", host.Address, context.Cause(ctx)), sendErr)
 		case !strings.Contains(err.Error(), "unable to authenticate"): // The library has no type for this error.
-			return nil, fmt.Errorf("logging in to %s: %w", host.Address, err)
+			return nil, errors.Join(fmt.Errorf("logging in to %s: %w", host.Address, err), sendErr)
 		}
 	}
-	return nil, fmt.Errorf("%s refuses the key for %s; give --ssh-user and --ssh-private-key of a login that it has", host.Address, strings.Join(host.Users, " and "))
+	refusal := host.Address + " refuses the key for " + strings.Join(host.Users, " and ")
+	if sendErr != nil {
+		return nil, fmt.Errorf("%s; %w", refusal, sendErr)
+	}
+	return nil, fmt.Errorf("%s; give --ssh-user and --ssh-private-key of a login that it has", refusal)
+}
+
+// send leaves time for the other users, even if the cloud does not answer.
+func (d *dialer) send(ctx context.Context, instance, user string) error {
+	key, err := d.key()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := poll.Within(ctx, halfOfTimeLeft(ctx))
+	defer cancel()
+	publicKey := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key.PublicKey())))
+	return d.sendKey(ctx, instance, user, publicKey)
+}
+
+// loginAs makes a new connection, since sshd allows no change of user.
+func (d *dialer) loginAs(ctx context.Context, address, user string, dial dialFunc) (*ssh.Client, error) {
+	_, _, err := net.SplitHostPort(address)
+	if err != nil {
+		address = net.JoinHostPort(address, "22")
+	}
+	for attempt := 1; ; attempt++ {
+		client, err := d.handshake(ctx, address, user, dial)
+		if attempt == loginAttempts || !wasDropped(err) {
+			return client, err
+		}
+		err = poll.Sleep(ctx, loginPause<<(attempt-1))
+		if err != nil {
+			return nil, err
+		}
+	}
 }
 
 func wasDropped(err error) bool {

@@ -41,7 +41,7 @@ type listing struct {
 	what, command string
 	// parse also returns the paths that it wants but will not use.
 	parse func(output string) (files []file, refused []string)
-	// optional is set if the command fails on a machine that has not booted far.
+	// optional is set if the command fails on a machine that lacks the directory.
 	optional bool
 }
 
@@ -49,9 +49,35 @@ var listings = []listing{
 	{what: "the services", command: "sudo systemctl list-units --all --type=service --plain --no-legend --no-pager", parse: parseUnits},
 	{what: logDir, command: "sudo find /var/log -maxdepth 2 -type f -print0 2>/dev/null", parse: parseLogs},
 	{what: containerdDir, command: "sudo find /etc/containerd -type f -print0 2>/dev/null", parse: parseContainerd, optional: true},
+	{what: calicoDir, command: "sudo find /var/lib/calico -maxdepth 0 2>/dev/null", parse: parseCalico, optional: true},
 }
 
 const logDir, containerdDir = "/var/log/", "/etc/containerd/"
+
+// calicoDir exists on a machine on which Calico's pod has started.
+const calicoDir = "/var/lib/calico"
+
+// bgpFiles show why Calico's sessions, on TCP port 179, do not come up.
+var bgpFiles = []file{
+	{"bgp-protocols.log", forBIRD("sudo nsenter --mount --target $pid birdcl -s /var/run/calico/bird.ctl show protocols all")},
+	// A peer's password would be in the configuration.
+	{"bird.cfg", forBIRD("sudo sed /password/d /proc/$pid/root/etc/calico/confd/config/bird.cfg")},
+	{"bgp-sockets.log", "sudo ss --tcp --all --numeric --processes 'sport = :179 or dport = :179'"},
+	// Few images have conntrack, and not every kernel has the file.
+	{"bgp-conntrack.log", "sudo conntrack --dump --proto tcp --orig-port-dst 179 2>/dev/null || sudo grep -w dport=179 /proc/net/nf_conntrack"},
+}
+
+// forBIRD runs a command with $pid set to the BGP daemon, whose files only its container has. With VXLAN there is no such daemon.
+func forBIRD(command string) string {
+	return "for pid in $(pgrep --exact --oldest bird); do " + command + "; done"
+}
+
+func parseCalico(output string) (files []file, refused []string) {
+	if strings.TrimSpace(output) != calicoDir {
+		return nil, nil
+	}
+	return bgpFiles, nil
+}
 
 var (
 	units = []string{"kops-configuration", "kubelet", "containerd", "protokube", "docker", "node-problem-detector"}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -73,14 +72,14 @@ func (l *lab) save(_ Machine, root string) error {
 }
 
 func (l *lab) machine(id string, rank Rank, server *sshtest.Server) Machine {
-	return Machine{ID: id, Dir: id, Rank: rank, Host: Host{server.Start(l.T, l.key), []string{sshtest.User}}}
+	return Machine{ID: id, Dir: id, Rank: rank, Host: Host{Address: server.Start(l.T, l.key), Users: []string{sshtest.User}, Instance: id}}
 }
 
 // expect collects, and compares the failures, each as a line "MACHINE: REASON", with a pattern.
 func (l *lab) expect(ctx context.Context, pattern string, machines ...Machine) {
 	l.Helper()
 	var lines []string
-	for _, failure := range collectMachines(ctx, l.machineOptions, slices.Values(machines)) {
+	for _, failure := range collectMachines(ctx, l.machineOptions, machines) {
 		lines = append(lines, failure.Machine+": "+failure.Reason)
 	}
 	if got := strings.Join(lines, "\n"); !regexp.MustCompile("^" + pattern + "$").MatchString(got) {
@@ -136,7 +135,7 @@ func TestMachinesBehindABastionAreFetchedAtOnce(t *testing.T) {
 	bastions := []Host{l.machine("", Worker, broken).Host, l.machine("", Worker, bastion).Host}
 	var unasked sync.WaitGroup
 	unasked.Add(count)
-	machines, want := []Machine{{ID: "gone", Dir: "gone", Host: Host{"gone", []string{"me"}}, Bastions: bastions}}, map[string]int{}
+	machines, want := []Machine{privateMachine("gone", bastions...)}, map[string]int{}
 	for i := range count {
 		id, asked := fmt.Sprint("private-", i), sync.OnceFunc(unasked.Done)
 		bastion.Behind[id] = &sshtest.Server{Run: func(ctx context.Context, command string, stdout, stderr io.Writer) int {
@@ -144,7 +143,7 @@ func TestMachinesBehindABastionAreFetchedAtOnce(t *testing.T) {
 			unasked.Wait()
 			return answer(ctx, command, stdout, stderr)
 		}}
-		machines, want[id] = append(machines, Machine{ID: id, Dir: id, Host: Host{id, []string{sshtest.User}}, Bastions: bastions}), filesOfAnswer
+		machines, want[id] = append(machines, privateMachine(id, bastions...)), filesOfAnswer
 	}
 	l.expect(t.Context(), `gone: SSH: through \S+ logging in to gone: .*No route to host.*`, machines...)
 	l.expectCounts(want)
@@ -163,7 +162,7 @@ func TestAHangCostsOnlyItsOwnLogs(t *testing.T) {
 		}
 		return answer(ctx, command, stdout, stderr)
 	}}
-	l.expect(t.Context(), `silent: SSH: logging in to \S+ gave up after 1s\nstuck: gave up after 4s, without journal.log, the list of the services`,
+	l.expect(t.Context(), `silent: SSH: logging in to \S+ gave up after 2s\nstuck: gave up after 4s, without journal.log, the list of the services`,
 		l.machine("silent", ControlPlane, &sshtest.Server{Silent: true}), l.machine("stuck", ControlPlane, stuck), l.machine("well", Worker, &sshtest.Server{Run: answer}))
 	l.expectCounts(map[string]int{"stuck": filesOfAnswer - 1, "well": filesOfAnswer})
 	if got := l.files["stuck/journal.log"]; got != "a whole line\n" {

@@ -3,7 +3,7 @@ package dump
 import (
 	"cmp"
 	"context"
-	"iter"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/login"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
@@ -41,12 +42,9 @@ func (d *dumper) listNodes(ctx context.Context) (nodes []node, err error) {
 }
 
 func nodeOf(object *corev1.Node) node {
-	n := node{name: object.Name, Machine: login.Machine{ID: path.Base(cmp.Or(object.Spec.ProviderID, object.Name))}}
-	for _, role := range []string{"control-plane", "master", "api-server"} {
-		if _, ok := object.Labels["node-role.kubernetes.io/"+role]; ok {
-			n.Role = login.ControlPlane
-		}
-	}
+	n := node{name: object.Name}
+	n.ID = path.Base(cmp.Or(object.Spec.ProviderID, object.Name))
+	n.Role = kube.NodeRole(object)
 	for _, address := range object.Status.Addresses {
 		switch address.Type {
 		case corev1.NodeExternalIP:
@@ -65,34 +63,34 @@ func halfOfTimeLeft(ctx context.Context) time.Duration {
 	return time.Hour
 }
 
-// targets yields the machines, the most important first. It waits for kops' inventory only when it needs that: to
-// learn a user, a bastion, or the address of a machine that never joined.
-func (d *dumper) targets(ctx context.Context) iter.Seq[Machine] {
-	return func(yield func(Machine) bool) {
-		nodes, _ := d.nodes() // Without them, no machine counts as joined.
-		var running []string
-		if d.Cloud != nil && d.Nodes.SSHUser != "" && len(nodes) > 0 {
-			if ids, err := d.running(); err == nil {
-				running = ids
-			}
-		}
-		early, complete := earlyTargets(nodes, running, d.Nodes.SSHUser)
-		taken := map[string]bool{}
-		for _, m := range early {
-			taken[m.ID] = true
-			if !yield(m) {
-				return
-			}
-		}
-		if complete {
-			return
-		}
-		for _, m := range allTargets(nodes, d.awaitInventory(ctx, len(nodes) > 0), d.Nodes.SSHUser) {
-			if !taken[m.ID] && !yield(m) {
-				return
-			}
-		}
+// targets returns the machines, the most important first. If the cloud's listing fails, it still returns those that it knows.
+func (d *dumper) targets(ctx context.Context) ([]Machine, error) {
+	nodes, _ := d.nodes() // Without them, no machine counts as joined.
+	if d.Cloud == nil {
+		inventory := d.awaitInventory(ctx, len(nodes) > 0)
+		return d.join(login.NewCluster(inventory, nil), nodes), nil
 	}
+	cluster, err := d.askCloud(ctx)
+	return d.join(cluster, nodes), err
+}
+
+// askCloud does without kops, whose listing reads every IAM role of an AWS account.
+func (d *dumper) askCloud(ctx context.Context) (login.Cluster, error) {
+	var cluster login.Cluster
+	running, err := d.running()
+	for _, m := range running {
+		m.ID = path.Base(m.ID)
+		cluster.Machines = append(cluster.Machines, m)
+	}
+	_, hasBastion := cluster.Find(login.Bastion)
+	if err == nil && !hasBastion {
+		return cluster, nil
+	}
+	ctx, cancel := poll.Within(ctx, min(quick, halfOfTimeLeft(ctx)))
+	defer cancel()
+	balancer, balancerErr := d.Cloud.BastionBalancer(ctx)
+	cluster.BastionBalancer = balancer
+	return cluster, errors.Join(err, balancerErr)
 }
 
 // awaitInventory returns an empty inventory if kops fails. If there are nodes to go on with, it leaves them half of the time.
@@ -111,33 +109,14 @@ func (d *dumper) awaitInventory(ctx context.Context, haveNodes bool) kops.Invent
 	}
 }
 
-// earlyTargets returns every machine if each running instance is a node with a public address. Otherwise it
-// returns only such nodes of the control plane, which nothing can outrank.
-func earlyTargets(nodes []node, running []string, user string) (machines []Machine, complete bool) {
-	byName := map[string]node{}
-	for _, n := range nodes {
-		byName[n.name] = n
-	}
-	for _, id := range running {
-		if n := byName[path.Base(id)]; n.Public != "" {
-			machines = append(machines, Machine{ID: n.name, Dir: n.name, Rank: rankOf(n.Machine, true), Host: hostOf(n.Public, user, "")})
-		}
-	}
-	sortByRank(machines)
-	if len(running) > 0 && len(machines) == len(running) {
-		return machines, true
-	}
-	return slices.DeleteFunc(machines, func(m Machine) bool { return m.Rank != ControlPlane }), false
-}
-
-// allTargets joins the inventory with the nodes. As in kops' dump, a machine's directory has its name if a node has that
-// name too, and otherwise its address. Without an inventory, the nodes are the machines.
-func allTargets(nodes []node, inventory kops.Inventory, user string) (machines []Machine) {
-	cluster := login.NewCluster(inventory, nil)
+// join adds what the nodes say to the cluster's machines. As in kops' dump, a machine's directory has its name if a node
+// has that name too, and otherwise its address. If no machine was listed, the nodes are the machines.
+func (d *dumper) join(cluster login.Cluster, nodes []node) (machines []Machine) {
+	listed := len(cluster.Machines) > 0
 	known := map[string]node{}
 	for _, n := range nodes {
 		known[n.ID], known[n.name] = n, n
-		if len(inventory.Instances) == 0 {
+		if !listed {
 			n.ID = n.name
 			cluster.Machines = append(cluster.Machines, n.Machine)
 		}
@@ -151,11 +130,11 @@ func allTargets(nodes []node, inventory kops.Inventory, user string) (machines [
 	}
 	var bastions []Host
 	for _, jump := range cluster.JumpHosts() {
-		bastions = append(bastions, hostOf(jump.Public, user, jump.User))
+		bastions = append(bastions, d.hostOf(jump))
 	}
 	for _, m := range cluster.Machines {
 		n, joined := known[m.ID]
-		target := Machine{ID: m.ID, Dir: m.ID, Rank: rankOf(m, joined), Host: hostOf(cmp.Or(m.Public, m.Private), user, m.User)}
+		target := Machine{ID: m.ID, Dir: m.ID, Rank: rankOf(m, joined), Host: d.hostOf(m)}
 		if n.name != m.ID {
 			target.Dir = cmp.Or(target.Address, m.ID)
 		}
@@ -164,7 +143,7 @@ func allTargets(nodes []node, inventory kops.Inventory, user string) (machines [
 		}
 		machines = append(machines, target)
 	}
-	sortByRank(machines)
+	slices.SortFunc(machines, func(a, b Machine) int { return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.ID, b.ID)) })
 	return machines
 }
 
@@ -182,22 +161,21 @@ func roleByName(name string) string {
 // rankOf counts a bastion as a worker, since it is not meant to join.
 func rankOf(m login.Machine, joined bool) Rank {
 	switch {
-	case m.Role == login.ControlPlane:
+	case m.Role == login.Bastion:
+		return Worker
+	case !kube.IsWorker(m.Role):
 		return ControlPlane
-	case !joined && m.Role != login.Bastion:
+	case !joined:
 		return NeverJoined
 	}
 	return Worker
 }
 
-func sortByRank(machines []Machine) {
-	slices.SortFunc(machines, func(a, b Machine) int { return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.ID, b.ID)) })
-}
-
-// hostOf tries the run's user first. A machine with another image may need the user that kops infers for it.
-func hostOf(address, given, inferred string) Host {
-	host := Host{Address: address}
-	for _, user := range []string{given, inferred, defaultUser} {
+// hostOf tries the run's user first. A machine with another image may need its own. There are few guesses, because
+// sshd's PerSourcePenalties shuts out a client that fails often.
+func (d *dumper) hostOf(m login.Machine) Host {
+	host := Host{Address: cmp.Or(m.Public, m.Private), Instance: m.ID}
+	for _, user := range []string{d.Nodes.SSHUser, m.User, defaultUser, d.LocalUser} {
 		if user != "" && !slices.Contains(host.Users, user) {
 			host.Users = append(host.Users, user)
 		}

@@ -6,15 +6,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // The roles, as kops names them.
 const (
-	ControlPlane = "control-plane"
-	worker       = "node"
-	Bastion      = "bastion"
+	ControlPlane = kube.ControlPlane
+	worker       = kube.Worker
+	Bastion      = kube.Bastion
 )
 
 // A Machine is one instance. Any field but ID may be empty.
@@ -66,18 +67,18 @@ func NewCluster(inventory kops.Inventory, groups []ready.MachineGroup) Cluster {
 
 // roleOf falls back on the group, because kops reads roles on GCE from labels that may have no value.
 func roleOf(i kops.Instance, group ready.MachineGroup) string {
-	switch role := cmp.Or(i.Roles...); {
-	case slices.Contains(i.Roles, ControlPlane) || slices.Contains(i.Roles, "master"):
-		return ControlPlane
+	role := kube.MainRole(i.Roles)
+	switch {
+	case role != "":
+		return role
 	case group.Bastion:
 		return Bastion
 	case group.Worker:
 		return worker
-	case role == "" && group.Name != "":
+	case group.Name != "":
 		return ControlPlane
-	default:
-		return role
 	}
+	return ""
 }
 
 // Find returns the machine with this ID, or else the first of this group or of this role.

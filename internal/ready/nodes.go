@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 )
 
 // machineID is the cloud's name for a node's machine.
@@ -22,10 +23,8 @@ func machineID(node *corev1.Node) string {
 
 // workerID is the machine's name if the node is a worker, else "".
 func workerID(node *corev1.Node) string {
-	for _, role := range []string{"control-plane", "master", "api-server"} {
-		if _, has := node.Labels["node-role.kubernetes.io/"+role]; has {
-			return ""
-		}
+	if !kube.IsWorker(kube.NodeRole(node)) {
+		return ""
 	}
 	return machineID(node)
 }

@@ -69,9 +69,7 @@ func (f *fakeAPI) setNodes(words string) {
 		if n.Status.NodeInfo.KubeletVersion = oldVersion; strings.Contains(word, "+") {
 			n.Status.NodeInfo.KubeletVersion = newVersion
 		}
-		if group == "cp" {
-			n.Labels["node-role.kubernetes.io/control-plane"] = ""
-		}
+		n.Labels["node-role.kubernetes.io/"+map[string]string{"cp": "control-plane", "etcd": "etcd", "w": "node"}[group]] = ""
 		if strings.Contains(word, "*") {
 			n.Spec.Taints = []corev1.Taint{{Key: updateTaint}}
 		}
@@ -99,6 +97,10 @@ func TestWatcherFollowsARoll(t *testing.T) {
 		"three control planes": {
 			{"cp-1* cp-2 cp-3", "rolling cp; old machines left: 3 of 3", false},
 			{"cp-2 cp-3", "rolling cp; old machines left: 2 of 3", true},
+		},
+		"a role of its own for etcd": {
+			{"cp-2+ etcd-1* w-1", "rolling etcd; old machines left: 2 of 2", false},
+			{"", "rolling etcd; old machines left: 2 of 2; the API server does not answer", true},
 		},
 		"resumed":                   {{"cp-2+ w-1* w-3+", "rolling w; old machines left: 1 of 1", false}},
 		"nothing left to roll":      {{"cp-1+ w-1+", "no group is rolling yet", false}},

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
@@ -161,10 +162,8 @@ func (w *Watcher) count(nodes []corev1.Node, lastGroup string) state {
 	return s
 }
 
-func isControlPlane(node corev1.Node) bool {
-	_, has := node.Labels["node-role.kubernetes.io/control-plane"]
-	return has
-}
+// isControlPlane also holds for a node that runs only a part of the control plane, such as etcd.
+func isControlPlane(node corev1.Node) bool { return !kube.IsWorker(kube.NodeRole(&node)) }
 
 func isMarked(node corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == updateTaint })

@@ -27,6 +27,7 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 	if err != nil {
 		return err
 	}
+	s.AWS.SSM.Connect.AcceptKey = s.fleet.AcceptKey
 	var certificates sync.Map
 	server := &http.Server{
 		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),

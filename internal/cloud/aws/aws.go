@@ -70,6 +70,7 @@ func (c *Cloud) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	if cluster.Region != "" {
 		can.Diagnostics, can.Instances, can.HourlyPrice = i, i.instances, i.hourlyPrice
 		can.Agent = i.runScript
+		can.SendKey = i.sendKey
 	}
 	return can
 }

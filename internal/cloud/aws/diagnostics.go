@@ -60,19 +60,6 @@ func (i *inspector) ScalingActivities(ctx context.Context) (lines []string, err 
 	return lines, err
 }
 
-// RunningInstances implements dump.Cloud.
-func (i *inspector) RunningInstances(ctx context.Context) (ids []string, err error) {
-	cfg, err := i.config(ctx)
-	if err != nil {
-		return nil, err
-	}
-	instances, err := describeInstances(ctx, ec2.NewFromConfig(cfg), runningFilters(i.cluster.Name)...)
-	for _, instance := range instances {
-		ids = append(ids, aws.ToString(instance.InstanceId))
-	}
-	return ids, err
-}
-
 // ConsoleOutput implements dump.Cloud.
 func (i *inspector) ConsoleOutput(ctx context.Context, instance string) (io.Reader, error) {
 	cfg, err := i.config(ctx)

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
+	"github.com/kubetest2kops/kubetest2-kops/internal/login"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
 // ScalingActivities implements dump.Cloud. Compute lists only a group's errors.
@@ -34,14 +42,63 @@ func (i inspector) ScalingActivities(ctx context.Context) (lines []string, err e
 }
 
 // RunningInstances implements dump.Cloud. An ID is ZONE/NAME.
-func (i inspector) RunningInstances(ctx context.Context) (ids []string, err error) {
+func (i inspector) RunningInstances(ctx context.Context) ([]login.Machine, error) {
 	instances, err := i.runningInstances(ctx)
-	for _, instance := range instances {
-		ids = append(ids, path.Base(instance.Zone)+"/"+instance.Name)
+	if err != nil {
+		return nil, fmt.Errorf("listing instances: %w", err)
 	}
-	slices.Sort(ids)
-	return ids, err
+	users := i.keyUsers(ctx, instances)
+	var machines []login.Machine
+	for _, instance := range instances {
+		m := login.Machine{
+			ID:   path.Base(instance.Zone) + "/" + instance.Name,
+			Role: kube.RoleIn(instance.Labels, "k8s-io-role-"),
+			User: users[instanceGroupOf(instance)],
+		}
+		for _, nic := range instance.NetworkInterfaces {
+			m.Private = cmp.Or(m.Private, nic.NetworkIP, nic.Ipv6Address)
+			for _, access := range nic.AccessConfigs {
+				m.Public = cmp.Or(m.Public, access.NatIP)
+			}
+		}
+		machines = append(machines, m)
+	}
+	slices.SortFunc(machines, func(a, b login.Machine) int { return cmp.Compare(a.ID, b.ID) })
+	return machines, nil
 }
+
+func instanceGroupOf(instance *compute.Instance) string {
+	return instance.Labels["k8s-io-instance-group"]
+}
+
+// keyUsersLimit is short, because the dump has other logins to try.
+const keyUsersLimit = 10 * time.Second
+
+// keyUsers maps each instance group to the login that kops gave the key to. It reads one instance of each, since a
+// listing keeps no metadata, and leaves out a group that it cannot read.
+func (i inspector) keyUsers(ctx context.Context, instances []*compute.Instance) map[string]string {
+	ctx, cancel := poll.Within(ctx, keyUsersLimit)
+	defer cancel()
+	api, err := i.connection.Services(ctx)
+	if err != nil {
+		return nil
+	}
+	samples := map[string]*compute.Instance{}
+	for _, instance := range instances {
+		samples[instanceGroupOf(instance)] = instance
+	}
+	users := map[string]string{}
+	for group, sample := range samples {
+		whole, err := withRetries(ctx, api.Compute.Instances.Get(i.cluster.Project, path.Base(sample.Zone), sample.Name).Context(ctx).Do)
+		if err == nil {
+			users[group], _, _ = strings.Cut(metadataValue(whole.Metadata, "ssh-keys"), ":")
+		}
+	}
+	return users
+}
+
+// BastionBalancer implements dump.Cloud. On GCE, kops gives each bastion a public address instead.
+func (inspector) BastionBalancer(context.Context) (string, error) { return "", nil }
 
 // ConsoleOutput implements dump.Cloud. Compute keeps the last megabyte.
 func (i inspector) ConsoleOutput(ctx context.Context, id string) (io.Reader, error) {

@@ -67,6 +67,8 @@ type Fleet struct {
 	launches map[string]time.Time
 	// clusters is keyed by the first control-plane instance, so that a later cluster with the same name boots from scratch.
 	clusters map[string]*cluster
+	// sentKeys has the time at which each key was last sent.
+	sentKeys map[sentKey]time.Time
 	events   []Event
 	running  sync.WaitGroup
 }

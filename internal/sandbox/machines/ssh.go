@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -19,7 +21,7 @@ import (
 // maxSessions is sshd's default limit for one connection.
 const maxSessions = 10
 
-// ServeSSH accepts logins by the image's user with the machine's launch key. It answers
+// ServeSSH accepts logins by the image's user with the machine's launch key, or one that it was just sent. It answers
 // the commands that fetch logs, forwards SSH to other machines, and executes nothing.
 func (f *Fleet) ServeSSH(ctx context.Context) error {
 	_, key, err := ed25519.GenerateKey(nil)
@@ -60,8 +62,8 @@ func (f *Fleet) serveSSHConn(conn net.Conn, m machine, hostKey ssh.Signer) {
 		return
 	}
 	config := &ssh.ServerConfig{PublicKeyCallback: func(meta ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
-		known, _, _, _, err := ssh.ParseAuthorizedKey([]byte(m.SSHKey))
-		if err != nil || !bytes.Equal(known.Marshal(), offered.Marshal()) || meta.User() != cmp.Or(m.SSHUser, meta.User()) {
+		hasUser := meta.User() == cmp.Or(m.SSHUser, meta.User())
+		if !hasUser || !f.hasKey(m, meta.User(), offered) {
 			return nil, errors.New("wrong user or key")
 		}
 		return &ssh.Permissions{}, nil
@@ -87,6 +89,36 @@ func (f *Fleet) serveSSHConn(conn net.Conn, m machine, hostKey ssh.Signer) {
 			}()
 		}
 	}
+}
+
+// sentKeyLife is how long EC2 Instance Connect keeps a key.
+const sentKeyLife = time.Minute
+
+type sentKey struct{ instance, user, fingerprint string }
+
+// AcceptKey lets a key log in to an instance for a minute. It returns false if no such instance runs.
+func (f *Fleet) AcceptKey(instance, user string, key ssh.PublicKey) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !slices.ContainsFunc(f.machines, func(m machine) bool { return m.ID == instance && m.isRunning() }) {
+		return false
+	}
+	if f.sentKeys == nil {
+		f.sentKeys = map[sentKey]time.Time{}
+	}
+	f.sentKeys[sentKey{instance, user, ssh.FingerprintSHA256(key)}] = time.Now()
+	return true
+}
+
+func (f *Fleet) hasKey(m machine, user string, offered ssh.PublicKey) bool {
+	launchKey, _, _, _, err := ssh.ParseAuthorizedKey([]byte(m.SSHKey))
+	if err == nil && bytes.Equal(launchKey.Marshal(), offered.Marshal()) {
+		return true
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	sent := f.sentKeys[sentKey{m.ID, user, ssh.FingerprintSHA256(offered)}]
+	return time.Since(sent) < sentKeyLife
 }
 
 // forwardSSH answers `ssh -W HOST:22` as a bastion would. It serves that machine itself, and opens no connection.

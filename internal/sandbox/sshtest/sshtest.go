@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -55,6 +56,12 @@ type Server struct {
 	Drop int32
 	// Silent makes it accept connections and never answer.
 	Silent bool
+	// Ignore is how many connections it leaves unanswered before it serves one.
+	Ignore int32
+	// Delay is how long it waits before each handshake.
+	Delay time.Duration
+	// Keyless makes it refuse every key while it is set.
+	Keyless atomic.Bool
 
 	// Connections counts all that were made to it.
 	Connections atomic.Int32
@@ -79,15 +86,17 @@ func (s *Server) Start(tb testing.TB, key Key) string {
 
 func (s *Server) serve(conn net.Conn, key Key) {
 	defer conn.Close()
-	if s.Connections.Add(1) <= s.Drop {
+	count := s.Connections.Add(1)
+	if count <= s.Drop {
 		return
 	}
-	if s.Silent {
+	if s.Silent || count <= s.Ignore {
 		_, _ = io.Copy(io.Discard, conn)
 		return
 	}
+	time.Sleep(s.Delay)
 	config := &ssh.ServerConfig{PublicKeyCallback: func(meta ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
-		if meta.User() != User || !bytes.Equal(offered.Marshal(), key.signer.PublicKey().Marshal()) {
+		if s.Keyless.Load() || meta.User() != User || !bytes.Equal(offered.Marshal(), key.signer.PublicKey().Marshal()) {
 			return nil, errors.New("wrong user or key")
 		}
 		return &ssh.Permissions{}, nil

@@ -77,7 +77,7 @@ func plainText(r *http.Request, body []byte) string {
 }
 
 func speaksJSON(service string) bool {
-	return slices.Contains([]string{"sqs", "events", "ssm", "kms", "pricing"}, service)
+	return slices.Contains([]string{"sqs", "events", "ssm", "kms", "pricing", "ec2-instance-connect"}, service)
 }
 
 // A refusal is an AWS error.

@@ -15,6 +15,8 @@ const maxCommandOutput = 24000
 type RunCommand struct {
 	// Run returns a script's output, or false if no such instance runs.
 	Run func(instance, script string) (string, bool)
+	// Connect is the other service that acts through an agent on the machine.
+	Connect InstanceConnect
 
 	mu          sync.Mutex
 	registered  bool
@@ -34,7 +36,7 @@ func (r *RunCommand) Register(registered bool) {
 	r.registered = registered
 }
 
-// serve reports whether the call is one of Run Command's.
+// serve reports whether the call is one of Run Command's or Instance Connect's.
 func (r *RunCommand) serve(w http.ResponseWriter, call Call, body []byte) bool {
 	var answer any
 	var refused *refusal
@@ -43,6 +45,8 @@ func (r *RunCommand) serve(w http.ResponseWriter, call Call, body []byte) bool {
 		answer, refused = r.send(body)
 	case "ssm:GetCommandInvocation":
 		answer, refused = r.look(body)
+	case "ec2-instance-connect:SendSSHPublicKey":
+		answer, refused = r.Connect.sendKey(body)
 	default:
 		return false
 	}
