@@ -3,6 +3,9 @@ package test
 import (
 	"path/filepath"
 	"testing"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 )
 
 // kopsWithoutListing is a kops whose `toolbox dump` fails, so Up records no SSH user either.
@@ -13,7 +16,13 @@ func (w *world) kopsWithoutListing() string {
 
 func (w *world) expectJournals(want int) {
 	w.Helper()
-	w.matches("the index", w.artifact("dump-index.json"), `"machine logs",\s+"result": "complete"`)
+	var index []dump.Entry
+	w.check(safefile.ReadJSON(w.artifactPath(dump.IndexFile), &index))
+	for _, entry := range index {
+		if entry.Collector == "machine logs" && entry.Result != "complete" {
+			w.Errorf("the machines' logs are %s: %s: %v", entry.Result, entry.Reason, entry.Failures)
+		}
+	}
 	journals, err := filepath.Glob(w.artifactPath("*/journal.log"))
 	w.check(err)
 	if len(journals) != want {

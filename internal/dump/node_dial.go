@@ -225,7 +225,7 @@ func (d *dialer) login(ctx context.Context, host Host, dial dialFunc) (*ssh.Clie
 	if sendErr != nil {
 		return nil, fmt.Errorf("%s; %w", refusal, sendErr)
 	}
-	return nil, fmt.Errorf("%s; give --ssh-user and --ssh-private-key of a login that it has", refusal)
+	return nil, fmt.Errorf("%s; give a login that it has (--ssh-user, --ssh-private-key)", refusal)
 }
 
 // send leaves time for the other users, even if the cloud does not answer.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/sshtest"
 )
 
@@ -66,4 +67,16 @@ func TestARefusedKeyIsSent(t *testing.T) {
 	machines = append(machines, l.machine("usual", Worker, &sshtest.Server{Run: answer}))
 	l.expect(t.Context(), `denied: SSH: \S+ refuses the key for ubuntu; no permission`, machines...)
 	l.expectCounts(map[string]int{"keyless": filesOfAnswer, "other-image": filesOfAnswer, "usual": filesOfAnswer})
+}
+
+func TestTheAdviceAfterARefusalIsNotMasked(t *testing.T) {
+	l := newLab(t)
+	m := l.machine("a", Worker, &sshtest.Server{})
+	m.Users = []string{"admin"}
+	l.Agent = func(context.Context, string, string) (string, error) { return "", errors.New("no agent") }
+	reason := collectMachines(t.Context(), l.machineOptions, []Machine{m})[0].Reason
+	masked := redact.New(nil).String(reason)
+	if masked != reason || !strings.Contains(reason, "--ssh-user") {
+		t.Errorf("%q became %q", reason, masked)
+	}
 }

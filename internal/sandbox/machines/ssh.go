@@ -42,7 +42,8 @@ func (f *Fleet) ServeSSH(ctx context.Context) error {
 			if err != nil {
 				return
 			}
-			if m, ok := f.at(LocalHost(conn)); ok {
+			m, ok := f.sshServerAt(LocalHost(conn))
+			if ok {
 				go f.serveSSHConn(conn, m, hostKey)
 			} else {
 				conn.Close()
@@ -50,6 +51,21 @@ func (f *Fleet) ServeSSH(ctx context.Context) error {
 		}
 	}()
 	return nil
+}
+
+// sshServerAt returns the machine at address. A cluster's load balancers share an address, and SSH to it reaches a bastion.
+func (f *Fleet) sshServerAt(address string) (machine, bool) {
+	f.mu.Lock()
+	machines := f.machines
+	i := slices.IndexFunc(machines, func(m machine) bool {
+		isBastion := m.Cluster != "" && m.Role == ""
+		return isBastion && m.isRunning() && f.addresses[m.Cluster] == address
+	})
+	f.mu.Unlock()
+	if i < 0 {
+		return f.at(address)
+	}
+	return machines[i], true
 }
 
 func (f *Fleet) serveSSHConn(conn net.Conn, m machine, hostKey ssh.Signer) {
