@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -19,7 +21,7 @@ import (
 // maxSessions is sshd's default limit for one connection.
 const maxSessions = 10
 
-// ServeSSH accepts logins by the image's user with the machine's launch key. It answers
+// ServeSSH accepts logins by the image's user with the machine's launch key, or one that it was just sent. It answers
 // the commands that fetch logs, forwards SSH to other machines, and executes nothing.
 func (f *Fleet) ServeSSH(ctx context.Context) error {
 	_, key, err := ed25519.GenerateKey(nil)
@@ -40,7 +42,8 @@ func (f *Fleet) ServeSSH(ctx context.Context) error {
 			if err != nil {
 				return
 			}
-			if m, ok := f.at(LocalHost(conn)); ok {
+			m, ok := f.sshServerAt(LocalHost(conn))
+			if ok {
 				go f.serveSSHConn(conn, m, hostKey)
 			} else {
 				conn.Close()
@@ -48,6 +51,21 @@ func (f *Fleet) ServeSSH(ctx context.Context) error {
 		}
 	}()
 	return nil
+}
+
+// sshServerAt returns the machine at address. A cluster's load balancers share an address, and SSH to it reaches a bastion.
+func (f *Fleet) sshServerAt(address string) (machine, bool) {
+	f.mu.Lock()
+	machines := f.machines
+	i := slices.IndexFunc(machines, func(m machine) bool {
+		isBastion := m.Cluster != "" && m.Role == ""
+		return isBastion && m.isRunning() && f.addresses[m.Cluster] == address
+	})
+	f.mu.Unlock()
+	if i < 0 {
+		return f.at(address)
+	}
+	return machines[i], true
 }
 
 func (f *Fleet) serveSSHConn(conn net.Conn, m machine, hostKey ssh.Signer) {
@@ -60,8 +78,8 @@ func (f *Fleet) serveSSHConn(conn net.Conn, m machine, hostKey ssh.Signer) {
 		return
 	}
 	config := &ssh.ServerConfig{PublicKeyCallback: func(meta ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
-		known, _, _, _, err := ssh.ParseAuthorizedKey([]byte(m.SSHKey))
-		if err != nil || !bytes.Equal(known.Marshal(), offered.Marshal()) || meta.User() != cmp.Or(m.SSHUser, meta.User()) {
+		hasUser := meta.User() == cmp.Or(m.SSHUser, meta.User())
+		if !hasUser || !f.hasKey(m, meta.User(), offered) {
 			return nil, errors.New("wrong user or key")
 		}
 		return &ssh.Permissions{}, nil
@@ -87,6 +105,36 @@ func (f *Fleet) serveSSHConn(conn net.Conn, m machine, hostKey ssh.Signer) {
 			}()
 		}
 	}
+}
+
+// sentKeyLife is how long EC2 Instance Connect keeps a key.
+const sentKeyLife = time.Minute
+
+type sentKey struct{ instance, user, fingerprint string }
+
+// AcceptKey lets a key log in to an instance for a minute. It returns false if no such instance runs.
+func (f *Fleet) AcceptKey(instance, user string, key ssh.PublicKey) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !slices.ContainsFunc(f.machines, func(m machine) bool { return m.ID == instance && m.isRunning() }) {
+		return false
+	}
+	if f.sentKeys == nil {
+		f.sentKeys = map[sentKey]time.Time{}
+	}
+	f.sentKeys[sentKey{instance, user, ssh.FingerprintSHA256(key)}] = time.Now()
+	return true
+}
+
+func (f *Fleet) hasKey(m machine, user string, offered ssh.PublicKey) bool {
+	launchKey, _, _, _, err := ssh.ParseAuthorizedKey([]byte(m.SSHKey))
+	if err == nil && bytes.Equal(launchKey.Marshal(), offered.Marshal()) {
+		return true
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	sent := f.sentKeys[sentKey{m.ID, user, ssh.FingerprintSHA256(offered)}]
+	return time.Since(sent) < sentKeyLife
 }
 
 // forwardSSH answers `ssh -W HOST:22` as a bastion would. It serves that machine itself, and opens no connection.
