@@ -163,13 +163,16 @@ var laterRules = []*rule{
 	permissionDenied,
 	{
 		id: "delete-hindered", blame: Cloud,
-		summary: "Nothing of the cluster is left, but the cloud kept {items} from deleting it: {key}.",
-		next:    "The sweeper has deleted the cluster, so kops' deletion was not tested. Run the job again.",
+		patterns: []pattern{on("from deleting it", `but the cloud kept (?P<item>\w+) from deleting it: (?P<key>.*\S)`)},
+		summary:  "Nothing of the cluster is left, but the cloud kept {items} from deleting it: {key}.",
+		next:     "The sweeper has deleted the cluster, so kops' deletion was not tested. Run the job again.",
 	},
 	{
 		id: "delete-failed", blame: Cluster,
-		summary: "Nothing of the cluster is left, but {items} failed to delete it: {key}.",
-		next:    "kops.log or terraform.log has its output, and sweep.json lists what the sweeper deleted in its place. Unless a test left what kops could not see, look at the latest changes to kops.",
+		// The pattern keeps kops' words from being taken for the deployer's own failure.
+		patterns: []pattern{on("failed to delete it", `but (?P<item>\w+) failed to delete it: (?P<key>.*\S)`)},
+		summary:  "Nothing of the cluster is left, but {items} failed to delete it: {key}.",
+		next:     "kops.log or terraform.log has its output, and sweep.json lists what the sweeper deleted in its place. Unless a test left what kops could not see, look at the latest changes to kops.",
 	},
 	{
 		id: "listing-failed", blame: Cloud, lasts: untilPass,

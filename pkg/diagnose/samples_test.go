@@ -110,6 +110,8 @@ var moreSamples = [][2]string{
 	{"deletion-blocked", `Error: not making progress deleting resources; giving up`},
 	{"deletion-blocked", `Error: wait time exceeded during resources deletion`},
 	{"throttling", `api error RequestLimitExceeded: Request limit exceeded.`},
+	{"delete-failed", `Error: nothing of the cluster is left, but kops failed to delete it: signal: killed`},
+	{"delete-hindered", `Error: nothing of the cluster is left, but the cloud kept kops from deleting it: exit status 1; api error SlowDown`},
 	{"throttling", `api error SlowDown: Please reduce your request rate.`},
 	{"throttling", `googleapi: Error 403: Rate Limit Exceeded, rateLimitExceeded`},
 	{"not-ready-in-time", `Error: cluster did not validate within a duration of "15m0s"`},
