@@ -75,6 +75,9 @@ func (d *deletion) run(ctx context.Context) error {
 	findErr := step.RunAll(ctx, step.Step{Name: "find cluster", Do: d.find})
 	dumps := mayDump(d.s, d.cluster) && !d.s.Plan.SkipDump
 	dumpErr := step.RunAll(ctx, d.dumpSteps(dumps)...)
+	if d.finishDump != nil {
+		defer func() { _ = step.RunAll(ctx, step.Step{Name: "finish dump", Do: d.finishDump}) }() // It only warns.
+	}
 	if !d.cluster.Allows() {
 		d.reportListing(ctx)
 		return findErr

@@ -33,7 +33,9 @@ type deletion struct {
 	cluster find.Cluster
 	// leftUndeleted counts the resources that --sweep=report has left.
 	leftUndeleted int
-	err           error
+	// finishDump is nil unless a part of the dump goes on beside the deletion.
+	finishDump func(context.Context) error
+	err        error
 }
 
 func removalOptions(s *run.State, withTerraform bool) remove.Options {

@@ -2,6 +2,7 @@ package deployer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/find"
@@ -26,23 +27,52 @@ func (dn *down) isHurried() bool {
 	return hasDeadline
 }
 
-// dump stops when ctx or the dump's limit ends. It passes the limit's deadline on, so that the collectors can save their files in time.
+// dump returns once the deletion may start. If kops is then still listing the cloud, it sets finishDump.
 func (d *deletion) dump(ctx context.Context) error {
-	if err := d.s.Kops.FindAny(ctx); err != nil {
+	s := d.s
+	if err := s.Kops.FindAny(ctx); err != nil {
 		return step.Warn(err)
 	}
-	if d.s.Standing == run.OwnRun {
-		_ = find.Use(ctx, d.s) // An earlier Down may have begun, and what is left is still worth a dump.
+	if s.Standing == run.OwnRun {
+		_ = find.Use(ctx, s) // An earlier Down may have begun, and what is left is still worth a dump.
 	}
-	limit, release := d.down.dumpLimit()
-	defer release()
+	onlyListing := make(chan struct{})
+	source := dumpSource(s)
+	source.OnlyListing = func() { close(onlyListing) }
+	dumping, stop := d.down.withDumpLimit(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
+	done := make(chan error, 1)
+	go func() {
+		defer stop(nil)
+		done <- collectLogs(dumping, s.Plan, source)
+	}()
+
+	var err error
+	select {
+	case err = <-done:
+	case <-onlyListing:
+		d.finishDump = func(context.Context) error {
+			defer time.AfterFunc(listingWait, func() { stop(errors.New("the cluster has been deleted")) }).Stop()
+			return step.Warn(<-done)
+		}
+	}
+	return step.Warn(errors.Join(err, confirmLease(ctx, s)))
+}
+
+// listingWait is how long Down waits for kops' listing after the deletion.
+const listingWait = 2 * time.Second
+
+// withDumpLimit passes the limit's deadline on, so that the collectors can save their files in time.
+func (dn *down) withDumpLimit(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	limit, release := dn.dumpLimit()
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(limit, func() { cancel(context.Cause(limit)) })()
-	if deadline, ok := limit.Deadline(); ok {
-		var stop context.CancelFunc
-		ctx, stop = poll.Within(ctx, max(0, time.Until(deadline)))
-		defer stop()
+	context.AfterFunc(ctx, release)
+	context.AfterFunc(limit, func() { cancel(context.Cause(limit)) })
+	deadline, hasDeadline := limit.Deadline()
+	if !hasDeadline {
+		return ctx, cancel
 	}
-	return step.Warn(collectLogs(ctx, d.s))
+	limited, stop := poll.Within(ctx, max(0, time.Until(deadline)))
+	context.AfterFunc(ctx, stop)
+	return limited, cancel
 }

@@ -46,7 +46,7 @@ func dumpIfOwn(ctx context.Context, s *run.State) error {
 	if err := s.Kops.FindAny(ctx); err != nil {
 		return err
 	}
-	return collectLogs(ctx, s)
+	return errors.Join(collectLogs(ctx, s.Plan, dumpSource(s)), confirmLease(ctx, s))
 }
 
 // mayDump reports whether the state store has a spec that the call may delete, or that its own run wrote. Reading logs
@@ -67,21 +67,26 @@ func dumpCommands(s *run.State) []string {
 	return shell.Commands("kops", dump.Commands(s.Kops.Client().Commands, nodeOptions(s), s.Plan.KopsNodeDump)...)
 }
 
-// collectLogs dumps a cluster that is in the state store. It then confirms any lease, because
-// deletion may come next. If the lease is lost, that stops the running verb.
-func collectLogs(ctx context.Context, s *run.State) error {
+func dumpSource(s *run.State) dump.Source {
 	p, can := s.Plan, s.Capabilities()
-	source := dump.Source{
+	return dump.Source{
 		Kops: s.Kops.Client(), Kubeconfig: p.Kubeconfig, Scratch: s.Records.Dir(p.Name), NoDNS: s.Record().NoDNS,
 		Nodes: nodeOptions(s), KopsNodeDump: p.KopsNodeDump, LocalUser: p.Environ.Get("USER", "LOGNAME"), Masked: s.Artifacts.Trust,
 		Cloud: can.Diagnostics, Agent: can.Agent, SendKey: can.SendKey,
 	}
-	dumping, cancel := poll.Within(ctx, p.DumpTimeout)
-	defer cancel()
-	err := poll.Detach(dumping, stopWait, func(ctx context.Context) error { return dump.Collect(ctx, source, p.Artifacts) })
+}
 
-	// The dump may have used up the time of ctx.
-	confirming, cancel := poll.Within(context.WithoutCancel(ctx), 2*boskos.QuickLimit)
+// collectLogs dumps a cluster that is in the state store.
+func collectLogs(ctx context.Context, p *plan.Plan, source dump.Source) error {
+	ctx, cancel := poll.Within(ctx, p.DumpTimeout)
 	defer cancel()
-	return errors.Join(err, s.Lease.Confirm(confirming))
+	return poll.Detach(ctx, stopWait, func(ctx context.Context) error { return dump.Collect(ctx, source, p.Artifacts) })
+}
+
+// confirmLease follows a dump, which may have used up the time of ctx, because deletion may come next. If the lease is
+// lost, that stops the running verb.
+func confirmLease(ctx context.Context, s *run.State) error {
+	ctx, cancel := poll.Within(context.WithoutCancel(ctx), 2*boskos.QuickLimit)
+	defer cancel()
+	return s.Lease.Confirm(ctx)
 }

@@ -185,11 +185,16 @@ func (w *shortageWatch) pickZones(ctx context.Context, lacks ready.Lack) (zones 
 	return zones, ""
 }
 
-// isFreeIn goes by the resources and not by their tags, which remain for a while after a deletion.
+// isFreeIn checks what the tags show against the resources, since tags remain for a while after a deletion.
 func isFreeIn(ctx context.Context, s *run.State, region string) bool {
-	target := sweep.Target{Cluster: s.Plan.Name, Regions: []string{region}, Roles: []sweep.Role{sweep.RoleGroup, sweep.RoleInstance, sweep.RoleNetwork}}
-	listing, err := sweep.List(ctx, s.Capabilities().Sweeper, target)
-	return err == nil && !slices.ContainsFunc(listing.Evidence(), func(r sweep.Resource) bool { return r.Region == region })
+	sweeper := s.Capabilities().Sweeper
+	hits, err := sweeper.Locate(ctx, s.Plan.Name, []string{region})
+	if err != nil || len(hits) == 0 {
+		return err == nil
+	}
+	target := sweep.Target{Cluster: s.Plan.Name, Regions: hits, Roles: []sweep.Role{sweep.RoleGroup, sweep.RoleInstance, sweep.RoleNetwork}}
+	listing, err := sweep.List(ctx, sweeper, target)
+	return err == nil && len(listing.Evidence()) == 0
 }
 
 // whyNoRetry explains a first try that has ended with err. It returns "" unless capacity or quota was lacking.

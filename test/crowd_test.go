@@ -108,3 +108,19 @@ func TestARerunGetsItsSecondTry(t *testing.T) {
 		w.expectClean()
 	})
 }
+
+func TestKopsSlowListingDoesNotHoldUpTheDeletion(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		const script = `#!/bin/sh
+case "$*" in
+"toolbox dump"*--dir*) ;;
+"toolbox dump"*) until [ -e deleting ]; do sleep 0.1; done; echo 'instances: []'; exit ;;
+delete*) touch deleting ;;
+esac
+exec %s "$@"
+`
+		w.write("slow-kops", script, toolCache.Kops())
+		w.start(unbooted("--up", "--down", noDNS, "--kops-binary-path=./slow-kops", "--dump-timeout=1m")...).expectPassed("Up Down")
+		w.matches("the listing", w.artifact("toolbox-dump.yaml"), "instances")
+	})
+}

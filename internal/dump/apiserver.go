@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -27,7 +28,11 @@ type apiServer struct {
 
 // connect reaches the API server by its name, or else by a control-plane machine's address.
 func (d *dumper) connect(ctx context.Context) (*apiServer, error) {
-	config, err := kube.Config(d.Kubeconfig, d.Kops.Cluster)
+	file, err := clientcmd.LoadFromFile(d.Kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig %s: %w", d.Kubeconfig, err)
+	}
+	config, err := kube.Config(d.Kubeconfig, cmp.Or(kube.ContextOf(file, d.Kops.Cluster), d.Kops.Cluster))
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +63,14 @@ func (d *dumper) try(ctx context.Context, config *rest.Config) (*apiServer, erro
 }
 
 // writeKubeconfig writes a copy of the kubeconfig that leads to the address that works.
-func (a *apiServer) writeKubeconfig(path, context string) error {
+func (a *apiServer) writeKubeconfig(path, cluster string) error {
 	config, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: a.kubeconfig}).Load()
 	if err != nil {
 		return err
 	}
-	if c := config.Contexts[context]; c != nil && config.Clusters[c.Cluster] != nil {
+	c := config.Contexts[kube.ContextOf(config, cluster)]
+	if c != nil && config.Clusters[c.Cluster] != nil {
+		config.Contexts[cluster] = c // kops looks for this name.
 		config.Clusters[c.Cluster].Server, config.Clusters[c.Cluster].TLSServerName = a.config.Host, a.config.ServerName
 	}
 	return clientcmd.WriteToFile(*config, path)

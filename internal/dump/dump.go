@@ -45,6 +45,9 @@ type Source struct {
 	Scratch string
 	// Masked, if set, is told the name of each file that has been saved with its secrets masked.
 	Masked func(name string)
+	// OnlyListing, if set, is called if all is saved but kops' listing of the cloud, which takes minutes in a large
+	// account. `kops delete cluster` may start then, since it begins with the same listing.
+	OnlyListing func()
 }
 
 // An Entry is one collector's part of the index.
@@ -135,7 +138,7 @@ func Collect(ctx context.Context, source Source, dir string) error {
 	})
 	entries := make([]Entry, len(collectors))
 	var parts []int
-	var wg sync.WaitGroup
+	var wg, listing sync.WaitGroup
 	wg.Go(func() { redactor() })
 	for i, c := range collectors {
 		switch {
@@ -144,12 +147,17 @@ func Collect(ctx context.Context, source Source, dir string) error {
 		case c.inToolbox != nil && c.inToolbox(source):
 			parts = append(parts, i)
 		default:
-			wg.Go(func() {
+			group := &wg
+			if c.name == toolboxName && source.resourceOptions().PrivateKey == "" {
+				group = &listing
+			}
+			group.Go(func() {
 				entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: redactor, masked: source.Masked, room: c.size})
 			})
 		}
 	}
 	wg.Wait()
+	awaitListing(&listing, source.OnlyListing)
 	toolbox := &entries[slices.IndexFunc(entries, func(e Entry) bool { return e.Collector == toolboxName })]
 	for _, i := range parts {
 		entries[i] = Entry{Collector: collectors[i].name, Result: toolbox.Result, Reason: "it is a part of " + toolboxName}
@@ -168,6 +176,14 @@ func Collect(ctx context.Context, source Source, dir string) error {
 		err = errors.Join(fmt.Errorf("the dump lacks all or part of %s; %s says why", strings.Join(short, ", "), IndexFile), err)
 	}
 	return err
+}
+
+func awaitListing(listing *sync.WaitGroup, onlyListing func()) {
+	if onlyListing != nil {
+		const headStart = time.Second
+		defer time.AfterFunc(headStart, onlyListing).Stop()
+	}
+	listing.Wait()
 }
 
 func (d *dumper) run(ctx context.Context, c collector, out *sink) Entry {

@@ -134,6 +134,8 @@ type janitor struct {
 // cluster, or is outside the regions.
 func (j *janitor) handle(ctx context.Context, target sweep.Target) (Visited, error) {
 	target.FollowsStores = true
+	// Discover has read every bucket, and reports those that it could not.
+	target.Tolerate = func(gap sweep.Gap) bool { return errors.Is(gap, sweep.ErrOtherBucket) }
 	query := find.Query{Caller: owner.Caller{IgnoreExpiry: j.Force}, Sweeper: j.provider}
 	if c, isSpared := j.glance(ctx, query, target); isSpared {
 		return c, nil

@@ -20,7 +20,7 @@ import (
 func TestKindsComeAfterWhatTheyWaitFor(t *testing.T) {
 	for i, k := range kinds {
 		for _, name := range k.after {
-			if !slices.Contains(KindNames()[:i], name) {
+			if !slices.ContainsFunc(kinds[:i], func(before kind) bool { return before.name == name }) {
 				t.Errorf("%s waits for %s, which is not before it", k.name, name)
 			}
 		}

@@ -37,7 +37,7 @@ var (
 func TestMain(m *testing.M) {
 	for _, name := range []string{
 		"provider", "gce-region", "gce-project", "node-tag", "node-instance-group",
-		"non-blocking-taints", "master-os-distro", "node-os-distro",
+		"non-blocking-taints", "allowed-not-ready-nodes", "master-os-distro", "node-os-distro",
 	} {
 		flag.String(name, "", "accepted and ignored")
 	}
