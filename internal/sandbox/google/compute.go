@@ -50,6 +50,8 @@ func (s *Server) routeCompute() {
 	}{
 		{"POST", regional, "targetPools", "addHealthCheck", "addHealthCheck", c.addHealthCheck},
 		{"GET", zonal, "instances", "serialPort", "getSerialPortOutput", c.serialPort},
+		{"POST", zonal, "instances", "setMetadata", "setMetadata", c.setMetadata},
+		{"POST", zonal, "instanceGroupManagers", "resize", "resize", c.resize},
 		{"POST", zonal, "instanceGroupManagers", "listManagedInstances", "listManagedInstances", c.listManagedInstances},
 		{"GET", zonal, "instanceGroupManagers", "listErrors", "listErrors", c.listErrors},
 		{"POST", zonal, "instanceGroupManagers", "recreateInstances", "recreateInstances", c.recreateInstances},
@@ -144,13 +146,23 @@ func (c *computeAPI) list(r request) (any, error) {
 	return list, err
 }
 
+// SetUnreachable makes aggregated lists leave out locations such as zones/us-west1-a, and name them as unreachable.
+func (s *Server) SetUnreachable(locations ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.compute.unreachable = locations
+}
+
 func (c *computeAPI) aggregatedList(r request, collection string) (any, error) {
-	found, next, err := c.pageOf(r, func(found *resource) bool { return found.name == collection && found.project() == r.project })
+	found, next, err := c.pageOf(r, func(found *resource) bool {
+		return found.name == collection && found.project() == r.project && !slices.Contains(c.unreachable, found.location())
+	})
 	// The items are keyed by location, and then by the collection's name.
 	list := struct {
-		Items map[string]map[string][]any `json:"items"`
-		Next  string                      `json:"nextPageToken,omitempty"`
-	}{map[string]map[string][]any{}, next}
+		Items        map[string]map[string][]any `json:"items"`
+		Next         string                      `json:"nextPageToken,omitempty"`
+		Unreachables []string                    `json:"unreachables,omitempty"`
+	}{map[string]map[string][]any{}, next, c.unreachable}
 	for _, item := range found {
 		list.Items[item.location()] = map[string][]any{collection: append(list.Items[item.location()][collection], item.object)}
 	}

@@ -212,7 +212,7 @@ func (c Call) Permission() string {
 		verb = "create"
 	case "wait", "listErrors":
 		verb = "get"
-	case "recreateInstances", "setInstanceTemplate":
+	case "recreateInstances", "resize", "setInstanceTemplate":
 		verb = "update"
 	case "listManagedInstances":
 		verb = "list"

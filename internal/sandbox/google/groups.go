@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -92,6 +93,7 @@ func (c *computeAPI) launch(group *resource, member string) {
 	added, err := c.addObject(path.Dir(member), &compute.Instance{
 		Name: path.Base(member), MachineType: properties.MachineType, Labels: properties.Labels, Tags: properties.Tags,
 		Metadata: properties.Metadata, NetworkInterfaces: properties.NetworkInterfaces, ServiceAccounts: properties.ServiceAccounts,
+		Disks: bootDisks(properties.Disks),
 	})
 	if err != nil {
 		return
@@ -104,6 +106,9 @@ func (c *computeAPI) launch(group *resource, member string) {
 
 func (c *computeAPI) boot(instance *compute.Instance) {
 	instance.Status = "RUNNING"
+	if instance.Metadata != nil {
+		instance.Metadata.Fingerprint = "initial"
+	}
 	for _, nic := range instance.NetworkInterfaces {
 		nic.NetworkIP = c.newAddress(false)
 		for _, access := range nic.AccessConfigs {
@@ -178,6 +183,25 @@ func (c *computeAPI) recreateInstances(r *resource, req request) (any, error) {
 		}
 	}
 	return c.changed(r, "compute.instanceGroupManagers.recreateInstances", nil)
+}
+
+// resize deletes the members that a smaller group no longer has.
+func (c *computeAPI) resize(r *resource, req request) (any, error) {
+	size, err := strconv.ParseInt(req.URL.Query().Get("size"), 10, 64)
+	if err != nil {
+		return nil, invalid("Invalid value for field 'size': %v", err)
+	}
+	as[compute.InstanceGroupManager](r).TargetSize = size
+	surplus := c.all(func(member *resource) bool {
+		return member.name == "instances" && member.manager == r.path && !member.deleting && !slices.Contains(memberPaths(r), member.path)
+	})
+	for _, member := range surplus {
+		_, err = c.delete(member, req)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c.changed(r, "compute.instanceGroupManagers.resize", nil)
 }
 
 func (c *computeAPI) listErrors(r *resource, _ request) (any, error) {

@@ -28,6 +28,8 @@ type computeAPI struct {
 	serial, addresses int
 	// launchError, if set, is why groups cannot create instances.
 	launchError *compute.ManagedInstanceLastAttemptErrorsErrors
+	// unreachable are the locations that aggregated lists cannot read.
+	unreachable []string
 	// firstPlaces has the zone or region that each fault of one place applies to.
 	firstPlaces map[fault.Name]string
 }

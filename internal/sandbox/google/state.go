@@ -50,14 +50,14 @@ const clusterLabel = "k8s-io-cluster-name"
 func machineOf(r *resource) emulated.Instance {
 	instance := as[compute.Instance](r)
 	zone := path.Base(instance.Zone)
-	_, key, _ := strings.Cut(metadataOf(instance, "ssh-keys"), ":")
 	m := emulated.Instance{
-		ID: instance.Name, Region: r.region(), Zone: zone, State: strings.ToLower(instance.Status), SSHKey: strings.TrimSpace(key),
+		ID: instance.Name, Region: r.region(), Zone: zone, State: strings.ToLower(instance.Status),
 		ProviderID: "gce://" + r.project() + "/" + zone + "/" + instance.Name,
 		Cluster:    metadataOf(instance, "cluster-name"), Group: instance.Labels["k8s-io-instance-group"],
 		Role:     emulated.RoleOf(instance.Labels, "k8s-io-role-"),
 		Template: metadataOf(instance, "instance-template"), BootID: fmt.Sprint(instance.Name, "-", instance.Id),
 	}
+	m.SSHUser, m.SSHKey = loginOf(instance)
 	if armMachine.MatchString(path.Base(instance.MachineType)) {
 		m.Arch = "arm64"
 	}

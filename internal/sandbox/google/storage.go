@@ -121,9 +121,24 @@ func (s *Server) objectNames(ctx context.Context, name string) (names []string, 
 
 // CreateBucket adds a bucket to Project.
 func (s *Server) CreateBucket(ctx context.Context, name string) error {
+	return s.AddBucket(ctx, Project, name, nil)
+}
+
+// AddBucket adds a bucket with labels to a project.
+func (s *Server) AddBucket(ctx context.Context, project, name string, labels map[string]string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.addBucket(ctx, Project, storage.Bucket{Name: name, Location: "US"})
+	return s.addBucket(ctx, project, storage.Bucket{Name: name, Location: "US", Labels: labels})
+}
+
+// Lifecycle returns the lifecycle rules of a bucket, or nil. The emulator does not carry them out.
+func (s *Server) Lifecycle(name string) *storage.BucketLifecycle {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.buckets[name] == nil {
+		return nil
+	}
+	return s.buckets[name].Lifecycle
 }
 
 func (s *Server) addBucket(ctx context.Context, project string, fields storage.Bucket) error {
