@@ -104,7 +104,12 @@ func (b *build) prepareStaging(ctx context.Context) error {
 	if !own {
 		return nil
 	}
-	if err := b.s.Lease.ReserveStaging(b.stage); err != nil {
+	err := b.avoidTakenStaging(ctx)
+	if err != nil {
+		return err
+	}
+	err = b.s.Lease.ReserveStaging(b.stage)
+	if err != nil {
 		return err
 	}
 	// A project's policy may refuse a bucket outside the cluster's region.
@@ -116,6 +121,29 @@ func (b *build) prepareStaging(ctx context.Context) error {
 	cluster := b.s.Cluster()
 	cluster.RunInfo = b.s.Resolved.RunInfo
 	return b.p.Cloud.CreateStore(ctx, b.s.Resolved.Stores.Staging, cluster)
+}
+
+// avoidTakenStaging gives the staging bucket another name if its own is taken. A later Build of the run keeps that name.
+func (b *build) avoidTakenStaging(ctx context.Context) error {
+	s := b.s
+	isFree := s.Capabilities().StoreIsFree
+	if isFree == nil {
+		return nil
+	}
+	free, err := isFree(ctx, b.stage)
+	if free || err != nil {
+		return err
+	}
+	reserved, stagedFor := s.Lease.Staging()
+	if stagedFor == b.p.Name && reserved != b.stage {
+		b.stage = reserved
+	} else {
+		info := s.Resolved.RunInfo
+		info.Buckets += "-" + b.p.Nonce
+		b.stage = b.p.Stores(info, s.Project()).Staging.URL
+	}
+	s.Resolved.Stores.Staging.URL = b.stage
+	return nil
 }
 
 func (b *build) useBuiltKops(ctx context.Context) error {

@@ -44,5 +44,6 @@ func (d *deletion) dump(ctx context.Context) error {
 		ctx, stop = poll.Within(ctx, max(0, time.Until(deadline)))
 		defer stop()
 	}
+	addLoginForDump(ctx, d.s)
 	return step.Warn(collectLogs(ctx, d.s))
 }

@@ -52,6 +52,7 @@ func (u *up) run(ctx context.Context) error {
 		u.s.Update(func(rec *record.Record) { rec.UpUnfinished = false })
 		return u.s.Save(ctx)
 	case u.s.Standing == run.OwnRun:
+		addLoginForDump(ctx, u.s)
 		return u.addConflict(ctx, err)
 	case owner.IsTaken(err):
 		u.recordAttempt(ctx, true)
@@ -147,12 +148,16 @@ func (u *up) specSteps() []step.Step {
 
 // launchSteps create the cloud resources, and wait for the cluster.
 func (u *up) launchSteps() []step.Step {
+	_, addsLogins := u.p.Cloud.(loginAdder)
+	lacksUser := u.s.Record().SSHUser == ""
 	return []step.Step{
 		{Name: "update cluster", Do: u.update, Commands: u.updateCommands},
 		{Name: "check name again", Do: u.checkNoConflict, After: []string{"update cluster"}, Omit: !u.p.HasSweeper},
 		{Name: "wait until ready", Do: u.waitUntilReady, Commands: u.validateCommands, After: []string{"update cluster"}},
 		{Name: "check server version", Do: u.verify, After: []string{"wait until ready"}},
 		{Name: "download tests", Do: u.downloadTests, After: []string{"update cluster"}, Omit: !u.p.DownloadsTests},
-		{Name: "find SSH user", Do: u.findSSHUser, After: []string{"update cluster"}, Omit: u.s.Record().SSHUser != ""},
+		{Name: "find SSH user", Do: u.findSSHUser, After: []string{"update cluster"}, Omit: !lacksUser},
+		{Name: "check SSH user", Do: u.checkSSHUser, After: []string{"find SSH user", "wait until ready"}, Omit: !lacksUser && !addsLogins},
+		{Name: "delete expired buckets", Do: u.deleteExpiredStores, Omit: !u.p.Leases},
 	}
 }

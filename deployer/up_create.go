@@ -24,6 +24,27 @@ func (u *up) createStore(store cloud.Store) func(context.Context) error {
 	return func(ctx context.Context) error { return u.p.Cloud.CreateStore(ctx, store, u.s.Cluster()) }
 }
 
+// A storeCleaner is a cloud whose leased projects keep the buckets of earlier runs.
+type storeCleaner interface {
+	// DeleteExpiredStores deletes the project's buckets whose runs have expired, except those at the URLs in spared.
+	DeleteExpiredStores(ctx context.Context, project string, spared []string) error
+}
+
+// deleteExpiredStores does what Boskos' janitor does not. The run does not depend on it, so it only warns.
+func (u *up) deleteExpiredStores(ctx context.Context) error {
+	cleaner, ok := u.p.Cloud.(storeCleaner)
+	if !ok {
+		return nil
+	}
+	cluster := u.s.Cluster()
+	staging, _ := u.s.Lease.Staging()
+	err := cleaner.DeleteExpiredStores(ctx, cluster.Project, append(cluster.Stores, staging))
+	if ctx.Err() != nil {
+		return err
+	}
+	return step.Warn(err)
+}
+
 func (u *up) createArgs() []string {
 	return u.s.Kops.Client().Create(u.p.CreateFlags(u.s.Resolved))
 }

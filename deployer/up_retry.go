@@ -18,6 +18,7 @@ import (
 // onceOnly names the steps whose work lasts into the second try: the run keeps its project, its name and its buckets.
 var onceOnly = []string{
 	"lease project", "look for earlier runs", "check owner", "lock name", "remove earlier run", "write record", "create state store", "create discovery store",
+	"delete expired buckets",
 }
 
 // runSteps runs those of the steps that this try needs.

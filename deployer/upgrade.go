@@ -114,6 +114,7 @@ func (u *upgrade) change(ctx context.Context) error {
 	go func() { measured <- roll.MeasureOutages(probing, u.client) }()
 	err := step.Run(ctx, u.changeSteps()...)
 	stop()
+	addLoginForDump(ctx, u.s) // The roll has made new machines.
 	outages, limit := <-measured, u.p.Upgrade.MaxDisruption
 	history.Outages = slices.Concat(history.Outages, outages)
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
@@ -55,7 +57,7 @@ func (u *upgrade) waitUntilReady(ctx context.Context) error {
 // checkVersions is needed because a cluster that never rolled passes the gates too. It tries for a while, since
 // the Node of a terminated machine may linger, and Karpenter replaces its machines after kops has returned.
 func (u *upgrade) checkVersions(ctx context.Context) error {
-	version, limit := u.kubernetes().Version, 15*time.Second
+	version, limit := u.kubernetes().Version, lingerLimit(ctx, u.client)
 	if u.hasKarpenter {
 		limit = u.p.UpgradeTimeout
 	}
@@ -75,6 +77,16 @@ func (u *upgrade) checkVersions(ctx context.Context) error {
 		return step.Warn(fmt.Errorf("an add-on asks for another rolling update of these nodes: %s", strings.Join(wording.First(annotated, 5), ", ")))
 	}
 	return nil
+}
+
+// lingerLimit is how long a replaced Node may take to go. One that kops has cordoned can look ready for most of a
+// minute after its machine has ended, and the cloud's controller removes it only then.
+func lingerLimit(ctx context.Context, client kubernetes.Interface) time.Duration {
+	cordoned, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
+	if err == nil && len(cordoned.Items) == 0 {
+		return 15 * time.Second
+	}
+	return 3 * time.Minute
 }
 
 func (u *upgrade) checkForChanges(ctx context.Context) error {

@@ -116,6 +116,11 @@ func (m *Lease) ReserveStaging(url string) error {
 	return m.save()
 }
 
+// Staging returns the bucket that the run has reserved for a build, and the cluster that it is for. Both may be "".
+func (m *Lease) Staging() (url, cluster string) {
+	return m.reservations.Staging, m.reservations.StagedFor
+}
+
 // RecordUpBegan records that Up uses the reservations, so that a later Down releases them.
 func (m *Lease) RecordUpBegan() error {
 	m.reservations.UpBegan = true

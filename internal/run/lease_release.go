@@ -69,7 +69,7 @@ func (m *Lease) ReleaseAll(ctx context.Context) error {
 			klog.Warningf("Boskos' reaper will take the project back: %s", step.OneLine(err.Error()))
 		}
 	}
-	// Boskos' janitor deletes any bucket that is left in a released project.
+	// Boskos' janitor deletes no bucket. One that is left expires, and a later run in the project deletes it.
 	m.reservations = record.Reservations{}
 	return errors.Join(stagingErr, m.save())
 }

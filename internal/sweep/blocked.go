@@ -9,7 +9,7 @@ const maxBlockedRounds = 6
 // keptBefore returns a resource that is also someone else's, and that would have to go before or with those of a kind.
 func (s *session) keptBefore(kind string) (Resource, bool) {
 	for _, l := range s.lists {
-		i := slices.IndexFunc(l.resources, func(r Resource) bool { return r.Problem != "" && !r.Unrelated })
+		i := slices.IndexFunc(l.resources, func(r Resource) bool { return r.Problem != "" && (!r.Unrelated || r.Blocks) })
 		if i >= 0 && s.follows(kind, l.kind.Name) {
 			return l.resources[i], true
 		}

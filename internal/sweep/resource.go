@@ -52,6 +52,8 @@ type Resource struct {
 	// Addresses are those that the cluster's DNS records may point to.
 	Addresses []string `json:"-"`
 
+	// Blocks is set on an unrelated resource that lies in the cluster's network, which cannot go before it.
+	Blocks bool `json:"-"`
 	// Delete is set by Kind.List, and only Sweep calls it. It is nil in a Listing and a Report.
 	Delete func(context.Context) error `json:"-"`
 }

@@ -2,6 +2,7 @@ package kops
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -157,7 +158,7 @@ func (c Client) ValidateTakes(ctx context.Context, flag string) bool {
 // ErrNoInstances means that the cluster has no machine to infer the login from.
 var ErrNoInstances = errors.New("the cluster has no instances")
 
-// ReadSSHUser returns the login that kops infers from the machines' images, or "".
+// ReadSSHUser returns the login that kops infers from the machines' images, else the one that has their key, or "".
 func (c Client) ReadSSHUser(ctx context.Context) (string, error) {
 	dump, err := c.ReadInventory(ctx)
 	if err != nil {
@@ -166,10 +167,10 @@ func (c Client) ReadSSHUser(ctx context.Context) (string, error) {
 	if len(dump.Instances) == 0 {
 		return "", ErrNoInstances
 	}
+	var inferred, withKey string
 	for _, instance := range dump.Instances {
-		if instance.SSHUser != "" {
-			return instance.SSHUser, nil
-		}
+		inferred = cmp.Or(inferred, instance.SSHUser)
+		withKey = cmp.Or(withKey, instance.KeyUser)
 	}
-	return "", nil
+	return cmp.Or(inferred, withKey), nil
 }

@@ -4,7 +4,6 @@ package gce
 import (
 	"context"
 	"errors"
-	"net/http"
 	"path"
 	"regexp"
 	"strings"
@@ -47,14 +46,14 @@ func (g gce) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	for _, subnet := range cluster.Subnets {
 		given.Subnets = append(given.Subnets, path.Base(subnet))
 	}
-	sweeper := Sweeper{Connection: g.connection, Project: cluster.Project, Given: given, Proved: g.proved, Stored: cluster.Proofs}
+	sweeper := Sweeper{Connection: g.connection, Project: cluster.Project, Region: cluster.Region, Given: given, Proved: g.proved, Stored: cluster.Proofs}
 	return cloud.Capabilities{
-		Sweeper: sweeper, Machines: i, Records: i, Diagnostics: i, Instances: i.instances, DeleteStaging: i.deleteStaging,
+		Sweeper: sweeper, Machines: i, Records: i, Diagnostics: i, Instances: i.instances, DeleteStaging: i.deleteStaging, StoreIsFree: i.storeIsFree,
 		Proofs: func() []string { return g.proved.Of(cluster.Name) },
 		Zones:  func(ctx context.Context) ([]string, error) { return g.listZones(ctx, cluster.Project) },
 		CheckCredentials: func(ctx context.Context) (expired bool, err error) {
 			_, err = sweeper.Account(ctx)
-			return statusOf(err) == http.StatusUnauthorized, err
+			return isExpired(err), err
 		},
 	}
 }
@@ -69,11 +68,23 @@ func (gce) Defaults(arch, project string) kops.Flags {
 
 // Stores has a public staging bucket, because machines read a build without credentials.
 func (gce) Stores(names cloud.StoreNames) cloud.Stores {
-	const idInBucket = 4 // As in upstream's names.
+	id := bucketID(names)
 	bucket := func(purpose string) string {
-		return "gs://" + strings.NewReplacer(":", "-", ".", "-").Replace(names.Project) + "-" + purpose + "-" + names.JobID[:idInBucket]
+		return "gs://" + strings.NewReplacer(":", "-", ".", "-").Replace(names.Project) + "-" + purpose + "-" + id
 	}
 	return cloud.Stores{State: cloud.Store{URL: bucket("state"), Create: true}, Staging: cloud.Store{URL: bucket("staging"), Create: true, Public: true}}
+}
+
+// bucketID is the start of the job's ID, as in upstream's names. A run that has found such a name taken adds its
+// random characters to RunInfo.Buckets, and then gets the last of those.
+func bucketID(names cloud.StoreNames) string {
+	const length, random = 4, 6
+	run := names.RunInfo
+	nonce := names.JobID[max(0, len(names.JobID)-random):]
+	if run.Buckets != run.Run && strings.HasSuffix(run.Buckets, "-"+nonce) {
+		return nonce[len(nonce)-length:]
+	}
+	return names.JobID[:length]
 }
 
 // zones gives the letters of each region's zones.

@@ -135,8 +135,16 @@ func lackIn(code, message string) ready.Lack {
 	return ready.GlobalQuota
 }
 
-// runningInstances asks by label, since a project may have thousands of instances.
+// runningInstances leaves out their metadata, because the boot script is large.
 func (i inspector) runningInstances(ctx context.Context) ([]*compute.Instance, error) {
+	return i.selectRunning(ctx, func(instance *compute.Instance) bool {
+		instance.Metadata = nil
+		return true
+	})
+}
+
+// selectRunning asks by label, since a project may have thousands of instances. wanted may change an instance.
+func (i inspector) selectRunning(ctx context.Context, wanted func(*compute.Instance) bool) ([]*compute.Instance, error) {
 	api, err := i.connection.Services(ctx)
 	if err != nil {
 		return nil, err
@@ -146,8 +154,7 @@ func (i inspector) runningInstances(ctx context.Context) ([]*compute.Instance, e
 		func(page *compute.InstanceAggregatedList) (running []*compute.Instance) {
 			for _, scoped := range page.Items {
 				for _, instance := range scoped.Instances {
-					if instance.Status == "RUNNING" && clusterOf(instance.Metadata) == i.cluster.Name {
-						instance.Metadata = nil // The boot script is large.
+					if instance.Status == "RUNNING" && clusterOf(instance.Metadata) == i.cluster.Name && wanted(instance) {
 						running = append(running, instance)
 					}
 				}

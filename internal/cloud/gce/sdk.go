@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"cloud.google.com/go/auth"
 	"github.com/googleapis/gax-go/v2"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
@@ -54,6 +55,15 @@ func reasonOf(err error) string {
 // isNotFound reports whether err says that a resource does not exist.
 func isNotFound(err error) bool { return statusOf(err) == http.StatusNotFound }
 
+// isExpired reports whether Google refuses the credentials' token, or refuses to give them one.
+func isExpired(err error) bool {
+	refusal, isOfToken := errors.AsType[*auth.Error](err)
+	if isOfToken && refusal.Response != nil {
+		return refusal.Response.StatusCode == http.StatusBadRequest || refusal.Response.StatusCode == http.StatusUnauthorized
+	}
+	return statusOf(err) == http.StatusUnauthorized
+}
+
 // isThrottled knows that Compute reports a rate limit with status 403.
 func isThrottled(err error) bool {
 	return statusOf(err) == http.StatusTooManyRequests ||
@@ -68,13 +78,21 @@ func isDisabled(err error) bool {
 	return isDenied(err) && (reasonOf(err) == "accessNotConfigured" || strings.Contains(err.Error(), "SERVICE_DISABLED"))
 }
 
+// quotaPeriod is the time over which Google counts calls: https://cloud.google.com/compute/api-quota.
+const quotaPeriod = time.Minute
+
 // withRetries repeats a call after the errors that Google documents as retryable. The generated clients do not retry.
 func withRetries[T any](ctx context.Context, call func(...googleapi.CallOption) (T, error)) (result T, err error) {
 	triesLeft := 6
+	start := time.Now()
 	isTransient := func(err error) bool {
+		if isThrottled(err) {
+			return time.Since(start) <= quotaPeriod
+		}
 		status := statusOf(err)
 		triesLeft--
-		return triesLeft > 0 && (status == 0 || status >= 500 && status != http.StatusNotImplemented || status == http.StatusRequestTimeout || isThrottled(err))
+		mayPass := status == 0 || status >= 500 && status != http.StatusNotImplemented || status == http.StatusRequestTimeout
+		return triesLeft > 0 && mayPass && !isExpired(err)
 	}
 	// gax pauses for a random time up to the backoff. If ctx ends meanwhile, the call's own error says more than Invoke's.
 	_ = gax.Invoke(ctx, func(context.Context, gax.CallSettings) error { result, err = call(); return err },

@@ -33,6 +33,8 @@ type connection struct {
 	services apiClients
 	err      error
 	clock    cloud.Clock
+	// outages holds the unreachable zones and regions that the user has been told of.
+	outages sync.Map
 }
 
 // Services returns the clients.

@@ -53,12 +53,12 @@ func (c *Storage) Labels(ctx context.Context, bucket string) (map[string]string,
 }
 
 // CreateBucket fails with status 409 if the name is taken. An empty location means the US multi-region.
-func (c *Storage) CreateBucket(ctx context.Context, project, name, location string, labels map[string]string) error {
+func (c *Storage) CreateBucket(ctx context.Context, project string, bucket storage.Bucket) error {
 	// An organisation's policy may require uniform access, and kops sets ACLs on each object without it.
-	uniform := &storage.BucketIamConfiguration{UniformBucketLevelAccess: &storage.BucketIamConfigurationUniformBucketLevelAccess{Enabled: true}}
-	bucket := &storage.Bucket{Name: name, Location: location, Labels: labels, IamConfiguration: uniform}
-	if _, err := withRetries(ctx, c.api.Buckets.Insert(project, bucket).Context(ctx).Do); err != nil {
-		return fmt.Errorf("creating the bucket %s: %w", name, err)
+	bucket.IamConfiguration = &storage.BucketIamConfiguration{UniformBucketLevelAccess: &storage.BucketIamConfigurationUniformBucketLevelAccess{Enabled: true}}
+	_, err := withRetries(ctx, c.api.Buckets.Insert(project, &bucket).Context(ctx).Do)
+	if err != nil {
+		return fmt.Errorf("creating the bucket %s: %w", bucket.Name, err)
 	}
 	return nil
 }

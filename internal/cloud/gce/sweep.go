@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,7 +15,9 @@ import (
 type Sweeper struct {
 	Connection *connection
 	Project    string
-	Given      Given
+	// Region is the one that the run has picked or recorded, or "". It must answer, like those of a target.
+	Region string
+	Given  Given
 	// Proved must be the same for all of a process's calls.
 	Proved *Proved
 	// Stored is what Proved.Of returned in an earlier process. Each listing adds it to Proved.
@@ -87,7 +88,7 @@ func (Sweeper) Classify(_ string, err error) (sweep.ErrorClass, string) {
 	switch {
 	case isNotFound(err):
 		return sweep.NotFound, code
-	case statusOf(err) == http.StatusUnauthorized:
+	case isExpired(err):
 		return sweep.Expired, code
 	case isDenied(err):
 		if m := requiredPermission.FindStringSubmatch(err.Error()); m != nil {

@@ -190,7 +190,7 @@ var collections = []collection{
 				},
 				func(s compute.AddressesScopedList) []*compute.Address { return s.Addresses },
 				func(r *compute.Address) item {
-					it := newItem(r.SelfLink, r.CreationTimestamp, r.Labels, r.Subnetwork)
+					it := newItem(r.SelfLink, r.CreationTimestamp, r.Labels, r.Network, r.Subnetwork)
 					it.addresses = []string{r.Address}
 					return it
 				})
@@ -239,7 +239,9 @@ var collections = []collection{
 		list: func(ctx context.Context, c *compute.Service, project string) (listed, error) {
 			return global(ctx, c.Routes.List(project).Pages, func(p *compute.RouteList) []*compute.Route { return p.Items },
 				func(r *compute.Route) item {
-					return newItem(r.SelfLink, r.CreationTimestamp, nil, r.Network, r.NextHopInstance)
+					it := newItem(r.SelfLink, r.CreationTimestamp, nil, r.Network, r.NextHopInstance)
+					it.automatic = r.NextHopNetwork != "" || r.NextHopPeering != ""
+					return it
 				})
 		},
 		delete: func(ctx context.Context, c *compute.Service, project string, l resourceLink) operationCall {

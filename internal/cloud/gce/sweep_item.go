@@ -2,9 +2,11 @@ package gce
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -14,9 +16,10 @@ import (
 
 // An item is a Compute resource of any type, reduced to what shows whose it is.
 type item struct {
-	link    resourceLink
-	created time.Time
-	labels  map[string]string
+	link        resourceLink
+	created     time.Time
+	labels      map[string]string
+	description string
 	// uses are the resources that this one refers to.
 	uses []resourceLink
 	// cluster is the kops cluster in the metadata of an instance or a template. anyCluster may also be GKE's or kube-up's.
@@ -27,7 +30,8 @@ type item struct {
 	addresses []string
 	// users are the instances that a disk is attached to.
 	users []resourceLink
-	// stopping is set for an instance that is shutting down, and automatic for an auto mode network or a scheduled snapshot.
+	// stopping is set for an instance that is shutting down, and automatic for an auto mode network, a scheduled
+	// snapshot, or the route of a subnet or a peering.
 	stopping, automatic bool
 }
 
@@ -36,6 +40,12 @@ func (it item) name() string { return it.link.Name() }
 // used returns the resources of one collection that it refers to.
 func (it item) used(collection string) []resourceLink {
 	return slices.DeleteFunc(slices.Clone(it.uses), func(l resourceLink) bool { return l.Collection() != collection })
+}
+
+// dependsOn reports whether it refers to other, or has other's address.
+func (it item) dependsOn(other item) bool {
+	sameAddress := len(it.addresses) > 0 && slices.Equal(it.addresses, other.addresses) && slices.Equal(it.used(subnets), other.used(subnets))
+	return sameAddress || slices.Contains(it.uses, other.link)
 }
 
 func newItem(selfLink, created string, labels map[string]string, uses ...string) item {
@@ -68,13 +78,17 @@ func (it item) withMachine(metadata *compute.Metadata, interfaces []*compute.Net
 
 // global lists a collection that is not regional or zonal.
 func global[Page, T any](ctx context.Context, pages func(context.Context, func(Page) error) error, of func(Page) []T, reduce func(T) item) (listed, error) {
+	partial := false
 	items, err := allPages(ctx, pages, func(page Page) (items []item) {
+		partial = partial || warnsUnreachable(page)
 		for _, object := range of(page) {
-			items = append(items, reduce(object))
+			it := reduce(object)
+			it.description = textAt(object, "Description")
+			items = append(items, it)
 		}
 		return items
 	})
-	return listed{items: items}, err
+	return listed{items: items, partial: partial}, err
 }
 
 // listed is one collection of the whole project.
@@ -82,6 +96,8 @@ type listed struct {
 	items []item
 	// unreachable are the zones and regions that did not answer.
 	unreachable []string
+	// partial is set if items may be missing, and Compute does not say from where.
+	partial bool
 }
 
 // aggregated lists a collection in all zones and regions with one call for each page.
@@ -93,29 +109,49 @@ func aggregated[Page, Scoped, T any](ctx context.Context, pages func(context.Con
 		scoped, missing := scopes(page)
 		unreachable = append(unreachable, missing...)
 		for _, key := range slices.Sorted(maps.Keys(scoped)) {
-			inScope := of(scoped[key])
-			objects = append(objects, inScope...)
-			if len(inScope) == 0 && warnsUnreachable(scoped[key]) {
+			objects = append(objects, of(scoped[key])...)
+			if warnsUnreachable(scoped[key]) {
 				unreachable = append(unreachable, key)
 			}
 		}
 		return objects
 	}, reduce)
 	found.unreachable = unreachable
+	found.partial = found.partial && len(unreachable) == 0
 	return found, err
 }
 
-// warnsUnreachable reads the warning of a scoped list. Each collection has its own type for it.
-func warnsUnreachable(scoped any) bool {
-	var list struct{ Warning struct{ Code string } }
-	data, err := json.Marshal(scoped)
-	return err == nil && json.Unmarshal(data, &list) == nil && list.Warning.Code == "UNREACHABLE"
+// warnsUnreachable reports whether a page or a scoped list says that it may be incomplete.
+func warnsUnreachable(list any) bool {
+	code := textAt(list, "Warning", "Code")
+	return code == "UNREACHABLE" || code == "PARTIAL_SUCCESS"
+}
+
+// textAt returns the string at a path of fields, or "". Compute's types share such fields, but no interface.
+func textAt(object any, fields ...string) string {
+	value := reflect.ValueOf(object)
+	for _, field := range fields {
+		value = reflect.Indirect(value)
+		if value.Kind() != reflect.Struct {
+			return ""
+		}
+		value = value.FieldByName(field)
+	}
+	if value.Kind() != reflect.String {
+		return ""
+	}
+	return value.String()
 }
 
 // checkReachable fails if a zone or region that may hold the cluster did not answer. With no regions, any may hold it.
 func (l listed) checkReachable(regions []string) error {
+	if l.partial {
+		return errors.New("the answer may be incomplete, according to Compute")
+	}
 	for _, scope := range l.unreachable {
-		if name := resourceLink(scope).Name(); len(regions) == 0 || slices.ContainsFunc(regions, func(region string) bool { return strings.HasPrefix(name+"-", region+"-") }) {
+		name := path.Base(scope)
+		inRegions := slices.ContainsFunc(regions, func(region string) bool { return strings.HasPrefix(name+"-", region+"-") })
+		if inRegions || len(regions) == 0 || name == "global" {
 			return fmt.Errorf("%s is unreachable", name)
 		}
 	}

@@ -86,12 +86,11 @@ func (p Sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.B
 	var blockers sweep.Blockers
 	for _, c := range collections {
 		for _, it := range snap.items[c.name] {
-			if !snap.owns(it.link) {
-				continue
-			}
-			blockers.Going = blockers.Going || it.stopping
-			if snap.isHiddenBlocker(it) {
-				blockers.Hidden = append(blockers.Hidden, sweep.Resource{Kind: c.kind, ID: it.name(), Region: it.link.Region()})
+			d := snap.decisions[it.link]
+			isOwn := snap.owns(it.link)
+			blockers.Going = blockers.Going || isOwn && it.stopping
+			if d.blocks || isOwn && snap.isHiddenBlocker(it) {
+				blockers.Hidden = append(blockers.Hidden, sweep.Resource{Kind: c.kind, ID: it.name(), Region: it.link.Region(), Problem: d.keepReason})
 			}
 		}
 	}

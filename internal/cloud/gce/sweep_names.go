@@ -15,6 +15,8 @@ const (
 	minSuffix = 10
 	// routePrefix is how much of the cluster's name starts that of a node's route.
 	routePrefix = 26
+	// roleInTag stands between the cluster's name and the role in a network tag.
+	roleInTag = "-k8s-io-role-"
 )
 
 // names derives the names that kops gives to one cluster's resources. It is the cluster's name with dashes for dots.
@@ -40,12 +42,18 @@ func (n names) prefixOf(name string) string {
 	return ""
 }
 
-func (n names) tag(role string) string { return kops.GCETag(string(n), role) }
+// isOwnTag reports whether kops would give this cluster's machines the network tag, whatever role it names.
+func (n names) isOwnTag(tag string) bool {
+	at := strings.LastIndex(tag, roleInTag)
+	if at < 0 || len(tag[at:]) >= kops.MaxGCEName-kops.NameHashLength {
+		return false
+	}
+	return tag == kops.GCETag(string(n), tag[at+len(roleInTag):])
+}
 
 // areOwnTags reports whether there are tags, and all of them are this cluster's.
 func (n names) areOwnTags(tags []string) bool {
-	own := []string{n.tag("control-plane"), n.tag("master"), n.tag("apiserver"), n.tag("node"), n.tag("bastion")}
-	return len(tags) > 0 && !slices.ContainsFunc(tags, func(tag string) bool { return !slices.Contains(own, tag) })
+	return len(tags) > 0 && !slices.ContainsFunc(tags, func(tag string) bool { return !n.isOwnTag(tag) })
 }
 
 func (n names) serviceAccounts(project string) (emails []string) {

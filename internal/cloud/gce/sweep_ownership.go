@@ -16,6 +16,10 @@ type decision struct {
 	keepReason string
 	// ofService is set for a part of a Service's load balancer.
 	ofService bool
+	// byReference is set if only a reference to or from another resource shows it to be the cluster's.
+	byReference bool
+	// blocks is set for a kept resource that one of the cluster's cannot go before.
+	blocks bool
 	// sharedWith is another cluster that gives a resource the same name.
 	sharedWith string
 }
@@ -44,12 +48,14 @@ func decide(cluster string, known origin, proved *Proved, items map[string][]ite
 	o.findFirewalls()
 	o.findAPIBalancers()
 	o.findServiceBalancers()
+	referenceRules{o}.findByReference()
 	o.findDisks()
 	o.findRoutes()
 	o.keepWhatOthersUse()
 	snapshotRules{o}.findSnapshots()
 	o.keepIfNameIsAmbiguous()
 	strayRules{o}.listStrays()
+	referenceRules{o}.listBlockers()
 	for _, found := range items {
 		for _, it := range found {
 			if o.outlastsItsProof(it) {
@@ -68,7 +74,8 @@ func (o ownership) outlastsItsProof(it item) bool {
 	case routes, networks, subnets:
 		return o.owns(it.link)
 	}
-	return o.owns(it.link) && o.decisions[it.link].ofService
+	d := o.decisions[it.link]
+	return d.ofService || d.byReference
 }
 
 func (o ownership) owns(link resourceLink) bool {
@@ -80,6 +87,10 @@ func (o ownership) owns(link resourceLink) bool {
 func (o ownership) isDecided(link resourceLink) bool {
 	_, found := o.decisions[link]
 	return found
+}
+
+func (o ownership) exists(link resourceLink) bool {
+	return slices.ContainsFunc(o.items[link.Collection()], func(it item) bool { return it.link == link })
 }
 
 func (o ownership) usesOwn(it item, collection string) bool {
@@ -101,6 +112,9 @@ func (o ownership) claimIf(collection string, owned func(item) bool) {
 }
 
 func (o ownership) hasLabel(it item) bool { return it.labels[kopsClusterLabel] == string(o.names) }
+
+// hasKopsName reports whether its name ends as those that kops gives to this cluster's resources.
+func (o ownership) hasKopsName(it item) bool { return o.names.prefixOf(it.name()) != "" }
 
 func (o ownership) findMachines() {
 	for _, collection := range []string{templates, instances} {
@@ -143,7 +157,7 @@ func (o ownership) findAPIBalancers() {
 	for _, subnet := range o.items[subnets] {
 		if o.isDecided(subnet.link) || o.usedByOwn(subnet, templates) {
 			name := cmp.Or(o.names.prefixOf(subnet.name()), subnet.link.Region())
-			prefixes = append(prefixes, "api-"+name, "kops-controller-"+name, "cilium-etcd-"+name)
+			prefixes = append(prefixes, "api-"+name, "kops-controller-"+name, "cilium-etcd-"+name, "etcd-"+name)
 		}
 	}
 	named := func(it item) bool { return slices.Contains(prefixes, o.names.prefixOf(it.name())) }
@@ -155,6 +169,10 @@ func (o ownership) findAPIBalancers() {
 		o.claimIf(collection, func(it item) bool { return it.link.Region() != "" && named(it) })
 	}
 	o.claimIf(httpChecks, named)
+	// Each of these names is for one collection only: etcd-main-NAME is also the backend service of a cluster main-NAME.
+	for collection, prefix := range map[string]string{backendServices: "etcd", healthChecks: "etcd-main"} {
+		o.claimIf(collection, func(it item) bool { return it.link.Region() != "" && o.names.prefixOf(it.name()) == prefix })
+	}
 }
 
 var (
@@ -198,7 +216,8 @@ func (o ownership) findServiceBalancers() {
 		for _, it := range o.items[collection] {
 			shared := idIn(sharedByServices, it.name())
 			used := o.usedByOwn(it, targetPools) || o.usedByOwn(it, backendServices) || o.usedByOwn(it, forwardingRules)
-			if serviceName.MatchString(it.name()) && ids[it.name()] || shared != "" && (ids[shared] || used) || o.proved.has(o.cluster, it) {
+			wasProved := o.proved.has(o.cluster, it) && !o.hasKopsName(it)
+			if serviceName.MatchString(it.name()) && ids[it.name()] || shared != "" && (ids[shared] || used) || wasProved {
 				o.decisions[it.link] = decision{ofService: true}
 			}
 		}
@@ -234,7 +253,9 @@ func (o ownership) findRoutes() {
 // so that the sweep fails and names what blocks them.
 func (o ownership) keepWhatOthersUse() {
 	for _, it := range o.items[disks] {
-		if i := slices.IndexFunc(it.users, func(l resourceLink) bool { return !o.owns(l) }); i >= 0 && o.owns(it.link) {
+		// A disk may go on naming an instance for a while after that is deleted.
+		i := slices.IndexFunc(it.users, func(l resourceLink) bool { return !o.owns(l) && o.exists(l) })
+		if i >= 0 && o.owns(it.link) {
 			o.keep(it, "the instance "+it.users[i].Name()+" uses it, and is not the cluster's")
 		}
 	}
@@ -244,8 +265,7 @@ func (o ownership) keepWhatOthersUse() {
 				continue
 			}
 			for _, it := range slices.Concat(o.items[addresses], o.items[targetPools], o.items[backendServices], o.items[instanceGroups], o.items[httpChecks], o.items[healthChecks]) {
-				sameAddress := len(user.addresses) > 0 && slices.Equal(user.addresses, it.addresses) && slices.Equal(user.used(subnets), it.used(subnets))
-				if o.owns(it.link) && (sameAddress || slices.Contains(user.uses, it.link)) {
+				if o.owns(it.link) && user.dependsOn(it) {
 					o.keep(it, user.name()+" uses it, and is not the cluster's")
 				}
 			}

@@ -93,8 +93,9 @@ func TestOwnership(t *testing.T) {
 		},
 		"a cluster whose name ends like ours": {
 			deleted: []item{named("networks/c-k8s")},
+			kept:    []item{named("subnetworks/us-east1-x-c-k8s", "networks/c-k8s")},
 			ignored: []item{
-				named("networks/x-c-k8s"), named("subnetworks/us-east1-x-c-k8s", "networks/c-k8s"), named("addresses/api-x-c-k8s"), named("routers/nat-x-c-k8s"),
+				named("networks/x-c-k8s"), named("addresses/api-x-c-k8s"), named("routers/nat-x-c-k8s"),
 				named("disks/b-etcd-main-x-c-k8s"), named("firewalls/ssh-x-c-k8s").targeting("x-" + ownTag), named("forwardingRules/api-c-k8s").labelled("other"),
 			},
 		},
@@ -130,7 +131,7 @@ func TestOwnership(t *testing.T) {
 				named("snapshots/snapshot-6"+someID[1:], "disks/borrowed").disposable(),
 				named("disks/borrowed").labelled("c-k8s").attachedTo("instances/other"),
 			},
-			ignored: []item{named("disks/theirs")},
+			ignored: []item{named("disks/theirs"), named("instances/other")},
 		},
 		"an auto mode network": {kept: []item{named("networks/c-k8s").madeAutomatically()}},
 		"firewalls": {
@@ -153,7 +154,7 @@ func TestOwnership(t *testing.T) {
 		"storage": {
 			deleted: []item{named("disks/pvc-1").labelled("c-k8s"), named("snapshots/snapshot-" + someID).labelled("c-k8s").disposable()},
 			kept:    []item{named("disks/pvc-2").labelled("c-k8s").attachedTo("instances/other"), named("snapshots/nightly").labelled("c-k8s")},
-			ignored: []item{named("disks/data-c-k8s")},
+			ignored: []item{named("disks/data-c-k8s"), named("instances/other")},
 		},
 		"routes": {
 			deleted: []item{named("routes/c-k8s-"+someID, "instances/gone")},
@@ -182,7 +183,7 @@ func TestWhatKopsWouldDeleteOfOthers(t *testing.T) {
 		named("backendServices/no-backends-yet"), named("addresses/api-x-c-k8s"), named("disks/pvc-1").labelled("c-k8s").attachedTo("instances/other"),
 		named("firewalls/k8s-fw-" + service).targeting("c-k8s-x-k8s-io-role-node"), {link: at("instanceTemplates/gke"), anyCluster: "c.k8s"},
 	}
-	spared := []item{named("backendServices/web", "instanceGroups/web"), named("addresses/api-c-k8s"), named("addresses/api-c-k8s2"), named("networks/x-c-k8s")}
+	spared := []item{named("instances/other"), named("backendServices/web", "instanceGroups/web"), named("addresses/api-c-k8s"), named("addresses/api-c-k8s2"), named("networks/x-c-k8s")}
 	o := decideAbout(Given{}, &Proved{}, slices.Concat(taken, spared))
 	want := map[string]bool{}
 	for _, it := range taken {

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
@@ -67,9 +70,12 @@ func (s *session) read(ctx context.Context, target sweep.Target, machines bool, 
 		}
 		group.Go(func() error {
 			found, err := c.list(ctx, s.api.Compute, s.Project)
+			if err == nil {
+				err = s.checkOutages(found, target)
+			}
 			mu.Lock()
 			defer mu.Unlock()
-			items[c.name], err = found.items, cmp.Or(err, found.checkReachable(target.Regions))
+			items[c.name] = found.items
 			if err != nil {
 				errs[c.name] = err
 			}
@@ -90,8 +96,28 @@ func (s *session) read(ctx context.Context, target sweep.Target, machines bool, 
 	return snapshot{decide(target.Cluster, known, s.Proved, items), errs}
 }
 
+// checkOutages fails for an outage where the cluster is or will be, and warns once of each other.
+func (s *session) checkOutages(found listed, target sweep.Target) error {
+	regions := slices.Clone(target.Regions)
+	if s.Region != "" {
+		regions = append(regions, s.Region)
+	}
+	err := found.checkReachable(regions)
+	if err != nil {
+		return err
+	}
+	for _, scope := range found.unreachable {
+		name := path.Base(scope)
+		_, warned := s.Connection.outages.LoadOrStore(name, true)
+		if !warned {
+			klog.Warningf("%s is unreachable, so it is not searched; the cluster is in another region", name)
+		}
+	}
+	return nil
+}
+
 // provedBy gives the collection without which nothing can be said of another.
-var provedBy = map[string]string{managers: templates, snapshots: disks, routes: instances}
+var provedBy = map[string]string{managers: templates, snapshots: disks, disks: instances, routes: instances}
 
 func (s *session) computeKind(c collection) sweep.Kind {
 	kind := sweep.Kind{Name: c.kind, Role: c.role, Global: true, Slow: c.name == managers}
@@ -101,7 +127,9 @@ func (s *session) computeKind(c collection) sweep.Kind {
 		}
 	}
 	kind.List = func(ctx context.Context, scope *sweep.Scope) (found []sweep.Resource, err error) {
-		snap := s.snapshot(ctx, scope, c.machine)
+		// Only the other collections show which instances are in the cluster's network.
+		namesBlockers := c.name == instances && scope.Roles == nil && scope.Kinds == nil
+		snap := s.snapshot(ctx, scope, c.machine && !namesBlockers)
 		if err := cmp.Or(snap.errs[c.name], snap.errs[provedBy[c.name]]); err != nil {
 			return nil, err
 		}
@@ -120,7 +148,7 @@ func (s *session) computeKind(c collection) sweep.Kind {
 func (snap snapshot) resource(it item, d decision) sweep.Resource {
 	r := sweep.Resource{
 		ID: strings.TrimPrefix(it.link.Zone()+"/"+it.name(), "/"), Region: it.link.Region(), Created: it.created,
-		Problem: d.keepReason, Unrelated: d.keepReason != "", SharedWith: d.sharedWith,
+		Problem: d.keepReason, Unrelated: d.keepReason != "", SharedWith: d.sharedWith, Blocks: d.blocks,
 		Going: it.stopping, HoldsEtcd: snap.holdsEtcd(it), Addresses: it.addresses,
 	}
 	switch collection := it.link.Collection(); {
@@ -166,6 +194,23 @@ func (s *session) delete(ctx context.Context, snap snapshot, c collection, it it
 	}
 	if err == nil || isNotFound(err) {
 		s.deleted.Store(it.link, true)
+		return err
+	}
+	class, _ := s.Classify(c.kind, err)
+	if c.name == managers && class == sweep.InUse {
+		return errors.Join(err, s.empty(ctx, it.link))
 	}
 	return err
+}
+
+// empty deletes the machines of a managed group that something keeps from being deleted.
+func (s *session) empty(ctx context.Context, group resourceLink) error {
+	op, err := withRetries(ctx, s.api.Compute.InstanceGroupManagers.Resize(s.Project, group.Zone(), group.Name(), 0).Context(ctx).Do)
+	if err == nil {
+		err = awaitOperation(ctx, s.api.Compute, s.Project, op)
+	}
+	if err != nil {
+		return fmt.Errorf("deleting its machines instead: %w", err)
+	}
+	return nil
 }

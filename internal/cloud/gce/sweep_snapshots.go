@@ -57,6 +57,5 @@ func (o snapshotRules) foreignDiskReason(snapshot item) string {
 // isGone reports whether a snapshot's disk is known to be deleted. The listing does not show another project's.
 func (o ownership) isGone(disk resourceLink, snapshot item) bool {
 	project, _, _ := strings.Cut(string(snapshot.link), "/global/")
-	exists := slices.ContainsFunc(o.items[disks], func(it item) bool { return it.link == disk })
-	return strings.HasPrefix(string(disk), project+"/") && !exists
+	return strings.HasPrefix(string(disk), project+"/") && !o.exists(disk)
 }
