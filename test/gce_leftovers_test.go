@@ -16,8 +16,19 @@ import (
 
 func TestGCEMachinesWithUbuntuCanBeReached(t *testing.T) {
 	gceScenario(t, sandbox.Config{}, func(w *world) {
-		w.start(gceJob("--up", "--down", "--test=exec", "--", "printenv", "KUBE_SSH_USER")...).expectPassed("Up Test Down").says(`(?m)^ubuntu$`)
+		w.start(gceJob("--ssh-user=", "--up", "--down", "--test=exec", "--", "printenv", "KUBE_SSH_USER")...).expectPassed("Up Test Down").says(`(?m)^ubuntu$`)
 		w.artifact("nodes-*/journal.log")
+	})
+}
+
+func TestGCESSHUserIsAskedForAgain(t *testing.T) {
+	gceScenario(t, noBoot(), func(w *world) {
+		early := w.write("early-kops", `#!/bin/sh
+if [ "$1" = toolbox ] && mkdir "$HOME/asked" 2>/dev/null; then echo '{"instances": [{"name": "a"}]}'; else exec %s "$@"; fi
+`, toolCache.Kops())
+		w.start(gceUnbooted("--ssh-user=", "--up", "--kops-binary-path="+early, gceArgs+" --image=debian-cloud/debian-12", "--env-file=env")...).passes()
+		w.start("cat", "env").passes().says(`KUBE_SSH_USER=admin`)
+		w.start(gceUnbooted("--down", "--skip-dump")...).passes()
 	})
 }
 
