@@ -36,11 +36,12 @@ func (d *deletion) dump(ctx context.Context) error {
 	if s.Standing == run.OwnRun {
 		_ = find.Use(ctx, s) // An earlier Down may have begun, and what is left is still worth a dump.
 	}
+	dumping, stop := d.down.withDumpLimit(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
+	addLoginForDump(dumping, s)
 	onlyListing := make(chan struct{})
 	source := dumpSource(s)
 	source.OnlyListing = func() { close(onlyListing) }
-	dumping, stop := d.down.withDumpLimit(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
 	done := make(chan error, 1)
 	go func() {
 		defer stop(nil)
