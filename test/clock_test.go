@@ -41,12 +41,12 @@ func TestAgesComeFromTheCloudsClock(t *testing.T) {
 		try("a fast Up of another job", func(w *world) {
 			w.ShiftClock(fastMachine)
 			cluster := w.oneMachine(w.tagsOfJobA())
-			w.callAs(jobB, onShared("--up", stopsEarly)).failsBy("name-taken")
+			w.briefUp(jobB, onShared("--up")).failsBy("name-taken")
 			w.expectSame(cluster)
 		})
 		try("a slow Up and a slow janitor", func(w *world) {
 			w.ShiftClock(13 * time.Hour)
-			w.callAs(jobA, onShared("--up", stopsEarly)).fails()
+			w.briefUp(jobA, onShared("--up")).fails()
 			w.expectCount("bucket", 2)
 			w.janitorDeletes()
 			w.expectCount("bucket", 2)

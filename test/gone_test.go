@@ -120,12 +120,12 @@ func TestNameInUseInAnotherAccount(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		const otherAccount = "210987654321"
 		w.check(w.Checkpoint(w.ctx))
-		w.callAs(alice, onDefault("--up", stopsEarly)).fails()
+		w.briefUp(alice, onDefault("--up")).fails()
 		// What the run made is now in an account that the credentials do not reach.
 		w.check(w.Restore(w.ctx))
 		w.editRecords(func(record map[string]any) { record["account"] = otherAccount })
 
-		w.callAs(alice, onDefault("--up", stopsEarly)).failsBy("name-taken")
+		w.briefUp(alice, onDefault("--up")).failsBy("name-taken")
 		w.expectClean()
 		w.matches("the record", string(must(os.ReadFile(w.recordPath(alicesName)))(w)), otherAccount)
 	})

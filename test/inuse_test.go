@@ -93,7 +93,7 @@ func TestClusterDoesNotExpireUnderARunningCall(t *testing.T) {
 		upIsRefused := func(caller string) func(*world) {
 			return func(w *world) {
 				running := w.startTest(jobA, "0")
-				w.callAs(w.elsewhere(caller), onShared("--up", stopsEarly)).failsBy("name-taken")
+				w.briefUp(w.elsewhere(caller), onShared("--up")).failsBy("name-taken")
 				w.expectSame(cluster)
 				running.finishTest().exits(0)
 			}
@@ -193,7 +193,7 @@ func TestExtensionHoldsInASuppliedStore(t *testing.T) {
 			w.kopsOnShared("s3://team", rollByHand)
 			w.ShiftClock(13 * time.Hour)
 			w.janitorDeletes()
-			w.callAs(w.elsewhere(jobB), onShared("--up", stopsEarly)).failsBy("name-taken")
+			w.briefUp(w.elsewhere(jobB), onShared("--up")).failsBy("name-taken")
 			w.expectCount("autoscaling-group", 2)
 
 			w.ShiftClock(49 * time.Hour)
@@ -245,7 +245,7 @@ func TestExtensionSurvivesAnUpgrade(t *testing.T) {
 
 		w.ShiftClock(13 * time.Hour)
 		w.janitorDeletes()
-		w.callAs(w.elsewhere(jobB), onShared("--up", stopsEarly)).failsBy("name-taken")
+		w.briefUp(w.elsewhere(jobB), onShared("--up")).failsBy("name-taken")
 		w.expectCount("autoscaling-group", 2)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
@@ -31,7 +32,7 @@ func (w *world) atTerminal(typed string, line []string) *process {
 }
 
 func TestTerminalAsksAboutAnothersCluster(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
+	scenario(t, noBoot(fault.KopsCrashesAtStart), func(w *world) {
 		const question = `(?s)job-a.*\[y/N\]`
 		cluster := w.oneMachine(w.tagsOfJobA())
 		try := w.trials()
@@ -45,11 +46,11 @@ func TestTerminalAsksAboutAnothersCluster(t *testing.T) {
 			w.expectClean()
 		})
 		try("Up with replace, and no", func(w *world) {
-			w.atTerminal("n", onShared("--up", "--replace", stopsEarly)).failsBy("name-taken").says(question)
+			w.atTerminal("n", onShared("--up", "--replace")).failsBy("name-taken").says(question)
 			w.expectSame(cluster)
 		})
 		try("Up, with yes", func(w *world) {
-			w.atTerminal("y", onShared("--up", stopsEarly)).exits(1).says(question)
+			w.atTerminal("y", onShared("--up")).exits(1).says(question)
 			w.expectCount("instance", 0)
 		})
 	})

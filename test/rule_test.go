@@ -38,7 +38,7 @@ func TestHandMadeClusterGoesOnlyByForce(t *testing.T) {
 			w.expectSame(cluster)
 		})
 		try("replace is not force", func(w *world) {
-			w.callAs(alice+store, onDefault("--up", "--replace", stopsEarly)).failsBy("name-taken")
+			w.briefUp(alice+store, onDefault("--up", "--replace")).failsBy("name-taken")
 			w.expectSame(cluster)
 		})
 		try("force needs the name", func(w *world) {
@@ -76,14 +76,14 @@ func TestJobsClusterIsLeftByOtherCallers(t *testing.T) {
 		})
 		try("a Down after an Up that was refused", func(w *world) {
 			other := w.elsewhere(jobB)
-			w.callAs(other, onShared("--up", "--replace", stopsEarly)).failsBy("name-taken")
+			w.briefUp(other, onShared("--up", "--replace")).failsBy("name-taken")
 			w.callAs(other, onShared("--down")).refusesToDelete(sharedName)
 			w.expectSame(cluster)
 		})
 		try("a kept cluster", func(w *world) {
 			w.start("kops-e2e", "extend", "--keep").passes()
 			w.ShiftClock(13 * time.Hour)
-			w.callAs(w.elsewhere(laterA+underProw), onShared("--up", "--replace", stopsEarly)).failsBy("name-taken")
+			w.briefUp(w.elsewhere(laterA+underProw), onShared("--up", "--replace")).failsBy("name-taken")
 			w.callAs(w.elsewhere(jobB), onShared("--down")).refusesToDelete(sharedName)
 			w.janitorDeletes("--older-than=0s", "--force")
 			w.expectSame(cluster)
@@ -121,7 +121,7 @@ func TestWhoMayDeleteAJobsCluster(t *testing.T) {
 			w.expectSame(kept)
 		})
 		try("not an earlier build that starts late", func(w *world) {
-			w.callAs(earlierA+underProw, onShared("--up", stopsEarly)).failsBy("name-taken")
+			w.briefUp(earlierA+underProw, onShared("--up")).failsBy("name-taken")
 			w.expectSame(cluster)
 		})
 		try("anyone, once it has expired", func(w *world) {
@@ -131,7 +131,7 @@ func TestWhoMayDeleteAJobsCluster(t *testing.T) {
 		})
 		try("Up with force, even if it is kept", func(w *world) {
 			keep(w)
-			w.callAs(jobB, onShared("--up", "--force", stopsEarly)).exits(1)
+			w.briefUp(jobB, onShared("--up", "--force")).exits(1)
 			w.expectCount("instance", 0)
 		})
 	})
@@ -157,7 +157,7 @@ func TestUpstreamsClusterGoesOnceItHasExpired(t *testing.T) {
 func TestUpRemovesBareLeftovers(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		w.maker(sharedName, map[string]string{ownedTag + sharedName: "owned"}).network()
-		w.callAs(jobB, onShared("--up", stopsEarly)).exits(1)
+		w.briefUp(jobB, onShared("--up")).exits(1)
 		w.expectCount("vpc", 0)
 	})
 }
@@ -175,19 +175,19 @@ func TestClusterMadeOutsideAJob(t *testing.T) {
 		})
 		try("the same login on another machine, after its Up was refused", func(w *world) {
 			other := w.elsewhere(alice)
-			w.callAs(other, onDefault("--up", stopsEarly)).failsBy("name-taken")
+			w.briefUp(other, onDefault("--up")).failsBy("name-taken")
 			w.callAs(other, bareDown).exits(0)
 			w.expectSame(cluster)
 		})
 		try("a second Up that cannot ask", func(w *world) {
-			w.callAs(alice, onDefault("--up", stopsEarly)).failsBy("name-taken")
+			w.briefUp(alice, onDefault("--up")).failsBy("name-taken")
 			w.expectSame(cluster)
 			// The refusal has not cost the first run its record.
 			w.callAs(alice, onDefault("--down")).exits(0)
 			w.expectClean()
 		})
 		try("a second Up with replace", func(w *world) {
-			w.callAs(alice, onDefault("--up", "--replace", stopsEarly)).exits(1)
+			w.briefUp(alice, onDefault("--up", "--replace")).exits(1)
 			w.expectCount("instance", 0)
 		})
 		try("a repeated Down", func(w *world) {

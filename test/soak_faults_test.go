@@ -62,6 +62,7 @@ var soakFaults = []soakFault{
 	{fault: fault.ReleasesDown, rules: []string{"download"}, passing: true, needs: withDownloads},
 	{fault: fault.CredentialsExpire, rules: []string{"credentials"}, leaks: true},
 	{fault: fault.DeletionBlocked, rules: []string{"deletion-blocked"}, passing: true, leaks: true},
+	{fault: fault.KopsCrashesAtStart, rules: []string{"kops-crashed"}},
 	{fault: fault.KopsCrashesInCreate, rules: []string{"kops-crashed"}},
 	{fault: fault.KopsCrashesInDelete, rules: []string{"delete-failed"}},
 	{fault: fault.BadImage, rules: []string{"launch-impossible"}},

@@ -180,8 +180,8 @@ func (s *soak) runJob() {
 			clear()
 		}
 		s.setenv("BUILD_ID=2")
-		next := append(s.flags(), s.createArgs()+" --stop-here", "--up", "--down", "--artifacts=next")
-		s.start(unbooted(next...)...).fails().says(`unknown flag: --stop-here`)
+		next := append(s.flags(), s.createArgs(), "--up", "--down")
+		s.briefUp("", unbooted(next...)).reachesKops()
 	}
 	s.expectClean()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
 
 // These helpers let many calls by different callers meet one cluster.
@@ -27,9 +28,6 @@ const (
 	jobB      = "JOB_NAME=job-b BUILD_ID=20"
 	alice     = "JOB_NAME= USER=alice"
 	underProw = " PROW_JOB_ID=abcd-1"
-
-	// stopsEarly makes Up fail in its first command of kops, when it has dealt with any earlier cluster.
-	stopsEarly = noDNS + " --stop-here"
 )
 
 // onShared is a command line for the cluster sharedName.
@@ -52,6 +50,22 @@ func (w *world) elsewhere(caller string) string {
 func (w *world) callAs(caller string, line []string) *process {
 	w.Helper()
 	return w.as(caller+" ARTIFACTS="+w.TempDir(), append([]string{"kubetest2-kops"}, line[2:]...)...)
+}
+
+// briefUp is callAs with a kops that crashes at its start, so that Up ends once it has dealt with any earlier cluster.
+func (w *world) briefUp(caller string, line []string) *process {
+	w.Helper()
+	w.Faults.Add(fault.KopsCrashesAtStart, 0)
+	defer w.Faults.Clear(fault.KopsCrashesAtStart)
+	p := w.callAs(caller, line)
+	p.wait()
+	return p
+}
+
+// reachesKops checks that a call got as far as the fault KopsCrashesAtStart.
+func (p *process) reachesKops() {
+	p.w.Helper()
+	p.fails().says(`create cluster: kops create: signal: killed`)
 }
 
 // exits checks the exit code, and lets the test go on if it is wrong.

@@ -10,6 +10,7 @@ const (
 	Throttling             Name = "aws-throttling"
 	CredentialsExpire      Name = "credentials-expire"
 	DeletionBlocked        Name = "deletion-blocked"
+	KopsCrashesAtStart     Name = "kops-crashes-at-start"
 	KopsCrashesInCreate    Name = "kops-crashes-in-create"
 	KopsCrashesInDelete    Name = "kops-crashes-in-delete"
 	BadImage               Name = "bad-image"
@@ -67,6 +68,7 @@ var Catalogue = []Entry{
 	{Throttling, "One AWS call in five is throttled."},
 	{CredentialsExpire, "AWS answers ExpiredToken, EC2 RequestExpired, and Google 401, once instances exist."},
 	{DeletionBlocked, "VPCs and networks cannot be deleted: something depends on them."},
+	{KopsCrashesAtStart, "kops create cluster is killed at its first call to the cloud, before it writes anything."},
 	{KopsCrashesInCreate, "kops is killed half-way through creating resources."},
 	{KopsCrashesInDelete, "kops is killed as it starts to delete resources."},
 	{BadImage, "Launches fail: the image does not fit the instance type, or on GCE does not exist."},

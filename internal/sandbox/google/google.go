@@ -185,6 +185,9 @@ func (s *Server) admit(r request, call Call) error {
 	if !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer ") || launched && faults.Trigger(fault.CredentialsExpire) {
 		return &apiError{http.StatusUnauthorized, "authError", "Request had invalid authentication credentials."}
 	}
+	if faults.Trigger(fault.KopsCrashesAtStart) {
+		fault.KillKops("create")
+	}
 	effect := faults.Apply(fault.Request{
 		Service: call.Service, Operation: call.Method, Region: call.Region, Text: r.Host + r.URL.Path + "?" + r.URL.RawQuery + "\n" + string(r.body), Launched: launched,
 	})

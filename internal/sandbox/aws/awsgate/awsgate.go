@@ -160,6 +160,9 @@ func (g *Gate) log(call Call) (count int, effect fault.Effect) {
 }
 
 func (g *Gate) refuse(call Call, count int, throttle bool) *refusal {
+	if g.Faults.Trigger(fault.KopsCrashesAtStart) {
+		fault.KillKops("create")
+	}
 	deletes := strings.HasPrefix(call.Action, "Delete") || call.Action == "TerminateInstances"
 	switch {
 	case throttle, count%5 == 0 && g.Faults.Trigger(fault.Throttling):
