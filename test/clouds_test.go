@@ -1,7 +1,6 @@
 package test
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -39,52 +38,6 @@ func otherCloud(cloud, kops string, more ...string) []string {
 }
 
 func (w *world) kopsCalls() string { return string(must(os.ReadFile(w.home("calls")))(w)) }
-
-func TestGCELeaseAcrossCalls(t *testing.T) {
-	long(t)
-	scenario(t, withGoogle(t, sandbox.Config{}, "users"), func(w *world) {
-		kops := w.write("kops", "%s", fakeKops)
-		w.kopsCheckout(kops)
-		w.setenv("BUILD_ID=7", "PROW_JOB_ID=abcd-1")
-		expect := func(p *process, project, buckets string) {
-			w.Helper()
-			p.wait()
-			if w.expectProject(project); w.buckets() != buckets {
-				w.Fatalf("the buckets are %q, want %q", w.buckets(), buckets)
-			}
-		}
-		call := func(more ...string) *process { return w.start(otherCloud("gce", kops, more...)...) }
-		freeAgain := func() { // As Boskos' janitor would.
-			must(w.http("POST", boskosURL+"/acquire?type=gce-project&state=dirty&dest=cleaning&owner=janitor", ""))(w)
-			must(w.http("POST", boskosURL+"/release?name=leased&dest=free&owner=janitor", ""))(w)
-		}
-
-		expect(call("--down").passes(), "free", "users")
-		expect(call("--build").passes().says(`staging in gs://leased-staging-abcd/`), "busy", "leased-staging-abcd users")
-		left, _, _ := w.Changes(w.ctx)
-		w.matches("what is new", fmt.Sprint(left), `gs://leased-staging-abcd roles/storage.objectViewer allUsers`)
-		expect(call("--down").passes(), "busy", "leased-staging-abcd users")
-		expect(call("--up").passes(), "busy", "leased-staging-abcd leased-state-abcd users")
-		w.matches("kops' calls", w.kopsCalls(), `create cluster .*prow_k8s_io_job=`+jobName+`.*--project=leased .*\[gs://leased-state-abcd leased\]`)
-
-		// The test runs for four seconds and then has Boskos reclaim any lease that was not renewed in the last two.
-		reap := "sleep 4; curl -sS -XPOST '" + boskosURL + "/reset?type=gce-project&state=busy&dest=dirty&expire=2s'"
-		expect(call("--boskos-heartbeat-interval=200ms", "--test=exec", "--", "sh", "-c", reap).passes().says(`\{\}`), "busy", "leased-staging-abcd leased-state-abcd users")
-		must(w.http("POST", boskosURL+"/update?name=leased&state=busy&owner="+jobName+"-kubetest2", ""))(w)
-		expect(call("--down").passes().says(`delete cluster: passed`), "dirty", "users")
-		expect(call("--down").passes(), "dirty", "users")
-
-		freeAgain()
-		expect(call("--build", "--env=BREAK=1").fails(), "dirty", "users")
-		freeAgain()
-		w.setenv("KOPS_STATE_STORE=gs://users")
-		expect(call("--up", "--down", "--env=BREAK=1").fails(), "dirty", "users")
-		freeAgain()
-		expect(call("--build", "--up", "--down").passes(), "dirty", "users")
-		// This comes last, because an abandoned request stays in Boskos' queue for a while.
-		expect(call("--up").fails().says(`leasing a gce-project`), "dirty", "users")
-	})
-}
 
 func TestCloudsWithFixedStores(t *testing.T) {
 	scenario(t, sandbox.Config{}, func(w *world) {

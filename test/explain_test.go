@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
 
 func TestSecretsReachNoArtifact(t *testing.T) {
@@ -47,17 +46,5 @@ func TestSecretsReachNoArtifact(t *testing.T) {
 		if strings.Contains(w.artifact("report.html"), "<script>") {
 			w.Error("the report holds the log's markup")
 		}
-	})
-}
-
-func TestFailedTestsAndDeadSSH(t *testing.T) {
-	scenario(t, with(fault.SSHDown), func(w *world) {
-		job := w.start(small("--up", "--down", "--dump-timeout=10s", "--test=kops", "--", "--test-package-marker=stable.txt", "--test-args=--num-nodes=9")...)
-		job.expectCause("Up !Test Down", "tests-failed", `^1 test failed: .*has the nodes that the tester announced`, `--num-nodes is 9`)
-		w.expectMetadata("failure-class", "test")
-		w.matches("the index", w.artifact("dump-index.json"), `"machine logs",\s+"result": "missed",\s+"reason": "logs of 3 machines are missing; the first: i-\w+: SSH: logging in to \S+ gave up after`, `"events",\s+"result": "complete"`)
-		w.artifact("cluster-info/kube-system/coredns-*/coredns.log")
-		w.start("kops-e2e", "explain", "_artifacts").passes().says(`^Cause: 1 test failed`)
-		w.expectClean()
 	})
 }

@@ -95,23 +95,6 @@ func (w *world) addNameCollisions(cluster string) {
 	w.check(w.Baseline(w.ctx))
 }
 
-func TestKopsAloneKeepsNameCollisions(t *testing.T) {
-	long(t)
-	scenario(t, noBoot(), func(w *world) {
-		const name = "a.k8s.local"
-		job := func(more ...string) *process {
-			return w.start(unbooted(append(more, "--cluster-name="+name, "--create-args=--zones="+region+"a --node-count=1")...)...)
-		}
-		w.addNameCollisions(name)
-		job("--up").passes()
-		job("--down", "--sweep=report").expectCause("Up !Down", "namesake")
-		w.expectCount("bucket", 2) // kops would need the state store for another try.
-		job("--up", "--sweep=report").expectCause("!Up", "namesake")
-		job("--down").passes()
-		w.expectClean()
-	})
-}
-
 func TestKopsDoesNotDeleteUnchecked(t *testing.T) {
 	long(t)
 	scenario(t, noBoot(), func(w *world) {

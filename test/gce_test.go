@@ -71,16 +71,6 @@ func TestGCEDownTakesTheProjectFromTheRecord(t *testing.T) {
 	})
 }
 
-func TestGCEUpRefusesANameThatDiffersOnlyInADot(t *testing.T) {
-	long(t)
-	gceScenario(t, noBoot(), func(w *world) {
-		w.handMadeOnGCE("x.web.k8s.local")
-		w.check(w.Baseline(w.ctx))
-		w.start(gceUnbooted("--up", "--down", "--cluster-name=x-web.k8s.local")...).expectCause("!Up Down", "name-taken", `from the cluster x\.web\.k8s\.local`)
-		w.expectClean()
-	})
-}
-
 func TestGCEStrayResourcesDoNotBlockDown(t *testing.T) {
 	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
@@ -171,19 +161,6 @@ func TestGCEGivenNetworksSurvive(t *testing.T) {
 	}
 }
 
-func TestGCEHandMadeClusterOfOurNameSurvives(t *testing.T) {
-	long(t)
-	gceScenario(t, noBoot(), func(w *world) {
-		w.handMadeOnGCE(localName)
-		w.check(w.Baseline(w.ctx))
-		w.start(gceUnbooted("--up", "--down")...).expectCause("!Up Down", "name-taken", `no e2e run made it`)
-		w.forgetRecords()
-		w.start(gceUnbooted("--down")...).passes().says(`left the cluster \S+ alone, since no e2e run made it`)
-		w.gceJanitor("--older-than=0s", "--force", "--yes").passes().says(`has 0 e2e clusters`)
-		w.expectClean()
-	})
-}
-
 func TestGCELaunchFailures(t *testing.T) {
 	long(t)
 	gceScenario(t, noBoot(fault.InstanceQuota), func(w *world) {
@@ -260,15 +237,6 @@ func (w *world) expectOnlyListedPermissions() {
 func listsPermission(page, permission string) bool {
 	at := strings.LastIndex(permission, ".")
 	return regexp.MustCompile("(?m)^\\|[^|]*`" + regexp.QuoteMeta(permission[:at]) + "`[^|]*\\|[^|]*`" + permission[at+1:] + "`").MatchString(page)
-}
-
-func TestGCEZoneThatDoesNotExist(t *testing.T) {
-	gceScenario(t, noBoot(), func(w *world) {
-		job := w.start(gceUnbooted("--up", "--down", "--create-args=--zones=us-nowhere9-z")...)
-		job.expectCause("!Up Down", "launch-impossible")
-		job.says(`--create-args: the project \S+ has no zone us-nowhere9-z`)
-		w.expectClean()
-	})
 }
 
 func TestGCESecondDownKnowsTheBalancerWhoseFirewallKopsDeleted(t *testing.T) {

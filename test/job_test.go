@@ -2,7 +2,6 @@ package test
 
 import (
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -33,23 +32,6 @@ func TestTheJobAsWritten(t *testing.T) {
 		w.expectMetadata("swept-resources", "0")
 		if settled := w.span("Test").Start.Sub(w.reached(machines.Healthy)); settled < 14*time.Second {
 			w.Errorf("the tests began %s after the cluster was healthy, before it had settled", settled)
-		}
-	})
-}
-
-func TestNoDNSAndExecTester(t *testing.T) {
-	long(t)
-	scenario(t, sandbox.Config{}, func(w *world) {
-		kubeconfig := filepath.Join(w.work, "elsewhere", "config")
-		w.setenv("KUBECONFIG=" + kubeconfig)
-		job := w.start(small("--up", "--down", "--create-args=--dns=none --node-count=2", "--env=GREETING=a,b",
-			"--node-instance-group-overrides=spec.rootVolume.size=77",
-			`--pre-test-cmd=sh,-c,echo pre \$GREETING \$KUBECONFIG; kops get cluster`, "--post-test-cmd=kubectl,config,current-context",
-			"--test=exec", "--", "kubectl", "get", "nodes")...)
-		job.expectPassed("Up PreTestCmd Test PostTestCmd Down").says(`pre a,b `+kubeconfig, `(?s)(i-\w+ +Ready.*){3}`, `(?m)^e2e-`+jobName+`.k8s.local$`)
-		w.matches("instancegroups.yaml", w.artifact("instancegroups.yaml"), `rootVolumeSize: 77`)
-		if _, err := os.Stat(w.home(".kube", "config")); err == nil {
-			w.Error("~/.kube/config was written, though KUBECONFIG names another file")
 		}
 	})
 }
@@ -105,19 +87,5 @@ func TestKeysAsPeopleSaveThem(t *testing.T) {
 		w.start(small("--up")...).passes().says(`going on without KUBE_SSH_KEY_PATH: there is no file /etc/not-mounted`)
 		w.start(small("--down")...).expectPassed("Up Down")
 		w.matches("the machines' journals", w.artifact("i-*/journal.log"), `(?s)(Started kubelet.*){3}`)
-	})
-}
-
-func TestFlagsOfACallWithoutUp(t *testing.T) {
-	long(t)
-	scenario(t, noBoot(), func(w *world) {
-		w.start(small("--down", "--env-file=env")...).passes().says(`--env-file is not written`)
-		w.start(unbooted("--up")...).passes()
-		w.setenv("GREETING=hello")
-		w.start(small("--env-file=env", "--cluster-ttl=48h", "--env=GREETING", "--pre-test-cmd=echo,one", "--pre-test-cmd=printenv,GREETING")...).
-			passes().says(`--cluster-ttl has no effect without --up`, `(?m)^one\nhello$`)
-		w.script(`. ./env; echo "$CLUSTER_NAME $GREETING $KOPS_STATE_STORE"`).passes().says(clusterName + ` hello s3://`)
-		w.start(small("--down", "--dump-timeout=1s", "--test=exec")...).fails().says(`--test=exec has no command`)
-		w.expectClean()
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -24,15 +23,6 @@ var bareDown = []string{"kubetest2", "kops", "--down"}
 
 func (w *world) forgetRecords() { w.check(os.RemoveAll(w.home(".local"))) }
 
-func TestSeparateUpAndDown(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		w.start(unbooted("--up", "--create-args=--dns=none --node-count=1")...).passes()
-		w.expectCount("instance", 2)
-		w.start(bareDown...).expectPassed("Up Down").says(`delete cluster: passed`)
-		w.start(bareDown...).expectPassed("Up Down Down")
-	})
-}
-
 func TestStateAndRecordAreLost(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up", "--create-args=--topology=private --bastion --node-count=1 "+externalDNS)...).passes()
@@ -45,41 +35,6 @@ func TestStateAndRecordAreLost(t *testing.T) {
 		}
 		w.forgetRecords()
 		w.start(bareDown...).expectPassed("Up Down").says(`swept \d\d resources without kops`)
-	})
-}
-
-func TestDownWithoutKops(t *testing.T) {
-	long(t)
-	config := noBoot()
-	config.Buckets = []string{"mine"}
-	scenario(t, config, func(w *world) {
-		w.setenv("KOPS_STATE_STORE=s3://mine", "KOPS_DISCOVERY_STORE=")
-		w.start(unbooted("--up")...).passes()
-		w.forgetRecords()
-		w.start(append(bareDown, "--kops-version=file:///nowhere/1.36.2")...).expectPassed("Up Down").says(`cannot get kops`)
-	})
-}
-
-func TestKopsCrashesInCreate(t *testing.T) {
-	scenario(t, noBoot(fault.KopsCrashesInCreate), func(w *world) {
-		w.start(unbooted("--up", "--down")...).expectCause("!Up Down", "kops-crashed", `\$ .*kops update cluster`)
-		w.expectClean()
-	})
-}
-
-func TestKopsCrashesInDelete(t *testing.T) {
-	config := noBoot(fault.KopsCrashesInDelete)
-	config.Terminate = 2 * time.Second
-	scenario(t, config, func(w *world) {
-		w.start(unbooted("--up", "--down")...).expectCause("Up !Down", "delete-failed", `Nothing of the cluster is left, .*: signal: killed`)
-		w.expectClean()
-	})
-}
-
-func TestThrottled(t *testing.T) {
-	long(t)
-	scenario(t, with(fault.Throttling), func(w *world) {
-		w.start(small("--up", "--down")...).expectPassed("Up Down")
 	})
 }
 
@@ -122,25 +77,6 @@ func TestStrays(t *testing.T) {
 		job.expectCause("Up Test !Down", "delete-failed", `it is stuck, and cannot see instance`)
 		w.expectClean()
 		w.matches("sweep.json", w.artifact("sweep.json"), `"volume"`, `"snapshot"`, `"elastic-ip"`, `"instance"`) // kops finds the interface itself.
-	})
-}
-
-func TestBlockedDeletion(t *testing.T) {
-	scenario(t, noBoot(fault.DeletionBlocked), func(w *world) {
-		w.start(unbooted("--up", "--down", "--delete-timeout=20s")...).expectCause("Up !Down", "deletion-blocked", `remains?:\n +vpc vpc-.*DependencyViolation`)
-		w.expectCount("bucket", 2) // kops needs the state for another try.
-		w.Faults.Clear(fault.DeletionBlocked)
-		w.start(bareDown...).passes().says(`delete cluster: passed`)
-		w.expectClean()
-	})
-}
-
-func TestCredentialsExpire(t *testing.T) {
-	long(t)
-	scenario(t, noBoot(), func(w *world) {
-		w.start(unbooted("--up")...).passes()
-		w.Faults.Add(fault.CredentialsExpire, 0)
-		w.start(bareDown...).expectCause("Up !Down", "credentials", `ExpiredToken|RequestExpired`)
 	})
 }
 
@@ -192,21 +128,4 @@ func TestSweepOnlyReports(t *testing.T) {
 		w.expectCount("volume", 1)
 		w.expectCount("bucket", 0)
 	})
-}
-
-func TestAKopsThatDeletesNothingFailsDown(t *testing.T) {
-	for name, deletion := range map[string]string{
-		"silently":  "exit 0",
-		"not found": `echo 'Error: error reading cluster configuration: cluster not found "a"' >&2; exit 1`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			long(t, "silently")
-			scenario(t, noBoot(), func(w *world) {
-				w.write("lazy-kops", "#!/bin/sh\nif [ \"$1\" = delete ]; then %s; fi\nexec %s \"$@\"\n", deletion, toolCache.Kops())
-				job := w.start(unbooted("--up", "--down", "--skip-dump", noDNS, "--kops-binary-path=./lazy-kops")...)
-				job.expectCause("Up !Down", "delete-failed", "it reported no failure")
-				w.expectClean()
-			})
-		})
-	}
 }

@@ -2,6 +2,7 @@ package test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -28,6 +29,7 @@ exec %s "$@"
 
 const (
 	fastHeartbeat = "--boskos-heartbeat-interval=100ms"
+	stagingBucket = "leased-staging-abcd users"
 	stateBucket   = "leased-state-abcd users"
 	bothBuckets   = "leased-staging-abcd " + stateBucket
 )
@@ -107,6 +109,84 @@ func (w *leaseWorld) expectUntouched(buckets string, commands ...string) {
 		w.Errorf("the buckets are %q, want %q", got, buckets)
 	}
 	w.expectProject("busy")
+}
+
+// expectLease checks the project's state in Boskos, and the buckets.
+func (w *leaseWorld) expectLease(state, buckets string) {
+	w.Helper()
+	w.expectProject(state)
+	got := w.buckets()
+	if got != buckets {
+		w.Fatalf("the buckets are %q, want %q", got, buckets)
+	}
+}
+
+func TestLeaseIsNotTakenByDown(t *testing.T) {
+	leaseScenario(t, func(w *leaseWorld) {
+		w.call("--down").passes()
+		w.expectLease("free", "users")
+	})
+}
+
+func TestLeaseLastsFromBuildToDown(t *testing.T) {
+	leaseScenario(t, func(w *leaseWorld) {
+		w.call("--build").passes().says(`staging in gs://leased-staging-abcd/`)
+		w.expectLease("busy", stagingBucket)
+		w.matches("what is new", fmt.Sprint(w.added()), `gs://leased-staging-abcd roles/storage.objectViewer allUsers`)
+
+		// A Down that comes before Up keeps the build.
+		w.call("--down").passes()
+		w.expectLease("busy", stagingBucket)
+
+		w.call("--up").passes()
+		w.expectLease("busy", bothBuckets)
+		w.matches("kops' calls", w.kopsCalls(), `create cluster .*prow_k8s_io_job=`+jobName+`.*--project=leased .*\[gs://leased-state-abcd leased\]`)
+
+		w.call("--down").passes().says(`delete cluster: passed`)
+		w.expectLease("dirty", "users")
+		w.call("--down").passes()
+		w.expectLease("dirty", "users")
+	})
+}
+
+func TestLeaseIsRenewedDuringTest(t *testing.T) {
+	leaseScenario(t, func(w *leaseWorld) {
+		w.call("--build", "--up").passes()
+		// The test runs for four seconds and then has Boskos reclaim any lease that was not renewed in the last two.
+		reap := "sleep 4; curl -sS -XPOST '" + boskosURL + "/reset?type=gce-project&state=busy&dest=dirty&expire=2s'"
+		w.call(fastHeartbeat, "--test=exec", "--", "sh", "-c", reap).passes().says(`\{\}`)
+		w.expectLease("busy", bothBuckets)
+		// Boskos accepts an update only from the owner.
+		must(w.http("POST", boskosURL+"/update?name=leased&state=busy&owner="+jobName+"-kubetest2", ""))(w.world)
+	})
+}
+
+func TestLeaseEndsWithTheJob(t *testing.T) {
+	leaseScenario(t, func(w *leaseWorld) {
+		expectReleased := func() {
+			w.Helper()
+			w.expectLease("dirty", "users")
+			// Boskos' janitor would free the project.
+			must(w.http("POST", boskosURL+"/acquire?type=gce-project&state=dirty&dest=cleaning&owner=janitor", ""))(w.world)
+			must(w.http("POST", boskosURL+"/release?name=leased&dest=free&owner=janitor", ""))(w.world)
+		}
+		w.call("--build", "--env=BREAK=1").fails()
+		expectReleased()
+
+		w.setenv("KOPS_STATE_STORE=gs://users")
+		w.call("--up", "--down", "--env=BREAK=1").fails()
+		expectReleased()
+		w.call("--build", "--up", "--down").passes()
+		expectReleased()
+	})
+}
+
+func TestLeaseCannotBeHad(t *testing.T) {
+	leaseScenario(t, func(w *leaseWorld) {
+		w.call("--up", "--down").passes()
+		w.call("--up").fails().says(`leasing a gce-project`)
+		w.expectLease("dirty", "users")
+	})
 }
 
 func TestLeaseLostBetweenCalls(t *testing.T) {

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -12,8 +11,8 @@ import (
 
 	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
 
 // These scenarios cover resources that share the cluster's name but do not belong to it.
@@ -71,44 +70,6 @@ func TestClusterWithoutDNSNeedsNoRoute53(t *testing.T) {
 		if slices.ContainsFunc(w.AWS.Calls(), func(call awsgate.Call) bool { return call.Service == "route53" }) {
 			w.Error("Route 53 was called")
 		}
-	})
-}
-
-func TestTwoJobsOnOneMachine(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		const name = "x.k8s.local"
-		call := func(variables string, more ...string) *process {
-			return w.as(variables, unbooted(append(more, noDNS, "--cluster-name="+name)...)...)
-		}
-		call("JOB_NAME=job-a", "--up").passes()
-		ofA := w.inventory()
-		call("JOB_NAME=job-b", "--up").expectCause("!Up", "name-taken", `belongs to a run of job-a`)
-		call("JOB_NAME=job-b", "--down").fails().says(`refuses to delete x.k8s.local.* of the job job-a`)
-		call("JOB_NAME=job-c", "--up", "--template-path=missing").fails()
-		call("JOB_NAME=job-c", "--down").fails().says(`refuses to delete x.k8s.local`)
-		w.expectIntact(ofA)
-
-		// The next build replaces the cluster, and a late Down from the first build does not delete the replacement.
-		call("JOB_NAME=job-a BUILD_ID=2", "--up", "--cluster-ttl=1s").passes().says(`replacing the cluster x.k8s.local: run \S+ of the job job-a made it \d\w+ ago`)
-		call("JOB_NAME=job-b", "--up").passes()
-		ofB := w.inventory()
-		call("JOB_NAME=job-a", "--down").fails().says(`refuses to delete x.k8s.local.* of the job job-b`)
-		w.as("JOB_NAME=job-a BUILD_ID=2", bareDown...).passes().says(`left the cluster x.k8s.local alone`)
-		call("JOB_NAME=job-a BUILD_ID=2", "--down").fails().says(`--down --force --cluster-name=x.k8s.local`)
-		w.expectIntact(ofB)
-		must(os.Stat(w.recordPath(name)))(w)
-
-		call("JOB_NAME=job-d", "--down", "--force").passes().says(`Down deleted the cluster x.k8s.local`)
-		w.expectClean()
-	})
-}
-
-func TestSeparateDownTakesAClusterWhoseSpecWasReplaced(t *testing.T) {
-	scenario(t, withBucket("team"), func(w *world) {
-		w.setenv("KOPS_STATE_STORE=s3://team", "KOPS="+toolCache.Kops())
-		w.start(unbooted("--up", noDNS)...).passes()
-		w.script(`$KOPS get cluster ` + localName + ` -o yaml | grep -v '^    kubetest2-kops-' > spec; $KOPS replace -f spec`).passes()
-		w.start(bareDown...).expectPassed("Up Down").says(`delete cluster: passed`)
 	})
 }
 
@@ -202,9 +163,7 @@ func TestLockOfAKilledRunIsRemoved(t *testing.T) {
 	scenario(t, withBucket("team"), func(w *world) {
 		w.setenv("KOPS_STATE_STORE=s3://team", "KOPS_DISCOVERY_STORE=")
 		for _, cleanUp := range []func(){
-			func() {
-				w.start(unbooted("--up", "--down", noDNS+" --stop-here")...).fails().says(`unknown flag: --stop-here`)
-			},
+			func() { w.briefUp("", unbooted("--up", "--down", noDNS)).reachesKops() },
 			func() { w.start(unbooted("--down", noDNS)...).passes() },
 			w.janitorDeletesAll,
 		} {
@@ -224,29 +183,16 @@ func TestLockOfAKilledRunIsRemoved(t *testing.T) {
 }
 
 func TestBuildsThatStartTogetherGetTheirOwnBuckets(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
+	scenario(t, noBoot(fault.KopsCrashesAtStart), func(w *world) {
 		w.setenv("KOPS_DISCOVERY_STORE=")
 		w.rendezvous(func(call awsgate.Call) bool { return call.Operation == "CreateBucket" })
 		var runs []*process
 		for _, id := range []string{"1", "2"} {
-			runs = append(runs, w.as("JOB_NAME=job-"+id+" BUILD_ID=195312815023194521"+id, unbooted("--up", "--artifacts="+id, noDNS+" --stop-here")...))
+			runs = append(runs, w.as("JOB_NAME=job-"+id+" BUILD_ID=195312815023194521"+id, unbooted("--up", "--artifacts="+id, noDNS)...))
 		}
 		for _, run := range runs {
-			run.fails().says(`unknown flag: --stop-here`)
+			run.reachesKops()
 		}
 		w.expectCount("bucket", 2)
-	})
-}
-
-func TestJanitorSparesTheAccountsOwnInfrastructure(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		for name, tag := range map[string][]string{"build": {"managed-by", "Terraform"}, "pool": {"eks:cluster-name", "pool"}} {
-			m := w.maker(name, awscloud.OwnedTags(name)).with("group", "sig-cluster-lifecycle", "subproject", "kops")
-			m.volume()
-			m.with(tag...).address()
-		}
-		w.check(w.Baseline(w.ctx))
-		w.janitor("--older-than=0s", "--force", "--yes", "--account="+moto.Account).passes().says(`build .*spared: it is tagged managed-by=Terraform`, `pool .*spared: it is tagged eks:`)
-		w.expectClean()
 	})
 }

@@ -21,6 +21,8 @@ type process struct {
 	w    *world
 	cmd  *exec.Cmd
 	done chan struct{}
+	// code is set before done is closed.
+	code int
 
 	mu  sync.Mutex
 	out bytes.Buffer
@@ -53,12 +55,22 @@ func (w *world) start(args ...string) *process {
 	go func() {
 		defer close(p.done)
 		_ = p.cmd.Wait()
+		status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
+		p.code = isolate.ExitCode(status)
 	}()
 	w.Cleanup(func() {
 		if w.Failed() {
 			w.Logf("$ %s\n%s", strings.Join(args, " "), p.brief())
 		}
 	})
+	return p
+}
+
+// ended returns a process that has already run.
+func (w *world) ended(output string, code int) *process {
+	p := &process{w: w, done: make(chan struct{}), code: code}
+	p.out.WriteString(output)
+	close(p.done)
 	return p
 }
 
@@ -70,8 +82,7 @@ func (p *process) wait() int {
 	if strings.Contains(p.output(), "WARNING: DATA RACE") {
 		p.w.Error("the race detector found a race")
 	}
-	status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	return isolate.ExitCode(status)
+	return p.code
 }
 
 func (p *process) endsWithin(limit time.Duration) bool {

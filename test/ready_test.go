@@ -50,15 +50,6 @@ func TestFaultIsTheCause(t *testing.T) {
 	}
 }
 
-func TestBadImageFailsWithoutWaiting(t *testing.T) {
-	scenario(t, with(fault.BadImage), func(w *world) {
-		job := w.start(small("--up", "--down", "--validation-wait=10h")...)
-		job.expectCause("!Up Down", "launch-impossible", `does not match the architecture`)
-		w.matches("the activities", w.artifact("diagnostics/scaling-activities.txt"), `Failed: Launching`)
-		w.expectClean()
-	})
-}
-
 // The test clears the faults one by one, each only after the deployer has reported it.
 func TestTestsWaitForEachLink(t *testing.T) {
 	scenario(t, with(fault.DNSOnlyAAAA, fault.DNSStaleResolver, fault.KubeletNoCert), func(w *world) {

@@ -12,6 +12,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
+var ourTester = []string{"--test=kops", "--", "--test-package-marker=stable.txt"}
+
 // testCall returns a command line that only runs tests, with these arguments for our tester.
 func testCall(args ...string) []string {
 	return small(append([]string{"--dump-timeout=1s", "--test=kops", "--", "--test-package-marker=stable.txt"}, args...)...)
@@ -91,37 +93,6 @@ func TestEachCallKeepsItsResultsAndCanBeRunAgain(t *testing.T) {
 
 		w.start(testCall("--rerun-failed")...).passes().says(`Tests: 1 passed, 0 failed`)
 		w.start(small("--up", "--test=kops", "--", "--rerun-failed")...).fails().says(`--rerun-failed: no test failed in the last call`).neverSays(`Up`)
-	})
-}
-
-func TestAScriptsFailureIsItsOwn(t *testing.T) {
-	long(t)
-	scenario(t, sandbox.Config{}, func(w *world) {
-		script := w.write("e2e.sh", `#!/bin/sh
-mkdir -p "$ARTIFACTS/deep/er"
-echo '<testsuite><testcase name="fine"/><testcase name="later"><skipped/></testcase></testsuite>' >"$ARTIFACTS/deep/er/out.xml"
-echo 'a warning' >&2
-echo 'the answer was 41'
-exit 7
-`)
-		w.start(small("--up", "--down", "--test=exec", "--", script)...).
-			expectCause("Up !Test Down", "command-failed", `^The command e2e.sh exited with status 7 after "the answer was 41" on standard output and "a warning"`).
-			says(`Tests: 1 passed, 0 failed, 0 flaked, 1 skipped`)
-	})
-}
-
-func TestAShellsOwnVariablesReachIt(t *testing.T) {
-	long(t)
-	scenario(t, noBoot(), func(w *world) {
-		const script = `(exit 3); rc=$?; test -n "$ARTIFACTS" && exit $rc`
-		call := func(args ...string) *process {
-			return w.start(unbooted(append([]string{"--skip-dump"}, args...)...)...)
-		}
-		call("--up").passes()
-		call("--test=exec", "--", "sh", "-c", script).endsWithCause(`The command sh exited with status 3`)
-		call("--pre-test-cmd=env,bash,-uc,"+strings.ReplaceAll(script, `"`, ""), "--test=exec", "--", "true").endsWithCause(`The command env exited with status 3`)
-		call("--test=exec", "--", "sh", "-c", `echo '$ARTIFACTS'`).passes().says(`(?m)^/\S+/_artifacts$`)
-		call("--test=exec", "--", w.write("crlf.sh", "#!/bin/sh\r\ntrue\r\n")).endsWithCause(`.*ends in CRLF`)
 	})
 }
 

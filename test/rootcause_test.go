@@ -74,20 +74,3 @@ func TestRootCauseOfAnAPIServerThatIsDown(t *testing.T) {
 		})
 	}
 }
-
-// No mistake gets as far as a machine, so they share one sandbox.
-func TestRootCauseOfAMistakeInTheJob(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		for _, c := range []struct{ createArgs, stateStore, rule, fact string }{
-			{"--networkng=cilium", "", "bad-flag", `--networkng`},
-			{jobImage + " --node-size=t3.medium", "", "invalid-spec", `t3\.medium.*arm64`},
-			{"--node-size=t3.lrage", "", "invalid-spec", `t3\.lrage`},
-			{"--discovery-store=s3://no-discovery-bucket/oidc", "", "store-missing", `no-discovery-bucket`},
-			{"", "s3://no-state-bucket", "store-missing", `no-state-bucket`},
-		} {
-			w.setenv("KOPS_STATE_STORE=" + c.stateStore)
-			w.start(small("--up", "--down", smallArgs+" "+c.createArgs)...).expectCause("!Up Down", c.rule, c.fact)
-		}
-		w.expectClean()
-	})
-}

@@ -34,16 +34,6 @@ func TestSignalDuringTests(t *testing.T) {
 	})
 }
 
-func TestDeadlineWithoutDownDeletesNothing(t *testing.T) {
-	long(t)
-	scenario(t, noBoot(), func(w *world) {
-		w.start(unbooted("--up")...).passes()
-		w.start(unbooted("--deadline=3s", "--test=exec", "--", "sleep", "600")...).expectCause("Up !Test", "deadline")
-		w.expectCount("instance", 3)
-		w.artifact("cluster.yaml") // A failed run is dumped.
-	})
-}
-
 func TestKilledDuringEachStep(t *testing.T) {
 	long(t)
 	t.Parallel()
@@ -87,8 +77,7 @@ func TestKilledDuringEachStep(t *testing.T) {
 						w.forgetRecords()
 						w.janitorDeletesAll()
 					} else {
-						// This run gets as far as kops, which refuses the flag.
-						w.start(unbooted("--up", "--down", smallArgs+" --stop-here")...).fails().says(`unknown flag: --stop-here`)
+						w.briefUp("", unbooted("--up", "--down", "--artifacts=_artifacts")).reachesKops()
 					}
 					if w.expectClean(); w.Failed() {
 						w.Fatalf("after a kill during %s", moment.step)

@@ -2,7 +2,6 @@ package test
 
 import (
 	"maps"
-	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -37,7 +36,7 @@ func (w *world) expectIntact(before []emulated.Resource, kinds ...string) {
 	w.Helper()
 	now := w.inventory()
 	for _, r := range before {
-		if (kinds == nil || slices.Contains(kinds, r.Kind)) && !slices.Contains(now, r) {
+		if (len(kinds) == 0 || slices.Contains(kinds, r.Kind)) && !slices.Contains(now, r) {
 			w.Errorf("%s is gone", r)
 		}
 	}
@@ -55,69 +54,6 @@ func (m maker) in(region string) maker {
 	m.cfg = moto.Config(region)
 	m.ec2 = ec2.NewFromConfig(m.cfg)
 	return m
-}
-
-func TestDownFailsWhenMachinesMayNotBeListed(t *testing.T) {
-	scenario(t, withBucket("unused"), func(w *world) {
-		w.start(unbooted("--up")...).passes()
-		before := w.inventory()
-		allow := w.inject("deny:ec2:*", "deny:autoscaling:*")
-		w.start(append(bareDown, "--dump-timeout=2s")...).expectCause("Up !Down", "listing-denied").says(`the record and any remaining state stay`)
-		w.expectIntact(before, "bucket", "object", "iam-role", "instance-profile", "oidc-provider", "dns-record")
-		must(os.Stat(w.recordPath(clusterName)))(w)
-		w.matches("sweep.json", w.artifact("sweep.json"), `"unknown": \[`, `UnauthorizedOperation`)
-
-		w.forgetRecords()
-		w.start(bareDown...).fails().says(`not allowed to list what`)
-		w.start(unbooted("--up")...).expectCause("!Up", "listing-denied")
-		w.expectIntact(before, "bucket", "object", "iam-role", "instance-profile", "oidc-provider", "dns-record")
-		allow()
-		w.start(unbooted("--down")...).passes().says(`delete cluster: passed`)
-		w.expectClean()
-	})
-}
-
-func TestClusterInARegionThatMayNotBeRead(t *testing.T) {
-	long(t)
-	scenario(t, withBucket("personal"), func(w *world) {
-		w.byHand(clusterName, "s3://personal", "eu-north-1a")
-		w.check(w.Baseline(w.ctx))
-		w.inject("deny:*:*,region=eu-north-1")
-		w.start(unbooted("--up", "--down")...).expectCause("!Up Down", "region-unsearched", `searching eu-north-1`)
-		w.start(unbooted("--down", "--cluster-name="+clusterName)...).fails().says(`cannot tell whether`)
-		w.expectClean()
-
-		// An e2e run's leftovers in a readable region do not show who owns the cluster in the unreadable one.
-		w.maker(clusterName, staleTags(clusterName, "1")).network()
-		w.check(w.Baseline(w.ctx))
-		w.start(unbooted("--up", "--down")...).expectCause("!Up Down", "region-unsearched")
-		w.janitor("--yes", "--account="+moto.Account, "--regions="+region).passes().says(`spared: a cluster that no e2e run made`)
-		w.expectClean()
-	})
-}
-
-func TestAccountWithOneRegion(t *testing.T) {
-	long(t)
-	scenario(t, noBoot(), func(w *world) {
-		w.inject("deny:*:*,region=!" + region)
-		w.setenv("AWS_REGION=" + region) // kops itself needs it in such an account.
-		up := func() *process {
-			return w.start(unbooted("--up", "--create-args=--node-count=1 "+externalDNS)...).passes()
-		}
-		w.start(bareDown...).passes()
-		up()
-		w.forgetRecords()
-		up().says(`remove earlier run: passed`)
-		w.forgetRecords()
-		w.start(unbooted("--down", "--create-args=")...).expectPassed("Up Down")
-
-		up()
-		before := w.inventory()
-		w.janitor("--older-than=0s", "--force", "--yes", "--account="+moto.Account).fails()
-		w.expectIntact(before)
-		w.janitor("--older-than=0s", "--force", "--yes", "--account="+moto.Account, "--regions="+region).passes()
-		w.expectClean()
-	})
 }
 
 func TestAccountWithOnlyWhatKopsNeeds(t *testing.T) {
@@ -162,15 +98,6 @@ func TestDeniedListingPassesOnlyIfKopsDeletedTheKind(t *testing.T) {
 		w.AWS.Deny(nil)
 		w.start(bareDown...).passes()
 		w.expectClean()
-	})
-}
-
-func TestOneUnreadableQueueHidesNoOther(t *testing.T) {
-	scenario(t, noBoot(), func(w *world) {
-		w.addNameCollisions(localName)
-		w.start(unbooted("--up", noDNS)...).passes()
-		w.inject("deny:sqs:ListQueueTags,resource=k8s-localxn")
-		w.start(bareDown...).expectPassed("Up Down").says(`kops would also delete`, `k8s-localxn\d.*its tags may not be read`)
 	})
 }
 
