@@ -58,7 +58,6 @@ func TestCloudsWithFixedStores(t *testing.T) {
 }
 
 func TestSharedStoreOnGCS(t *testing.T) {
-	long(t)
 	scenario(t, withGoogle(t, sandbox.Config{}, "users"), func(w *world) {
 		w.setenv("KOPS_STATE_STORE=gs://users")
 		kops := w.write("kops", "%s", fakeKops)

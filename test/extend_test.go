@@ -43,7 +43,6 @@ func TestExtendOnAWS(t *testing.T) {
 }
 
 func TestExtendOnGCE(t *testing.T) {
-	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
 		w.extendAndList(extendCase{
 			account: inventory.Account{Cloud: "gce", Project: google.Project}, job: gceUnbooted,

@@ -96,7 +96,6 @@ func (w *world) addNameCollisions(cluster string) {
 }
 
 func TestKopsDoesNotDeleteUnchecked(t *testing.T) {
-	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const name = "a.k8s.local"
 		w.addNameCollisions(name)

@@ -55,7 +55,6 @@ func TestGCEDownWithoutStateOrRecord(t *testing.T) {
 }
 
 func TestGCEDownTakesTheProjectFromTheRecord(t *testing.T) {
-	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
 		const person = "JOB_NAME= BUILD_ID="
 		down := []string{"kubetest2", "kops", "--down", "--dump-timeout=1s", "--cluster-name=" + localName}
@@ -72,7 +71,6 @@ func TestGCEDownTakesTheProjectFromTheRecord(t *testing.T) {
 }
 
 func TestGCEStrayResourcesDoNotBlockDown(t *testing.T) {
-	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
 		w.start(gceUnbooted("--up")...).passes()
 		w.gceMaker(localName).everything()
@@ -81,9 +79,9 @@ func TestGCEStrayResourcesDoNotBlockDown(t *testing.T) {
 }
 
 func TestGCESignalDuringUp(t *testing.T) {
+	t.Parallel()
 	for _, method := range []string{"buckets.insert", "objects.insert", "networks.insert", "disks.setLabels", "instanceTemplates.insert", "instanceGroupManagers.insert", "forwardingRules.setLabels", "instanceGroupManagers.listManagedInstances"} {
 		t.Run(method, func(t *testing.T) {
-			long(t, "instanceTemplates.insert")
 			gceScenario(t, noBoot(), func(w *world) {
 				job := w.start(gceUnbooted("--up", "--down")...).until(method, w.holdGoogle(func(c google.Call) bool { return c.Method == method }))
 				w.Google.Hold(nil)
@@ -96,6 +94,7 @@ func TestGCESignalDuringUp(t *testing.T) {
 }
 
 func TestGCEAfterSIGKILL(t *testing.T) {
+	t.Parallel()
 	kill := func(w *world, method string) {
 		job := w.start(append([]string{"kubetest2-kops"}, gceUnbooted("--up", "--down")[2:]...)...)
 		job.until(method, w.holdGoogle(func(c google.Call) bool { return c.Method == method })).signal(syscall.SIGKILL)
@@ -105,7 +104,6 @@ func TestGCEAfterSIGKILL(t *testing.T) {
 	}
 	for _, method := range []string{"objects.insert", "instanceTemplates.insert", "instanceGroupManagers.listManagedInstances"} {
 		t.Run("next run/"+method, func(t *testing.T) {
-			long(t, "instanceTemplates.insert")
 			gceScenario(t, noBoot(), func(w *world) {
 				kill(w, method)
 				w.start(gceUnbooted("--up", "--down", "--artifacts=next")...).passes().says(`remove earlier run: passed`)
@@ -113,7 +111,6 @@ func TestGCEAfterSIGKILL(t *testing.T) {
 			})
 		})
 		t.Run("janitor/"+method, func(t *testing.T) {
-			long(t, "instanceTemplates.insert")
 			gceScenario(t, noBoot(), func(w *world) {
 				kill(w, method)
 				w.gceJanitor("--yes").passes().says(`spared: it is younger`)
@@ -146,9 +143,9 @@ func TestGCEClustersWithSimilarNamesSurvive(t *testing.T) {
 }
 
 func TestGCEGivenNetworksSurvive(t *testing.T) {
+	t.Parallel()
 	for _, network := range []string{"default", kops.Dashed(localName)} {
 		t.Run(network, func(t *testing.T) {
-			long(t, "default")
 			gceScenario(t, noBoot(), func(w *world) {
 				if network != "default" {
 					w.gceMaker("").add("global/networks", &compute.Network{Name: network})
@@ -162,7 +159,6 @@ func TestGCEGivenNetworksSurvive(t *testing.T) {
 }
 
 func TestGCELaunchFailures(t *testing.T) {
-	long(t)
 	gceScenario(t, noBoot(fault.InstanceQuota), func(w *world) {
 		// Up must not wait for its time limit, which is longer than the scenario's.
 		job := gceUnbooted("--up", "--down", "--validation-wait=1h", "--dump-timeout=20s")

@@ -140,8 +140,8 @@ func scenario(t *testing.T, config sandbox.Config, body func(*world)) {
 	}
 }
 
-// long leaves a test to make soak, so that make test stays short. It is for one that repeats
-// another with small changes, or that costs much more than most. except names the subtests that always run.
+// long leaves a test to make test-long, so that make test stays short. It is for one that varies another, or that costs
+// much more than most, but not for the only test of a rule about what is deleted. except names the subtests that always run.
 func long(t *testing.T, except ...string) {
 	t.Helper()
 	if !*runLong && !isolate.Inside() && !slices.Contains(except, path.Base(t.Name())) {

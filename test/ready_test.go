@@ -34,7 +34,7 @@ func TestFaultIsTheCause(t *testing.T) {
 		{fault.InstanceQuota, "quota", []string{`vCPU limit of 32`}},
 	} {
 		t.Run(string(c.fault), func(t *testing.T) {
-			long(t, "dns-never-written", "webhook-no-endpoints", "node-never-joins")
+			long(t, "dns-never-written", "api-down", "pod-crash-loop", "webhook-no-endpoints", "node-never-joins")
 			scenario(t, with(c.fault), func(w *world) {
 				job := w.start(small("--up", "--down", ampleWait, "--test=exec", "--", "true")...)
 				if c.fault == fault.InstanceQuota {

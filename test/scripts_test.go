@@ -47,7 +47,6 @@ func TestScriptWithBuildEnvFileAndTrap(t *testing.T) {
 
 // kops' Makefile uploads with "cp -n", and outside CI every build has the same version.
 func TestBuildFailsIfTheStageHoldsAnotherBuild(t *testing.T) {
-	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.kopsCheckout(toolCache.Kops())
 		const checksum = "src/k8s.io/kops/.build/upload/kops/1.36.2+built/linux/amd64/nodeup.sha256"
@@ -102,7 +101,6 @@ func TestScriptWithThreeCallsThatPublishes(t *testing.T) {
 }
 
 func TestAFallbackBuildIsNeverPublished(t *testing.T) {
-	long(t)
 	scenario(t, withGoogle(t, noBoot(), "markers"), func(w *world) {
 		marker := w.write("latest.txt", "https://builds.example/1.36.2")
 		w.start("kops-e2e", "resolve", "--kops", "file://"+marker).passes()

@@ -158,7 +158,6 @@ func TestUpDeletesTheSnapshotsOfAClusterWithoutTheirAPI(t *testing.T) {
 }
 
 func TestGCEDownAsksTheAPIServerAboutSnapshots(t *testing.T) {
-	long(t)
 	gceScenario(t, with(), func(w *world) {
 		w.start(gceJob("--up")...).passes()
 		m := w.gceMaker(localName)
@@ -198,9 +197,9 @@ func TestJanitorDeletesARoleOfAnotherName(t *testing.T) {
 }
 
 func TestGCESuppliedNetworkSurvivesWithoutARecord(t *testing.T) {
+	t.Parallel()
 	for name, store := range map[string]string{"own store": "", "a store that the janitor is not given": "gs://users"} {
 		t.Run(name, func(t *testing.T) {
-			long(t, "own store")
 			gceScenario(t, noBoot(), func(w *world) {
 				const cidr = "10.0.16.0/20"
 				network := kops.Dashed(localName)
@@ -226,7 +225,6 @@ func TestGCESuppliedNetworkSurvivesWithoutARecord(t *testing.T) {
 }
 
 func TestGCEDownListsWhatItCannotProve(t *testing.T) {
-	long(t)
 	gceScenario(t, noBoot(), func(w *world) {
 		m := w.gceMaker(localName)
 		w.start(gceUnbooted("--up")...).passes()

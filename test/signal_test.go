@@ -35,7 +35,6 @@ func TestSignalDuringTests(t *testing.T) {
 }
 
 func TestKilledDuringEachStep(t *testing.T) {
-	long(t)
 	t.Parallel()
 	called := func(action string) func(*process, int) bool {
 		return func(p *process, since int) bool {
@@ -57,6 +56,7 @@ func TestKilledDuringEachStep(t *testing.T) {
 	}
 	for _, cleaner := range []string{"next run", "janitor"} {
 		t.Run(cleaner, func(t *testing.T) {
+			long(t, "next_run")
 			scenario(t, noBoot(fault.InstanceQuota), func(w *world) {
 				for i, moment := range moments {
 					if i == 5 {

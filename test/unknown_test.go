@@ -81,7 +81,6 @@ func TestAccountWithOnlyWhatKopsNeeds(t *testing.T) {
 }
 
 func TestDeniedListingPassesOnlyIfKopsDeletedTheKind(t *testing.T) {
-	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		denyUs := func(operation string) {
 			w.AWS.Deny(func(call awsgate.Call) bool { return call.App == awscloud.AppID && call.Operation == operation })
@@ -102,7 +101,6 @@ func TestDeniedListingPassesOnlyIfKopsDeletedTheKind(t *testing.T) {
 }
 
 func TestKopsIsNotRunOverAnotherClustersKeyPair(t *testing.T) {
-	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		m := w.maker("", awscloud.OwnedTags(localName+"-2"))
 		must(m.ec2.CreateKeyPair(w.ctx, &ec2.CreateKeyPairInput{KeyName: new("kubernetes." + localName + "-2-ab:cd"), KeyType: "ed25519", TagSpecifications: m.on("key-pair")}))(w)
@@ -113,7 +111,6 @@ func TestKopsIsNotRunOverAnotherClustersKeyPair(t *testing.T) {
 
 // The time limit here is far longer than a scenario may take.
 func TestPermanentErrorEndsTheSweep(t *testing.T) {
-	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		m := w.maker(localName, staleTags(localName, "1")).network()
 		recipes["iam-role"](m)

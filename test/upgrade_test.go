@@ -194,6 +194,7 @@ func TestUpgradeRefusesBeforeItChangesAnything(t *testing.T) {
 
 func TestUpgradeFailures(t *testing.T) {
 	long(t)
+	t.Parallel()
 	for name, c := range map[fault.Name]struct{ flag, rule, pattern string }{
 		fault.WebhookDiesInUpgrade: {quickRoll, "migration-webhook", `failed for \d+ configmaps, because the API server cannot call the webhook config.sandbox.example`},
 		fault.KubeletStaysOld:      {quickRoll, "left-behind", `did not reach node \S+ \(v1.33.4\)\.`},
@@ -261,7 +262,6 @@ func TestSignalInTheMiddleOfARoll(t *testing.T) {
 const idleKops = "#!/bin/sh\n[ $1 != version ] || exec echo 1.36.3\n[ $1 = reconcile ] || exec %s \"$@\"\n"
 
 func TestUpgradeOfKopsThatRollsNothingFails(t *testing.T) {
-	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		kops := "--upgrade-kops-binary-path=" + w.write("new-kops", idleKops, toolCache.Kops())
 		w.as("KOPS_BASE_URL=https://builds.example/kops/1.36.2+old", small("--up", oneWorker)...).passes()
