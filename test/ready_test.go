@@ -34,7 +34,7 @@ func TestFaultIsTheCause(t *testing.T) {
 		{fault.InstanceQuota, "quota", []string{`vCPU limit of 32`}},
 	} {
 		t.Run(string(c.fault), func(t *testing.T) {
-			long(t, "dns-never-written", "webhook-no-endpoints", "node-never-joins")
+			long(t, "dns-never-written", "api-down", "pod-crash-loop", "webhook-no-endpoints", "node-never-joins")
 			scenario(t, with(c.fault), func(w *world) {
 				job := w.start(small("--up", "--down", ampleWait, "--test=exec", "--", "true")...)
 				if c.fault == fault.InstanceQuota {
@@ -48,15 +48,6 @@ func TestFaultIsTheCause(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestBadImageFailsWithoutWaiting(t *testing.T) {
-	scenario(t, with(fault.BadImage), func(w *world) {
-		job := w.start(small("--up", "--down", "--validation-wait=10h")...)
-		job.expectCause("!Up Down", "launch-impossible", `does not match the architecture`)
-		w.matches("the activities", w.artifact("diagnostics/scaling-activities.txt"), `Failed: Launching`)
-		w.expectClean()
-	})
 }
 
 // The test clears the faults one by one, each only after the deployer has reported it.

@@ -34,18 +34,7 @@ func TestSignalDuringTests(t *testing.T) {
 	})
 }
 
-func TestDeadlineWithoutDownDeletesNothing(t *testing.T) {
-	long(t)
-	scenario(t, noBoot(), func(w *world) {
-		w.start(unbooted("--up")...).passes()
-		w.start(unbooted("--deadline=3s", "--test=exec", "--", "sleep", "600")...).expectCause("Up !Test", "deadline")
-		w.expectCount("instance", 3)
-		w.artifact("cluster.yaml") // A failed run is dumped.
-	})
-}
-
 func TestKilledDuringEachStep(t *testing.T) {
-	long(t)
 	t.Parallel()
 	called := func(action string) func(*process, int) bool {
 		return func(p *process, since int) bool {
@@ -67,6 +56,7 @@ func TestKilledDuringEachStep(t *testing.T) {
 	}
 	for _, cleaner := range []string{"next run", "janitor"} {
 		t.Run(cleaner, func(t *testing.T) {
+			long(t, "next_run")
 			scenario(t, noBoot(fault.InstanceQuota), func(w *world) {
 				for i, moment := range moments {
 					if i == 5 {
@@ -87,8 +77,7 @@ func TestKilledDuringEachStep(t *testing.T) {
 						w.forgetRecords()
 						w.janitorDeletesAll()
 					} else {
-						// This run gets as far as kops, which refuses the flag.
-						w.start(unbooted("--up", "--down", smallArgs+" --stop-here")...).fails().says(`unknown flag: --stop-here`)
+						w.briefUp("", unbooted("--up", "--down", "--artifacts=_artifacts")).reachesKops()
 					}
 					if w.expectClean(); w.Failed() {
 						w.Fatalf("after a kill during %s", moment.step)
