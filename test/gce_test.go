@@ -64,17 +64,18 @@ func TestGCEDownTakesTheProjectFromTheRecord(t *testing.T) {
 		w.as(person, gceUnbooted("--down")...).passes().says(`! look for other clusters`, localName+` in \S+ may still be running`)
 		w.as(person, append(down, "--gcp-project="+google.LeasedProject)...).passes().says(`found no cluster`, `in `+google.Project+` may still be running`)
 		w.expectCount("gce-buckets", 1)
-		w.as(person, down...).passes().says(`by the sweeper`)
+		w.as(person, down...).fails().says(`by the sweeper`, `Rule: +delete-failed`)
 		w.expectClean()
 		w.as(person, append(down, "--gcp-project="+google.Project)...).passes().says(`found no cluster named \S+ on gce`)
 	})
 }
 
-func TestGCEStrayResourcesDoNotBlockDown(t *testing.T) {
+func TestGCEStrayResourcesFailKopsAndAreSwept(t *testing.T) {
 	gceScenario(t, noBoot(), func(w *world) {
 		w.start(gceUnbooted("--up")...).passes()
 		w.gceMaker(localName).everything()
-		w.start(gceUnbooted("--down")...).expectPassed("Up Down").says(`kops left \d+ resources?`)
+		w.start(gceUnbooted("--down")...).expectCause("Up !Down", "delete-failed", `cannot see forwarding-rule`).says(`kops left \d+ resources?`)
+		w.expectClean()
 	})
 }
 

@@ -57,7 +57,7 @@ func TestBadInputCreatesNothing(t *testing.T) {
 			{"", "--ssh-private-key=missing", `SSH private key .*missing: .*no such file`},
 			{"", "--kops-binary-path=missing", `--kops-binary-path: .*no such file`},
 			{"", "--template-path=missing", `--template-path: .*no such file`},
-			{"", "--create-args=--node-size=z9.nothing", `no region has 1 zones that offer c5.large and z9.nothing`},
+			{"", "--create-args=--node-size=z9.nothing", `no region has 1 zone with c5.large and z9.nothing`},
 			{"", "--create-args=--zones=eu-west-1a --no-such-flag", `(?s)\$ .* create cluster .*unknown flag: --no-such-flag`},
 			{"", "--kubernetes-version=1.29.4", `Cause: The job's kops no longer supports its Kubernetes: v1.29.4 is too old for kops 1.36.2`},
 			{"", "--pre-test-cmd=./missing.sh", `missing.sh, the first command after Up, cannot be run`},

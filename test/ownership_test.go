@@ -38,7 +38,8 @@ func TestWhatOnlyHasTheNameIsKept(t *testing.T) {
 		copied.snapshotOf(volume)
 		w.check(w.Baseline(w.ctx))
 
-		w.start(unbooted("--up", "--down", noDNS, "--cluster-name="+clusterName)...).expectPassed("Up Down")
+		w.start(unbooted("--up", "--down", noDNS, "--cluster-name="+clusterName)...).expectCause("Up !Down", "delete-failed", `unknown file found`)
+		w.expectClean()
 		w.matches("sweep-before-up.json", w.artifact("sweep-before-up.json"),
 			`(?s)"deleted": \[\],\s+"kept".*`+*backup+`.*team-notes.txt`, `api\.`+clusterName, `bastion\.`+clusterName, `velero.io/backup`)
 		w.matches("sweep.json", w.artifact("sweep.json"), `(?s)"kept".*`+*backup+`.*team-notes.txt`)
