@@ -124,7 +124,7 @@ func (dn *down) logSummary(ctx context.Context, s *run.State, inAccount []string
 	}
 }
 
-// logNotFound helps a user who expected a cluster under one of the names.
+// logNotFound helps a user who expected a cluster under one of the names. It is no failure, since scripts call Down before Up.
 func (dn *down) logNotFound(s *run.State, records []record.Record, names, inAccount []string) {
 	klog.Infof("Down found no cluster named %s on %s, and deleted 0 resources", strings.Join(names, " or "), s.Plan.CloudName)
 	var unsearched, recorded, described []string

@@ -33,6 +33,7 @@ var skips = []skip{
 	{always, "it is not reliable on kOps clusters",
 		[]string{"fallback to local terminating endpoints when there are no ready endpoints with externalTrafficPolicy=Local"}},
 
+	// These are named one by one, because upstream's pattern for them skips other tests by mistake.
 	{kubernetesBefore(35), "runc 1.3.2 changed cpu.weight",
 		[]string{"Burstable QoS pod", "Guaranteed QoS pod", "Pod InPlace Resize Container"}},
 	{kubernetesBefore(37), "it does not pass on kOps clusters of these versions",

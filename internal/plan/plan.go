@@ -192,6 +192,7 @@ func (p *Plan) AdminLifetime() time.Duration { return max(18*time.Hour, p.Cluste
 
 const gcsOverHTTPS = "https://storage.googleapis.com/"
 
+// markerDestination replaces a retired bucket with its successor, because readers look there.
 func markerDestination(url string) string {
 	if path, ok := strings.CutPrefix(release.Current(url), gcsOverHTTPS); ok {
 		return "gs://" + path

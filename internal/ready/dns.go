@@ -154,6 +154,7 @@ func (d *dnsCheck) check(ctx context.Context) error {
 	}
 	d.nameServers = nil
 
+	// The resolver is asked only now, since it would cache the answer that there is no record.
 	resolved, err := d.resolver(ctx)
 	if err != nil || resolved.problem() == "" {
 		return err
