@@ -4,12 +4,16 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -38,19 +42,24 @@ func expectGenerated(t *testing.T, name, want string) {
 	}
 }
 
+func newPage(title, introduction string) *strings.Builder {
+	page := &strings.Builder{}
+	fmt.Fprintf(page, "# %s\n\n%s\n\n`go test ./test -run Docs -update` generates this page from the code.\n", title, introduction)
+	return page
+}
+
 func TestDocsFlagReference(t *testing.T) {
-	var page strings.Builder
-	page.WriteString("# Flags\n\nGenerated from the code by `go test ./test -run Docs -update`. For the deployer and the tester, an empty value\n" +
-		"means unset and the last value wins. The deployer also takes klog's flags.\n")
+	page := newPage("Flags", "For the deployer and the tester, an empty value means unset and the last value wins.\n"+
+		"The deployer also takes klog's flags.")
 	section := func(title string, flags *pflag.FlagSet) {
-		fmt.Fprintf(&page, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", title)
+		fmt.Fprintf(page, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", title)
 		flags.VisitAll(func(f *pflag.Flag) {
 			value := "`" + f.DefValue + "`"
 			if slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
 				value = ""
 			}
 			if !f.Hidden && f.Name != "help" {
-				fmt.Fprintf(&page, "| `--%s` | %s | %s |\n", f.Name, value, f.Usage)
+				fmt.Fprintf(page, "| `--%s` | %s | %s |\n", f.Name, value, f.Usage)
 			}
 		})
 	}
@@ -69,15 +78,111 @@ func TestDocsFlagReference(t *testing.T) {
 		}
 	}
 	section("kops-sandbox", cli.Flags())
-	page.WriteString("\n### Faults\n\n| `--fault` | Effect |\n|---|---|\n")
-	for _, f := range fault.Catalogue {
-		fmt.Fprintf(&page, "| `%s` | %s |\n", f.Name, f.Effect)
-	}
-	fmt.Fprintf(&page, "\nYou can refuse any cloud call with `--fault %s`.\n\n| Part | Meaning |\n|---|---|\n", fault.RuleForm)
-	for _, p := range fault.RuleParts {
-		fmt.Fprintf(&page, "| `%s` | %s |\n", p.Part, strings.ReplaceAll(p.Meaning, "*", "`*`"))
-	}
 	expectGenerated(t, "flags.md", page.String())
+}
+
+func TestDocsFaultReference(t *testing.T) {
+	page := newPage("Faults", "[The sandbox](sandbox.md#inject-a-fault) injects these with `--fault`.")
+	page.WriteString("\n| `--fault` | Effect |\n|---|---|\n")
+	for _, f := range fault.Catalogue {
+		fmt.Fprintf(page, "| `%s` | %s |\n", f.Name, f.Effect)
+	}
+	fmt.Fprintf(page, "\n## Refusing any call\n\n`--fault %s` refuses the cloud calls that it names.\n", fault.RuleForm)
+	page.WriteString("\n| Part | Meaning |\n|---|---|\n")
+	for _, p := range fault.RuleParts {
+		fmt.Fprintf(page, "| `%s` | %s |\n", p.Part, strings.ReplaceAll(p.Meaning, "*", "`*`"))
+	}
+	expectGenerated(t, "faults.md", page.String())
+}
+
+func TestDocsSweptKinds(t *testing.T) {
+	page := newPage("Swept resources", "[The sweeper](deletion.md#what-belongs-to-a-cluster) deletes these kinds of resource,\n"+
+		"which have the same names in `sweep.json`.")
+	section := func(cloud string, kinds []string) {
+		fmt.Fprintf(page, "\n## %s\n\n", cloud)
+		for _, kind := range kinds {
+			fmt.Fprintf(page, "- `%s`\n", kind)
+		}
+	}
+	section("AWS", awscloud.KindNames())
+	section("GCE", gce.KindNames())
+	expectGenerated(t, "resources.md", page.String())
+}
+
+var (
+	// A rule's summary is a template. The page leaves out its optional parts, and shows the plural of each word.
+	optionalPart = regexp.MustCompile(`\[[^\]]*\]`)
+	pluralChoice = regexp.MustCompile(`\{[^{}|]*\|([^{}|]*)\}`)
+	placeholder  = regexp.MustCompile(`\{\w+\}`)
+)
+
+func TestDocsRuleReference(t *testing.T) {
+	var rows []string
+	for _, fields := range structLiterals(t, "../pkg/diagnose") {
+		// Most findings come from a rule, and a few are written out as a Finding.
+		id := fields["id"] + fields["Rule"]
+		blame := fields["blame"] + fields["Blame"]
+		if id == "" || blame == "" {
+			continue
+		}
+		summary := optionalPart.ReplaceAllString(fields["summary"]+fields["Summary"], "")
+		summary = pluralChoice.ReplaceAllString(summary, "$1")
+		summary = placeholder.ReplaceAllString(summary, "…")
+		summary = strings.ReplaceAll(summary, "….", "…")
+		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s |\n", id, strings.ToLower(blame), summary))
+	}
+	slices.Sort(rows)
+
+	page := newPage("Rules", "Each [finding](failures.md) names one of these rules.\n"+
+		"A rule's ID does not change between releases. A rule has a row for each wording, in which … stands for the details.\n"+
+		"The details can also change who is at fault.")
+	page.WriteString("\n| Rule | At fault | Finding |\n|---|---|---|\n")
+	page.WriteString(strings.Join(slices.Compact(rows), ""))
+	expectGenerated(t, "rules.md", page.String())
+}
+
+// structLiterals returns the named fields of each struct literal in a package, without its tests.
+func structLiterals(t *testing.T, dir string) (literals []map[string]string) {
+	paths, _ := filepath.Glob(filepath.Join(dir, "*.go")) // The pattern is valid.
+	for _, path := range paths {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for node := range ast.Preorder(file) {
+			if literal, ok := node.(*ast.CompositeLit); ok {
+				literals = append(literals, fieldsOf(literal))
+			}
+		}
+	}
+	return literals
+}
+
+func fieldsOf(literal *ast.CompositeLit) map[string]string {
+	fields := map[string]string{}
+	for _, element := range literal.Elts {
+		if field, ok := element.(*ast.KeyValueExpr); ok {
+			fields[textOf(field.Key)] = textOf(field.Value)
+		}
+	}
+	return fields
+}
+
+// textOf returns a string's value or an identifier's name. Of a concatenation, it returns the start.
+func textOf(expression ast.Expr) string {
+	switch e := expression.(type) {
+	case *ast.BasicLit:
+		text, _ := strconv.Unquote(e.Value) // A number has no text.
+		return text
+	case *ast.Ident:
+		return e.Name
+	case *ast.BinaryExpr:
+		return textOf(e.X) + "…"
+	}
+	return ""
 }
 
 var (
@@ -121,13 +226,41 @@ func TestDocsIAMPolicy(t *testing.T) {
 	expectGenerated(t, "iam-policy.json", string(policy)+"\n")
 }
 
-func TestDocsNameEverySweptKind(t *testing.T) {
-	for name, kinds := range map[string][]string{"clean-up.md": awscloud.KindNames(), "gce.md": gce.KindNames()} {
-		page, _ := os.ReadFile(filepath.Join("..", "docs", name))
-		for _, kind := range kinds {
-			if !strings.Contains(string(page), "`"+kind+"`") {
-				t.Errorf("%s lacks %s", name, kind)
+var (
+	link    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	// notInAnchors matches what GitHub leaves out of a heading's anchor.
+	notInAnchors = regexp.MustCompile(`[^\w -]`)
+)
+
+func TestDocsLinks(t *testing.T) {
+	pages, _ := filepath.Glob("../docs/*.md") // The pattern is valid.
+	for _, page := range append(pages, "../README.md", "../CHANGELOG.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, m := range link.FindAllStringSubmatch(string(text), -1) {
+			target, anchor := page, m[2]
+			if m[1] != "" {
+				target = filepath.Join(filepath.Dir(page), m[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !hasAnchor(target, anchor) {
+				t.Errorf("%s: %s has no heading #%s", page, target, anchor)
 			}
 		}
 	}
+}
+
+func hasAnchor(page, anchor string) bool {
+	text, _ := os.ReadFile(page) // A page that cannot be read has no anchor.
+	for _, m := range heading.FindAllStringSubmatch(string(text), -1) {
+		words := notInAnchors.ReplaceAllString(strings.ToLower(m[1]), "")
+		if strings.ReplaceAll(words, " ", "-") == anchor {
+			return true
+		}
+	}
+	return false
 }
