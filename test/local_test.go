@@ -9,7 +9,6 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
-	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 // A walkthrough runs the blocks of commands in a page of the manual, in order and as if in one shell.
@@ -34,15 +33,21 @@ func (w *world) walkthrough(page string) *walkthrough {
 	return walk
 }
 
-// next runs the next block, which must pass.
+// next runs the next block, which must pass. Later blocks see what it exports, and the array that holds the page's flags.
 func (walk *walkthrough) next() *process {
+	walk.w.Helper()
+	return walk.aside(walk.skip() + "{ export -p; declare -p flags; } >exported").passes()
+}
+
+// skip returns the next block without running it.
+func (walk *walkthrough) skip() string {
 	walk.w.Helper()
 	if len(walk.blocks) == 0 {
 		walk.w.Fatal("the page has no more commands")
 	}
 	block := walk.blocks[0]
 	walk.blocks = walk.blocks[1:]
-	return walk.aside(block + "export -p >exported").passes()
+	return block
 }
 
 // aside runs commands that are not on the page, with the variables that the page has exported.
@@ -52,33 +57,41 @@ func (walk *walkthrough) aside(commands string) *process {
 
 func TestLocalLoopOnAWS(t *testing.T) {
 	scenario(t, sandbox.Config{}, func(w *world) {
-		localLoop(w, "--create-args=--dns=none --zones="+region+"a --node-count=1 --topology=private --networking=cilium --bastion")
+		walk := w.walkthrough("local.md")
+		walk.next()
+		walk.skip() // The flags for GCE.
+		localLoop(w, walk)
 	})
 }
 
 func TestLocalLoopOnGCE(t *testing.T) {
 	long(t)
 	gceScenario(t, sandbox.Config{}, func(w *world) {
-		localLoop(w, "--cloud-provider=gce", "--gcp-project="+google.Project, "--create-args=--zones="+gceZone+" --node-count=1 --gce-service-account=default")
+		w.setenv("MY_PROJECT=" + google.Project)
+		walk := w.walkthrough("local.md")
+		walk.skip() // The flags for AWS.
+		walk.next()
+		localLoop(w, walk)
 	})
 }
 
-// localLoop follows local.md, with more flags for Up.
-func localLoop(w *world, flags ...string) {
+// localLoop follows local.md, once the cloud has been chosen.
+func localLoop(w *world, walk *walkthrough) {
 	w.setenv("JOB_NAME=", "USER=me")
-	walk := w.walkthrough("local.md")
-	walk.blocks[0] = strings.Replace(walk.blocks[0], ")\n", " --validation-count=1 "+shell.Join(flags)+")\n", 1)
+	// By the next morning the run directories may be gone, with kops in them.
+	removeRunDirectories := func() { w.check(os.RemoveAll(filepath.Join(w.work, "_rundir"))) }
+
+	walk.next()
+	removeRunDirectories()
+	walk.next().says(`(?s)( +Ready .*){2}`, `nodes-\S+\s+Node`, `a\.k8s\.local is up`).neverSays(`(?m)^W\d{4} .*`)
+
 	// The second cluster comes from a shell that points at the first, and must get none of its files.
-	walk.blocks[0] = strings.Replace(walk.blocks[0], "kubetest2 kops --up --cluster-name=b", `eval "$(kops-e2e env)"; kubetest2 kops --up --cluster-name=b`, 1)
 	walk.next()
 	if recordOfB := must(os.ReadFile(w.recordPath("b.k8s.local")))(w); strings.Contains(string(recordOfB), "a.k8s.local") {
 		w.Errorf("the second cluster uses a file of the first:\n%s", recordOfB)
 	}
-	// The next morning, the run directories are gone, with kops in them.
-	w.check(os.RemoveAll(filepath.Join(w.work, "_rundir")))
-
+	removeRunDirectories()
 	walk.next().says(`(?m)^a\.k8s\.local .*\nb\.k8s\.local `, `(?s)instances +passed.*nodes +passed.*kops +passed\nb\.k8s\.local is up`)
-	walk.next().says(`(?s)( +Ready .*){2}`, `nodes-\S+\s+Node`, `a\.k8s\.local is up`).neverSays(`(?m)^W\d{4} .*`)
 	walk.aside("kubectl config get-contexts -o name").passes().says(`^a\.k8s\.local\n$`)
 
 	nodeOf := func(cluster, selector string) string {
