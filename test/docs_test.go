@@ -205,7 +205,8 @@ func TestDocsIAMPolicy(t *testing.T) {
 		source, err := os.ReadFile(path)
 		for _, m := range sdkCall.FindAllSubmatch(source, -1) {
 			for action := range strings.FieldsSeq(permissions.Replace(fmt.Sprintf("%s:%s", m[1], m[2]))) {
-				if !strings.HasPrefix(action, "ssm:") { // These run commands as root, and have a policy of their own.
+				// These give access to machines, and have a policy of their own.
+if !strings.HasPrefix(action, "ssm:") && !strings.HasPrefix(action, "ec2-instance-connect:") {
 					actions[action] = true
 				}
 			}
