@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/target"
@@ -37,13 +38,13 @@ func readAllowance(ctx context.Context, cluster *target.Cluster, env environ.Env
 	}
 	ctx, cancel := poll.Within(ctx, time.Minute)
 	defer cancel()
-	nodes, err := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0", LabelSelector: onlyWorkers})
+	nodes, err := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		klog.Warningf("taking %d of the workers to be unready, since the nodes cannot be listed: %s", a.maxUnready, step.OneLine(err.Error()))
 		return a, nil
 	}
 	for _, node := range nodes.Items {
-		if slices.ContainsFunc(node.Status.Conditions, isReady) {
+		if kube.IsWorker(kube.NodeRole(&node)) && slices.ContainsFunc(node.Status.Conditions, isReady) {
 			a.ready++
 		}
 	}
