@@ -29,7 +29,7 @@ RELEASES := c7c168eef6dedb233471269a5f47cbb80db85efe bc7597b5c7857981e4e10e43857
 FUZZTIME ?= 2m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-parts soak test-long seeds compat recording
+.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-crowd bench-parts soak test-long seeds compat recording
 
 build:
 	go build $(BUILD) -o bin/ $(PROGRAMS)
@@ -82,7 +82,10 @@ fuzz:
 
 # Set UPSTREAM to the path of upstream's kubetest2-kops to benchmark it too.
 bench: tools
-	$(SCENARIOS) ./test -run='^$$' -bench='Job|Upgrade|SlowTermination|ScaleOfGCESweep' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
+	$(SCENARIOS) ./test -run='^$$' -bench='BenchmarkJob|Upgrade|SlowTermination|ScaleOfGCESweep' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
+
+bench-crowd: tools
+	$(SCENARIOS) ./test -run='^$$' -bench='Commands|Crowd' -benchtime=1x -timeout=120m
 
 bench-parts: tools
 	$(SCENARIOS) -p=1 ./test ./pkg/... ./internal/redact -run='^$$' -bench='Large|Scale|Masking' -benchtime=1x -timeout=60m

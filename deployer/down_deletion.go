@@ -115,7 +115,8 @@ func (d *deletion) checkLeftovers(ctx context.Context) error {
 // checkTools fails if the sweeper has hidden a failure of kops, or of the Terraform files that it wrote, since their
 // deletion is under test too. A person who cleans up with kops-e2e tests nothing.
 func (d *deletion) checkTools() error {
-	if d.err != nil || d.leftUndeleted > 0 || d.s.Plan.Recorded {
+	isGone := d.err == nil && d.leftUndeleted == 0
+	if !isGone || d.s.Plan.Recorded {
 		return nil
 	}
 	return d.ToolFailures()

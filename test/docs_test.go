@@ -206,7 +206,7 @@ func TestDocsIAMPolicy(t *testing.T) {
 		for _, m := range sdkCall.FindAllSubmatch(source, -1) {
 			for action := range strings.FieldsSeq(permissions.Replace(fmt.Sprintf("%s:%s", m[1], m[2]))) {
 				// These give access to machines, and have a policy of their own.
-if !strings.HasPrefix(action, "ssm:") && !strings.HasPrefix(action, "ec2-instance-connect:") {
+				if !strings.HasPrefix(action, "ssm:") && !strings.HasPrefix(action, "ec2-instance-connect:") {
 					actions[action] = true
 				}
 			}

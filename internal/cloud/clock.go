@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+// Ages go by the cloud's time, so that a machine whose clock is wrong takes no cluster for older than it is.
+
 // readAgainAfter is short because a machine's monotonic clock stands still while the machine sleeps.
 const readAgainAfter = 5 * time.Second
 

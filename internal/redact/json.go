@@ -54,7 +54,7 @@ func (l *jsonLexer) roleInString(c, previous byte) role {
 	return contentRole(c)
 }
 
-var keywords = map[byte]string{'t': "rue", 'f': "alse", 'n': "ull"}
+var keywords = map[byte]string{'t': "true"[1:], 'f': "false"[1:], 'n': "null"[1:]}
 
 func (l *jsonLexer) roleOutsideString(c, previous byte) role {
 	switch {

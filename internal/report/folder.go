@@ -17,6 +17,9 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
+// This file keeps the artifacts of several clusters apart. The directory itself holds the files of one cluster, its owner.
+// Each other cluster has a folder beneath it.
+
 // ownerFile names the directory's owner. Each call that writes to the directory holds a shared lock on it.
 const ownerFile = ".cluster"
 

@@ -11,6 +11,10 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 )
 
+// This file tells the variables that `kops-e2e env` has put in a shell from the user's own. The deployer reads several of
+// them as settings. In a shell that points at one cluster, a new cluster would otherwise get that cluster's bucket, SSH
+// key and kubeconfig, which its Down deletes.
+
 // MarksVariable lists the exported variables, each with a digest of its value. One that the user has since changed is theirs.
 const MarksVariable = "KOPS_E2E_EXPORTED"
 

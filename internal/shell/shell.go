@@ -1,4 +1,4 @@
-// Package shell splits and quotes words as a POSIX shell does.
+// Package shell splits and quotes words as a POSIX shell does, and marks the variables that kops-e2e exports.
 package shell
 
 import (

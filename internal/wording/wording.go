@@ -1,3 +1,4 @@
+// Package wording words the lists and counts in messages.
 package wording
 
 import (

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 
 	"google.golang.org/api/storage/v1"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
 
 // Buckets returns the project's buckets.
@@ -31,7 +33,7 @@ type storageBucket struct {
 }
 
 // Bucket returns the named bucket.
-func (c *Storage) Bucket(name string) storageBucket { return storageBucket{c, name} }
+func (c *Storage) Bucket(name string) sweep.Bucket { return storageBucket{c, name} }
 
 // URL implements sweep.Bucket.
 func (b storageBucket) URL() string { return "gs://" + b.name }

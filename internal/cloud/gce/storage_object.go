@@ -21,7 +21,7 @@ type lockObject struct {
 }
 
 // Object returns the small object at url.
-func (c *Storage) Object(url string) lockObject {
+func (c *Storage) Object(url string) owner.LockObject {
 	bucket, name, _ := SplitURL(url)
 	return lockObject{c.api, bucket, name}
 }

@@ -1,3 +1,4 @@
+// Package buckettest serves a public bucket on loopback, for tests.
 package buckettest
 
 import (
