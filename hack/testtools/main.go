@@ -15,6 +15,7 @@ func main() {
 	flag.Parse()
 	toolCache := tools.Default(os.Environ())
 	toolCache.Terraform, toolCache.OlderKubernetes, toolCache.Development = *long, true, true
+	toolCache.RealNodes = *long
 	// A tools.Cache installs either the small suite or Kubernetes' e2e.test, and the long scenarios need both.
 	for _, toolCache.Conformance = range []bool{false, *long} {
 		if err := toolCache.Install(context.Background(), os.Stderr); err != nil {

@@ -14,7 +14,11 @@ import (
 // StageVariable tells the three processes apart. Do not pass it on to other programs.
 const StageVariable = "KOPS_SANDBOX_STAGE"
 
+// cgroupVariable has the name of the sandbox's cgroup. It is empty in a sandbox without guests.
+const cgroupVariable = "KOPS_SANDBOX_CGROUP"
+
 const (
+	stageUnmapped = "unmapped"
 	stageInit   = "init"
 	stageInside = "inside"
 )
@@ -26,7 +30,10 @@ const (
 )
 
 // IsInit reports whether this process must call Init and do nothing else.
-func IsInit() bool { return os.Getenv(StageVariable) == stageInit && os.Getpid() == 1 }
+func IsInit() bool {
+	stage := os.Getenv(StageVariable)
+	return os.Getpid() == 1 && (stage == stageInit || stage == stageUnmapped)
+}
 
 // Forward relays termination signals to p until stop is called.
 func Forward(p *os.Process) (stop func()) {

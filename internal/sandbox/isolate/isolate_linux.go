@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 )
 
 const stageCheck = "check"
@@ -26,13 +28,14 @@ const advice = `The sandbox needs unprivileged user namespaces. To allow them:
 func Inside() bool {
 	uids, err := os.ReadFile("/proc/self/uid_map")
 	fields := strings.Fields(string(uids))
-	return os.Getenv(StageVariable) == stageInside && os.Getppid() == 1 && err == nil && len(fields) == 3 && fields[2] == "1"
+	mapsOneRoot := err == nil && len(fields) >= 3 && fields[2] == "1"
+	return os.Getenv(StageVariable) == stageInside && os.Getppid() == 1 && mapsOneRoot
 }
 
 func command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
 	cmd.Args[0] = os.Args[0]
-	cmd.Env = append(os.Environ(), StageVariable+"="+stageInit)
+	cmd.Env = append(os.Environ(), StageVariable+"="+stageInit, cgroupVariable+"=")
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
@@ -59,8 +62,18 @@ func Rerun(ctx context.Context, args []string, stdin io.Reader, stdout, stderr i
 	defer runtime.UnlockOSThread()
 	cmd := command(ctx, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
+	return runInit(cmd, func() error { return nil })
+}
+
+// runInit calls prepare once the init has started.
+func runInit(cmd *exec.Cmd, prepare func() error) (int, error) {
 	if err := cmd.Start(); err != nil {
 		return 0, fmt.Errorf("cannot make namespaces: %w\n%s", err, advice)
+	}
+	if err := prepare(); err != nil {
+		_ = cmd.Process.Kill() // It may have ended.
+		_ = cmd.Wait()
+		return 0, err
 	}
 	defer Forward(cmd.Process)()
 	if err := cmd.Wait(); cmd.ProcessState == nil {
@@ -72,13 +85,21 @@ func Rerun(ctx context.Context, args []string, stdin io.Reader, stdout, stderr i
 
 // Init prepares the namespaces, runs this program once more, and returns its exit code.
 func Init() (int, error) {
+	if os.Getenv(StageVariable) == stageUnmapped {
+		return 0, awaitIDs()
+	}
 	if err := errors.Join(prepareMounts(), prepareNetwork()); err != nil || os.Args[0] == stageCheck {
 		return 0, err
 	}
-	if err := os.Setenv(StageVariable, stageInside); err != nil {
-		return 0, err
+	if os.Getenv(cgroupVariable) != "" {
+		return hostGuests(runChild)
 	}
-	child, err := os.StartProcess("/proc/self/exe", os.Args, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+	return runChild()
+}
+
+func runChild() (int, error) {
+	env := environ.Env(os.Environ()).With(StageVariable + "=" + stageInside)
+	child, err := os.StartProcess("/proc/self/exe", os.Args, &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
 	if err != nil {
 		return 0, fmt.Errorf("starting in the namespaces: %w", err)
 	}

@@ -29,3 +29,14 @@ func Cover(string, string) error { return errUnsupported }
 
 // Scratch always fails here.
 func Scratch(string, string) error { return errUnsupported }
+
+// LacksForGuests always fails here.
+func LacksForGuests() error { return errUnsupported }
+
+// RerunWithGuests always fails here.
+func RerunWithGuests(context.Context, []string, io.Reader, io.Writer, io.Writer) (int, error) {
+	return 0, errUnsupported
+}
+
+// Run always fails here.
+func (Guest) Run(context.Context) error { return errUnsupported }

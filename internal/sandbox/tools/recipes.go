@@ -90,30 +90,38 @@ func installSuite(ctx context.Context, dir string) error {
 
 var stagingModule = regexp.MustCompile(`(?m)^\s*(k8s\.io/\S+) => \./staging/`)
 
-// installConformance builds Kubernetes' e2e.test. That module points at its own
-// staging directories, so each is replaced here by its published release.
 func installConformance(ctx context.Context, dir string) error {
+	require, err := requireKubernetes(ctx, dir)
+	if err != nil {
+		return err
+	}
+	return buildTests(ctx, dir, "k8s.io/kubernetes/test/e2e", require)
+}
+
+// requireKubernetes returns the go command that makes a new module in dir depend on Kubernetes. That module points at
+// its own staging directories, so each is replaced by its published release.
+func requireKubernetes(ctx context.Context, dir string) ([]string, error) {
 	const kubernetes = "k8s.io/kubernetes@v" + KubernetesVersion
 	if err := inModule(ctx, dir); err != nil {
-		return err
+		return nil, err
 	}
 	out, err := goCommand(dir, "mod", "download", "-json", kubernetes).Output(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var module struct{ GoMod string }
 	if err := json.Unmarshal(out, &module); err != nil {
-		return fmt.Errorf("reading go's answer: %w", err)
+		return nil, fmt.Errorf("reading go's answer: %w", err)
 	}
 	goMod, err := os.ReadFile(module.GoMod)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	edit := []string{"mod", "edit", "-require=" + kubernetes}
 	for _, m := range stagingModule.FindAllSubmatch(goMod, -1) {
 		edit = append(edit, fmt.Sprintf("-replace=%s=%[1]s@v0%s", m[1], strings.TrimPrefix(KubernetesVersion, "1")))
 	}
-	return buildTests(ctx, dir, "k8s.io/kubernetes/test/e2e", edit)
+	return edit, nil
 }
 
 func buildTests(ctx context.Context, dir, testsPackage string, require []string) error {

@@ -37,6 +37,8 @@ type Cache struct {
 	Google bool
 	// OlderKubernetes adds the servers and kubectl of OlderKubernetesVersion.
 	OlderKubernetes bool
+	// RealNodes adds the programs of the images that real nodes run.
+	RealNodes bool
 	// Development adds what only the project's own tests and checks use.
 	Development bool
 }
@@ -99,6 +101,10 @@ func (c Cache) wanted() (fetched, built []tool) {
 	}
 	if c.Google || c.Development {
 		built = append(built, fakeGCS, boskos)
+	}
+	if c.RealNodes {
+		fetched = append(fetched, coreDNS)
+		built = append(built, testImages)
 	}
 	if c.Development {
 		fetched = append(fetched, linters)
