@@ -208,13 +208,15 @@ func (c *computeAPI) complete(r *resource) error {
 	return nil
 }
 
-// newAddress counts down from the end of the sandbox's networks, whose start the AWS emulator uses.
+// newAddress repeats only after 65,536 addresses. It keeps clear of the AWS emulator's public addresses, and of the
+// networks that kops' jobs use on AWS.
 func (c *computeAPI) newAddress(public bool) string {
 	c.addresses++
+	network := "10.128"
 	if public {
-		return fmt.Sprintf("198.51.100.%d", 254-c.addresses%150)
+		network = "198.19"
 	}
-	return fmt.Sprintf("192.0.2.%d", 254-c.addresses%150)
+	return fmt.Sprintf("%s.%d.%d", network, c.addresses/256%256, c.addresses%256)
 }
 
 // as returns the resource's object, or an empty one if the resource is nil or of another type.

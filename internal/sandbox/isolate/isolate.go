@@ -19,12 +19,6 @@ const (
 	stageInside = "inside"
 )
 
-// Every address in these networks is local inside the namespace. RFC 5737 reserves both for documentation.
-const (
-	PrivateNet = "192.0.2.0/24"
-	PublicNet  = "198.51.100.0/24"
-)
-
 // IsInit reports whether this process must call Init and do nothing else.
 func IsInit() bool { return os.Getenv(StageVariable) == stageInit && os.Getpid() == 1 }
 

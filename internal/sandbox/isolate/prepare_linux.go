@@ -4,10 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/netip"
 
 	"golang.org/x/sys/unix"
 )
+
+// Every address in these networks is local inside the namespace, and no other is reachable.
+var localNetworks = []netip.Prefix{
+	// The sandbox's own servers, and load balancers (RFC 5737).
+	netip.MustParsePrefix("192.0.2.0/24"),
+	// The machines' public addresses (RFC 2544). The ranges for documentation are too small.
+	netip.MustParsePrefix("198.18.0.0/15"),
+	// The machines' private addresses (RFC 1918).
+	netip.MustParsePrefix("10.0.0.0/8"),
+	netip.MustParsePrefix("172.16.0.0/12"),
+	netip.MustParsePrefix("192.168.0.0/16"),
+}
 
 func prepareMounts() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
@@ -33,21 +46,30 @@ func prepareNetwork() error {
 	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, up); err != nil {
 		return fmt.Errorf("bringing loopback up: %w", err)
 	}
-	// On loopback, one address makes its whole network local. Both networks are class
-	// C, so the netmask that the kernel infers is correct.
-	for i, network := range []string{PrivateNet, PublicNet} {
-		alias, err := unix.NewIfreq(fmt.Sprintf("lo:%d", i))
-		if err == nil {
-			err = alias.SetInet4Addr(netip.MustParsePrefix(network).Addr().Next().AsSlice())
-		}
-		if err == nil {
-			err = unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias)
-		}
-		if err != nil {
+	for i, network := range localNetworks {
+		if err := addNetwork(socket, fmt.Sprintf("lo:%d", i), network); err != nil {
 			return fmt.Errorf("adding %s to loopback: %w", network, err)
 		}
 	}
 	return nil
+}
+
+// addNetwork gives an alias of loopback the network's first address, which makes the whole network local.
+func addNetwork(socket int, alias string, network netip.Prefix) error {
+	set := func(request uint, value []byte) error {
+		device, err := unix.NewIfreq(alias)
+		if err != nil {
+			return err
+		}
+		if err := device.SetInet4Addr(value); err != nil {
+			return err
+		}
+		return unix.IoctlIfreq(socket, request, device)
+	}
+	if err := set(unix.SIOCSIFADDR, network.Addr().Next().AsSlice()); err != nil {
+		return err
+	}
+	return set(unix.SIOCSIFNETMASK, net.CIDRMask(network.Bits(), 32))
 }
 
 // Cover bind-mounts source over target, if target exists.

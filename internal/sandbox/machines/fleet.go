@@ -62,6 +62,7 @@ type Fleet struct {
 	mu        sync.Mutex
 	machines  []machine
 	balancers map[string]string
+	// addresses has the address of each cluster's load balancers on AWS.
 	addresses map[string]string
 	// launches has the time at which each BootID first appeared.
 	launches map[string]time.Time
@@ -73,7 +74,7 @@ type Fleet struct {
 	running  sync.WaitGroup
 }
 
-// A machine is an instance with its address in the sandbox's network.
+// A machine is an instance with its Node's address, which no other machine in the sandbox has.
 type machine struct {
 	emulated.Instance
 	address string
@@ -95,7 +96,7 @@ func (f *Fleet) Sync(ctx context.Context, state emulated.State) {
 	before := f.machines
 	f.machines, f.balancers = nil, state.Balancers
 	for _, instance := range state.Instances {
-		f.machines = append(f.machines, machine{instance, f.addressOf(instance.BootID)})
+		f.machines = append(f.machines, machine{instance, instance.PrivateIP})
 		if f.launches[instance.BootID].IsZero() {
 			f.launches[instance.BootID] = time.Now()
 		}
@@ -145,15 +146,15 @@ func (f *Fleet) clusterOf(m machine) *cluster {
 	return nil
 }
 
-// addressOf gives each machine and balancer an address of the private network.
-func (f *Fleet) addressOf(key string) string {
+// addressOf gives a cluster's load balancers an address beside the gateway's.
+func (f *Fleet) addressOf(cluster string) string {
 	if f.addresses == nil {
 		f.addresses = map[string]string{}
 	}
-	if f.addresses[key] == "" {
-		f.addresses[key] = fmt.Sprintf("192.0.2.%d", 10+len(f.addresses)%240)
+	if f.addresses[cluster] == "" {
+		f.addresses[cluster] = fmt.Sprintf("192.0.2.%d", 10+len(f.addresses)%240)
 	}
-	return f.addresses[key]
+	return f.addresses[cluster]
 }
 
 // Balancer returns the address behind a load balancer's DNS name, or "".
@@ -173,7 +174,7 @@ func (f *Fleet) Balancer(name string) string {
 func (f *Fleet) behind(address string) []machine {
 	return slices.DeleteFunc(slices.Clone(f.machines), func(m machine) bool {
 		balanced := m.isControlPlane() && (f.addresses[m.Cluster] == address || f.balancers[address] == m.Cluster)
-		return !m.isRunning() || !balanced && !slices.Contains([]string{m.address, m.PublicIP, m.PrivateIP}, address)
+		return !m.isRunning() || !balanced && address != m.address && address != m.PublicIP
 	})
 }
 

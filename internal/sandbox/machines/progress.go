@@ -59,7 +59,7 @@ func (f *Fleet) logsOf(m machine) bootlog.Machine {
 	logs.Serves, logs.Joined, logs.ControllerUp = c.endpoints[m.BootID] != "", p.registered[m.BootID], len(p.registered) > 0
 	logs.Pods, logs.Fault = p.pods[m.ID], c.bootFault(m, members)
 	for _, other := range members {
-		worker := bootlog.Worker{Name: other.ID, Address: cmp.Or(other.PrivateIP, other.address)}
+		worker := bootlog.Worker{Name: other.ID, Address: other.address}
 		switch stopped := c.bootFault(other, members); {
 		case other.isControlPlane(), stopped == fault.NodeupMissing, stopped == fault.UnsupportedDistro:
 		case stopped == fault.BootstrapRefused:

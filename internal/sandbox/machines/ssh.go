@@ -167,7 +167,7 @@ func (f *Fleet) forwardSSH(from machine, offer ssh.NewChannel, hostKey ssh.Signe
 	_, _ = io.Copy(channel, near)
 }
 
-// inCluster returns the cluster's machine at address. Each cluster has a network of its own, so private addresses repeat.
+// inCluster returns the cluster's machine at address. A bastion reaches no other cluster's network.
 func (f *Fleet) inCluster(cluster, address string) (machine, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -1,7 +1,6 @@
 """Makes instances behave as on AWS: they follow their launch template, can fail
 to launch, and take time to terminate."""
 
-import itertools
 import time
 
 from moto.autoscaling.exceptions import ValidationError
@@ -9,14 +8,9 @@ from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup, au
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import ActionResult
 from moto.core.utils import utcnow
-from moto.ec2.models import elastic_network_interfaces
 from moto.ec2.models.instances import Instance
 
 from patching import around, settings, used
-
-# Public addresses come from the network that is local inside the sandbox.
-hosts = itertools.cycle(range(10, 250))
-elastic_network_interfaces.random_public_ip = lambda: f"198.51.100.{next(hosts)}"
 
 # moto omits the billing code. This one is for Linux without a paid licence.
 Instance.usage_operation = "RunInstances"

@@ -14,6 +14,7 @@ from werkzeug.wrappers import Request, Response
 
 import checkpoint
 import inspection
+import patch_addresses  # noqa: F401 - applies its patches when imported
 import patch_ec2
 import patch_elb  # noqa: F401 - applies its patches when imported
 import patch_machines
