@@ -17,6 +17,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/realnode"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
 )
 
@@ -28,13 +29,18 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 		return err
 	}
 	s.AWS.SSM.Connect.AcceptKey = s.fleet.AcceptKey
+	images := &realnode.Registry{Tools: s.config.Tools, Say: s.say}
 	var certificates sync.Map
 	server := &http.Server{
 		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if cloud := s.cloudAt(r.Host); cloud == nil {
+			cloud := s.cloudAt(r.Host)
+			switch {
+			case s.config.Tools.RealNodes && images.Serves(r.Host):
+				images.ServeHTTP(w, r)
+			case cloud == nil:
 				s.Releases.ServeHTTP(w, r)
-			} else if poll.Sleep(r.Context(), s.config.Latency) == nil {
+			case poll.Sleep(r.Context(), s.config.Latency) == nil:
 				s.serveDated(cloud, w, r)
 			}
 		}),
@@ -80,22 +86,6 @@ func (l divertingListener) Accept() (net.Conn, error) {
 		if err != nil || machines.LocalHost(conn) == dnsd.GatewayAddress {
 			return conn, err
 		}
-		go splice(l.ctx, conn, l.fleet.APIServer(machines.LocalHost(conn)))
+		go machines.Splice(l.ctx, conn, l.fleet.APIServer(machines.LocalHost(conn)))
 	}
-}
-
-func splice(ctx context.Context, client net.Conn, address string) {
-	defer client.Close()
-	if address == "" {
-		return
-	}
-	server, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return
-	}
-	go func() {
-		_, _ = io.Copy(server, client)
-		server.Close()
-	}()
-	_, _ = io.Copy(client, server)
 }

@@ -137,6 +137,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.fleet.RealNodes, s.fleet.Trust = s.config.Tools.RealNodes, authority.Cert
 	err = errors.Join(s.prepareSystem(authority), s.dns.Serve(ctx), s.serveGateway(ctx, authority),
 		s.fleet.ServeKubelets(ctx, authority), s.fleet.ServeSSH(ctx))
 	if err != nil {

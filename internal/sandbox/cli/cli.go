@@ -16,6 +16,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/realnode"
 )
 
 // The sandbox's own exit codes. Any other is the command's.
@@ -68,13 +69,19 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (int, err
 		return 0, errors.New("no command given: write kops-sandbox [flags] -- COMMAND, or see --help")
 	}
 	// Check first, so that the user does not spend ten minutes building tools that cannot run here.
-	if err := isolate.Check(ctx); err != nil {
+	rerun := isolate.Rerun
+	err = isolate.Check(ctx)
+	if o.config.Tools.RealNodes {
+		rerun = isolate.RerunWithGuests
+		err = errors.Join(err, realnode.CheckHost())
+	}
+	if err != nil {
 		return 0, err
 	}
 	if err := install(ctx, o, stderr); err != nil {
 		return 0, err
 	}
-	return isolate.Rerun(ctx, args, os.Stdin, stdout, stderr)
+	return rerun(ctx, args, os.Stdin, stdout, stderr)
 }
 
 func listFaults(w io.Writer) error {

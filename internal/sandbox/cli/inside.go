@@ -44,8 +44,12 @@ func runInside(ctx context.Context, o *options, stderr io.Writer) (int, error) {
 	if o.config.Tools.OlderKubernetes {
 		kubernetes = tools.OlderKubernetesVersion + " or " + kubernetes
 	}
-	fmt.Fprintf(stderr, "sandbox: the clouds, machines and DNS are simulated; kops %s and Kubernetes %s stand in for any version, and any image exists\n",
-		tools.KopsVersion, kubernetes)
+	simulated := "clouds, machines and DNS"
+	if o.config.Tools.RealNodes {
+		simulated = "clouds and DNS"
+	}
+	fmt.Fprintf(stderr, "sandbox: the %s are simulated; kops %s and Kubernetes %s stand in for any version, and any image exists\n",
+		simulated, tools.KopsVersion, kubernetes)
 
 	if isShell(o.command) {
 		suggest(stderr, o.config.Google != nil)

@@ -18,6 +18,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
@@ -52,6 +53,7 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags.BoolVar(&c.Crowded, "crowded", false, "Fill the AWS account with 3,000 roles, 1,000 buckets and 5,000 records of others, delay each call by 50 ms, and limit the rates of IAM and Route 53.")
 	flags.BoolVar(&o.listFaults, "list-faults", false, "List the faults and exit.")
 	flags.BoolVar(&c.Tools.Conformance, "conformance", false, "Serve Kubernetes' real e2e.test in place of the small suite.")
+	flags.BoolVar(&c.Tools.RealNodes, "real-nodes", false, "Run systemd, sshd, containerd, the kubelet and kube-proxy on each machine, so that pods run. The host needs some packages, subordinate IDs and a cgroup.")
 	flags.BoolVar(&c.Tools.Terraform, "terraform", false, "Serve Terraform and its AWS provider, a large download. A command with --terraform-version implies it.")
 	flags.BoolVar(&o.google, "google", false, "Emulate Google's APIs and run Boskos too. A command that names gce, a gs:// URL or --build implies it.")
 	flags.BoolVar(&c.Tools.OlderKubernetes, "older-kubernetes", false, "Run Kubernetes "+tools.OlderKubernetesVersion+" for a cluster of that version or an earlier one. A command that names 1.33 or has an --upgrade- flag implies it.")
@@ -76,6 +78,9 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	o.command = flags.Args()
 	c.Tools.Terraform = c.Tools.Terraform || strings.Contains(strings.Join(o.command, " "), "--terraform-version")
 	c.Tools.OlderKubernetes = c.Tools.OlderKubernetes || usesOlderKubernetes.MatchString(strings.Join(o.command, " "))
+	if i := slices.IndexFunc(machines.SimulatedFaults, c.Faults.Has); i >= 0 && c.Tools.RealNodes {
+		return fmt.Errorf("only simulated machines can play --fault %s: leave out that or --real-nodes", machines.SimulatedFaults[i])
+	}
 	for _, entry := range o.kops {
 		if err := o.addKops(entry); err != nil {
 			return fmt.Errorf("--kops %s: %w", entry, err)

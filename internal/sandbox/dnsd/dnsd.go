@@ -50,7 +50,7 @@ type cached struct {
 func (s *Server) Serve(ctx context.Context) error {
 	s.cache = map[dns.Question]cached{}
 	for address, answer := range map[string]func(dns.Question) ([]dns.RR, int){
-		ResolverAddress: s.resolve, nameServerAddress: s.authoritative,
+		ResolverAddress: s.resolve, GatewayAddress: s.resolve, nameServerAddress: s.authoritative,
 	} {
 		conn, err := new(net.ListenConfig).ListenPacket(ctx, "udp", net.JoinHostPort(address, "53"))
 		if err != nil {
@@ -59,7 +59,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		context.AfterFunc(ctx, func() { conn.Close() })
 		handler := func(w dns.ResponseWriter, query *dns.Msg) {
 			reply := new(dns.Msg).SetReply(query)
-			reply.RecursionAvailable, reply.Authoritative = address == ResolverAddress, address != ResolverAddress
+			reply.RecursionAvailable, reply.Authoritative = address != nameServerAddress, address == nameServerAddress
 			question := query.Question[0] // The server has refused queries without exactly one.
 			question.Name = strings.ToLower(question.Name)
 			s.mu.Lock()

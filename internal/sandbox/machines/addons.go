@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines/bootlog"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/realnode"
 )
 
 // keep calls add or remove if the named object's installed state differs from wanted.
@@ -50,7 +51,7 @@ func podTemplate(app, priority string) corev1.PodTemplateSpec {
 		Spec: corev1.PodSpec{
 			PriorityClassName: priority,
 			Tolerations:       []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			Containers:        []corev1.Container{{Name: app, Image: "registry.example/" + app + ":sandbox"}},
+			Containers:        []corev1.Container{{Name: app, Image: realnode.StandInRegistry + "/" + app + ":sandbox"}},
 		},
 	}
 }
@@ -97,6 +98,10 @@ func (c *cluster) addWorkloads(ctx context.Context) error {
 		errs = append(errs, c.addDaemonSet(ctx, pod))
 	}
 	for _, app := range c.deployments() {
+		if app == "coredns" && c.fleet.RealNodes {
+			errs = append(errs, c.addCoreDNS(ctx))
+			continue
+		}
 		errs = append(errs, c.addDeployment(ctx, metav1.NamespaceSystem, podTemplate(app, "system-cluster-critical")))
 	}
 	return errors.Join(errs...)

@@ -41,6 +41,8 @@ type cluster struct {
 	servers  []*server
 	leader   *server
 	client   kubernetes.Interface
+	// real is keyed by BootID.
+	real map[string]*realMachine
 
 	// originals has each group's first machine, and replacements when each machine with a later template appeared.
 	originals    map[string]machine
@@ -68,7 +70,7 @@ func newCluster(fleet *Fleet, first machine, stop func()) *cluster {
 	return &cluster{
 		fleet: fleet, first: first, name: first.Cluster, launched: time.Now(), stop: stop, lastNode: "0", webhookPort: nextPort(),
 		originals: map[string]machine{}, replacements: map[string]time.Time{}, versions: map[string]string{},
-		registered: map[string]bool{}, installed: map[string]bool{},
+		registered: map[string]bool{}, installed: map[string]bool{}, real: map[string]*realMachine{},
 	}
 }
 
@@ -108,7 +110,8 @@ func (c *cluster) run(ctx context.Context) error {
 			return err
 		}
 	}
-	hosts := []string{"api." + c.name, "api.internal." + c.name, "kubernetes.default"}
+	hosts := []string{"api." + c.name, "api.internal." + c.name, "100.64.0.1"}
+	hosts = append(hosts, "kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 	c.fleet.mu.Lock()
 	for name := range c.fleet.balancers {
 		hosts = append(hosts, name)
@@ -121,6 +124,7 @@ func (c *cluster) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		c.storage.hasRealNodes = c.fleet.RealNodes
 		return c.simulate(ctx)
 	})
 	return c.programs.Wait()
@@ -142,6 +146,13 @@ func (c *cluster) reconcile(ctx context.Context) error {
 	members := c.members()
 	c.noteMachines(ctx, members)
 	c.stopServers(members)
+	syncPods := c.syncPods
+	if c.fleet.RealNodes {
+		syncPods = c.realPodsRun
+		if err := c.syncRealMachines(ctx); err != nil {
+			return err
+		}
+	}
 	if err := c.startServers(ctx, members); err != nil || !c.electLeader() {
 		return err
 	}
@@ -153,7 +164,7 @@ func (c *cluster) reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	running, err := c.syncPods(ctx, nodes)
+	running, err := syncPods(ctx, nodes)
 	if err := errors.Join(err, c.syncBudget(ctx, nodes), c.syncCertificateRequest(ctx, members), c.syncDNS(ctx, members)); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -43,6 +44,7 @@ type storage struct {
 	dir, etcd string
 	// identity is the one key pair for serving, for signing tokens and for every internal client.
 	authority, identity pki.Pair
+	hasRealNodes        bool
 }
 
 // ports counts the allocated ports. The sandbox has its own network, so no other program uses them.
@@ -103,17 +105,21 @@ func (s *storage) newControlPlane(version string) (*ControlPlane, error) {
 // runAPIServer runs the API server until ctx ends.
 func (p *ControlPlane) runAPIServer(ctx context.Context) error {
 	s := p.storage
-	host, port, _ := strings.Cut(p.Endpoint, ":")
+	_, port, _ := strings.Cut(p.Endpoint, ":")
 	cert, key := s.file("identity.crt"), s.file("identity.key")
-	return s.serve(ctx, s.tools.Kubernetes(p.version, "kube-apiserver"), "--etcd-servers="+s.etcd,
-		"--bind-address="+host, "--secure-port="+port, "--advertise-address=192.0.2.3",
+	// Without the node lifecycle controller, nothing would remove the not-ready taint.
+	forNodes := "--disable-admission-plugins=TaintNodesByCondition"
+	if s.hasRealNodes {
+		forNodes = "--service-account-jwks-uri=https://kubernetes.default/openid/v1/jwks"
+	}
+	return s.serve(ctx, s.tools.Kubernetes(p.version, "kube-apiserver"), "--etcd-servers="+s.etcd, forNodes,
+		"--kubelet-client-certificate="+cert, "--kubelet-client-key="+key,
+		"--bind-address=0.0.0.0", "--secure-port="+port, "--advertise-address=192.0.2.3",
 		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--client-ca-file="+s.file("ca.crt"),
 		"--service-account-key-file="+cert, "--service-account-signing-key-file="+key, "--service-account-issuer=https://kubernetes.default",
 		"--service-cluster-ip-range=100.64.0.0/13", "--kubelet-preferred-address-types=InternalIP",
 		// There is no kube-proxy, so services are reached by their endpoints.
-		"--enable-aggregator-routing", "--allow-privileged", "--enable-priority-and-fairness=false",
-		// The node lifecycle controller does not run, so nothing would remove the not-ready taint.
-		"--disable-admission-plugins=TaintNodesByCondition")
+		"--enable-aggregator-routing", "--allow-privileged", "--enable-priority-and-fairness=false")
 }
 
 // await returns once the API server is ready.
@@ -127,8 +133,8 @@ func (p *ControlPlane) await(ctx context.Context) error {
 	return nil
 }
 
-// runControllers runs the controllers that work without real machines, until ctx ends.
-func (p *ControlPlane) runControllers(ctx context.Context) error {
+// writeKubeconfig writes the one that the control plane's own programs use.
+func (p *ControlPlane) writeKubeconfig() error {
 	s := p.storage
 	err := clientcmd.WriteToFile(clientcmdapi.Config{
 		CurrentContext: "local",
@@ -139,11 +145,29 @@ func (p *ControlPlane) runControllers(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("writing the controllers' kubeconfig: %w", err)
 	}
-	return s.serve(ctx, s.tools.Kubernetes(p.version, "kube-controller-manager"), "--kubeconfig="+s.file("kubeconfig"),
-		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=200",
-		"--root-ca-file="+s.file("ca.crt"), "--service-account-private-key-file="+s.file("identity.key"),
-		"--controllers=deployment,replicaset,daemonset,job,namespace,garbagecollector,resourcequota,disruption,"+
-			"serviceaccount,serviceaccount-token,root-ca-cert-publisher,endpoint,endpointslice")
+	return nil
+}
+
+// runControllers runs until ctx ends. Simulated machines get no scheduler, and only the controllers that work with them.
+func (p *ControlPlane) runControllers(ctx context.Context) error {
+	s := p.storage
+	if err := p.writeKubeconfig(); err != nil {
+		return err
+	}
+	common := []string{"--kubeconfig=" + s.file("kubeconfig"), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=200"}
+	controllers := "deployment,replicaset,daemonset,job,namespace,garbagecollector,resourcequota,disruption," +
+		"serviceaccount,serviceaccount-token,root-ca-cert-publisher,endpoint,endpointslice"
+	group, ctx := errgroup.WithContext(ctx)
+	if s.hasRealNodes {
+		controllers = "*"
+		group.Go(func() error { return s.serve(ctx, s.tools.Kubernetes(p.version, "kube-scheduler"), common...) })
+	}
+	args := slices.Concat(common, []string{
+		"--controllers=" + controllers, "--flex-volume-plugin-dir=" + s.file("volume-plugins"),
+		"--root-ca-file=" + s.file("ca.crt"), "--service-account-private-key-file=" + s.file("identity.key"),
+	})
+	group.Go(func() error { return s.serve(ctx, s.tools.Kubernetes(p.version, "kube-controller-manager"), args...) })
+	return group.Wait()
 }
 
 func (s *storage) file(name string) string { return filepath.Join(s.dir, name) }

@@ -1,5 +1,5 @@
 // Package machines emulates the software on the instances that kops launches. The control plane is the real etcd, API
-// server and controller manager. Kubelets, the scheduler, SSH and the DNS add-on are simulated.
+// server and controller manager. Unless the nodes are real, kubelets, the scheduler and SSH are simulated.
 package machines
 
 import (
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
@@ -57,7 +58,14 @@ type Fleet struct {
 	Faults   *fault.Set
 	// NodeLog is added to the systemd journal of every machine.
 	NodeLog string
-	Say     func(format string, args ...any)
+	// RealNodes runs each machine with package realnode. Trust is then the certificate authority of their internet.
+	RealNodes bool
+	Trust     []byte
+	Say       func(format string, args ...any)
+
+	// realNodes has each realnode.Node that runs by its BootID, and realCount counts all that were started.
+	realNodes sync.Map
+	realCount atomic.Int32
 
 	mu        sync.Mutex
 	machines  []machine

@@ -98,3 +98,20 @@ func (f *Fleet) serveContainerLog(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/plain")
 	fmt.Fprint(w, logs.PodLog(pod))
 }
+
+// Splice joins client to the server at address until either closes. It closes client at once if address is "".
+func Splice(ctx context.Context, client net.Conn, address string) {
+	defer client.Close()
+	if address == "" {
+		return
+	}
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(server, client)
+		server.Close()
+	}()
+	_, _ = io.Copy(client, server)
+}

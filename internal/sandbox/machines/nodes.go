@@ -40,7 +40,7 @@ func (c *cluster) syncNodes(ctx context.Context, members []machine) ([]node, err
 	}
 	specs := map[string]corev1.NodeSpec{}
 	for _, n := range list.Items {
-		if id := n.Status.NodeInfo.BootID; slices.ContainsFunc(members, func(m machine) bool { return m.BootID == id }) {
+		if id := n.Annotations[bootAnnotation]; slices.ContainsFunc(members, func(m machine) bool { return m.BootID == id }) {
 			specs[id], c.registered[id] = n.Spec, true
 			if err := c.syncReadiness(ctx, &n); err != nil {
 				return nil, err
@@ -54,7 +54,11 @@ func (c *cluster) syncNodes(ctx context.Context, members []machine) ([]node, err
 	var nodes []node
 	for _, m := range members {
 		if !c.registered[m.BootID] && c.mayJoin(m, members) {
-			created, err := api.Create(ctx, m.node(c.kubeletVersion(m), c.readiness()), metav1.CreateOptions{})
+			object := m.node(c.kubeletVersion(m), c.readiness())
+			if running := c.real[m.BootID]; running != nil {
+				running.leaveToKubelet(object)
+			}
+			created, err := api.Create(ctx, object, metav1.CreateOptions{})
 			if err != nil {
 				return nil, fmt.Errorf("registering a node: %w", err)
 			}
@@ -96,6 +100,9 @@ func (c *cluster) readiness() corev1.NodeCondition {
 
 // syncReadiness updates a Node when its network fails or recovers. It leaves a condition that a test has set for another reason.
 func (c *cluster) syncReadiness(ctx context.Context, n *corev1.Node) error {
+	if c.fleet.RealNodes {
+		return nil
+	}
 	ready := c.readiness()
 	i := slices.IndexFunc(n.Status.Conditions, func(old corev1.NodeCondition) bool { return old.Type == corev1.NodeReady })
 	if i < 0 || (n.Status.Conditions[i].Message == noNetwork) == (ready.Message == noNetwork) {
@@ -110,11 +117,14 @@ func (c *cluster) syncReadiness(ctx context.Context, n *corev1.Node) error {
 
 const groupLabel = "kops.k8s.io/instancegroup"
 
+// bootAnnotation has a Node's BootID. A real kubelet reports that of the host.
+const bootAnnotation = "sandbox.example/boot-id"
+
 func (m machine) node(version string, ready corev1.NodeCondition) *corev1.Node {
 	arch := m.arch()
 	capacity := corev1.ResourceList{"cpu": resource.MustParse("2"), "memory": resource.MustParse("4Gi"), "pods": resource.MustParse("110")}
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: m.ID, Labels: map[string]string{
+		ObjectMeta: metav1.ObjectMeta{Name: m.ID, Annotations: map[string]string{bootAnnotation: m.BootID}, Labels: map[string]string{
 			"node-role.kubernetes.io/" + m.Role: "", groupLabel: m.Group,
 			corev1.LabelHostname: m.ID, corev1.LabelOSStable: "linux", corev1.LabelArchStable: arch,
 			corev1.LabelTopologyZone: m.Zone, corev1.LabelTopologyRegion: m.Region,

@@ -22,7 +22,8 @@ import (
 const maxSessions = 10
 
 // ServeSSH accepts logins by the image's user with the machine's launch key, or one that it was just sent. It answers
-// the commands that fetch logs, forwards SSH to other machines, and executes nothing.
+// the commands that fetch logs, forwards SSH to other machines, and executes nothing. With real nodes it only passes
+// each connection on.
 func (f *Fleet) ServeSSH(ctx context.Context) error {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -43,10 +44,13 @@ func (f *Fleet) ServeSSH(ctx context.Context) error {
 				return
 			}
 			m, ok := f.sshServerAt(LocalHost(conn))
-			if ok {
-				go f.serveSSHConn(conn, m, hostKey)
-			} else {
+			switch {
+			case !ok:
 				conn.Close()
+			case f.RealNodes:
+				go Splice(ctx, conn, f.realSSHServer(m))
+			default:
+				go f.serveSSHConn(conn, m, hostKey)
 			}
 		}
 	}()
@@ -110,7 +114,8 @@ func (f *Fleet) serveSSHConn(conn net.Conn, m machine, hostKey ssh.Signer) {
 // sentKeyLife is how long EC2 Instance Connect keeps a key.
 const sentKeyLife = time.Minute
 
-type sentKey struct{ instance, user, fingerprint string }
+// A sentKey has the key as a line of authorized_keys.
+type sentKey struct{ instance, user, line string }
 
 // AcceptKey lets a key log in to an instance for a minute. It returns false if no such instance runs.
 func (f *Fleet) AcceptKey(instance, user string, key ssh.PublicKey) bool {
@@ -122,7 +127,7 @@ func (f *Fleet) AcceptKey(instance, user string, key ssh.PublicKey) bool {
 	if f.sentKeys == nil {
 		f.sentKeys = map[sentKey]time.Time{}
 	}
-	f.sentKeys[sentKey{instance, user, ssh.FingerprintSHA256(key)}] = time.Now()
+	f.sentKeys[sentKey{instance, user, string(ssh.MarshalAuthorizedKey(key))}] = time.Now()
 	return true
 }
 
@@ -133,7 +138,7 @@ func (f *Fleet) hasKey(m machine, user string, offered ssh.PublicKey) bool {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	sent := f.sentKeys[sentKey{m.ID, user, ssh.FingerprintSHA256(offered)}]
+	sent := f.sentKeys[sentKey{m.ID, user, string(ssh.MarshalAuthorizedKey(offered))}]
 	return time.Since(sent) < sentKeyLife
 }
 
