@@ -55,7 +55,8 @@ demo: build
 	$(SANDBOX) -- $(JOB)
 
 conformance: build
-	$(SANDBOX) --conformance -- $(JOB) --parallel=4 --focus-regex='$(shell paste -sd'|' hack/conformance.txt)'
+	$(SANDBOX) --conformance --real-nodes -- $(JOB) --parallel=12 --focus-regex='\[Conformance\]' \
+		--skip-regex="$$(grep '^[^#]' hack/conformance.txt | paste -sd'|')"
 
 test: tools
 	$(SCENARIOS) -timeout=60m ./...

@@ -29,7 +29,11 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 		return err
 	}
 	s.AWS.SSM.Connect.AcceptKey = s.fleet.AcceptKey
-	images := &realnode.Registry{Tools: s.config.Tools, Say: s.say}
+	localhost, err := authority.Issue(pkix.Name{CommonName: "localhost"}, "127.0.0.1")
+	if err != nil {
+		return err
+	}
+	images := &realnode.Registry{Tools: s.config.Tools, Localhost: localhost, Say: s.say}
 	var certificates sync.Map
 	server := &http.Server{
 		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),

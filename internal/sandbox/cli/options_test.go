@@ -58,3 +58,12 @@ func TestOnlyAShellWithNoScriptGetsSuggestions(t *testing.T) {
 		}
 	}
 }
+
+func TestRealNodesRefuseAFaultThatTheyCannotPlay(t *testing.T) {
+	for name, isRefused := range map[string]bool{"pod-crash-loop": true, "node-never-joins": true, "throttling": false} {
+		_, err := parsed("--real-nodes", "--fault="+name, "--", "true")
+		if strings.Contains(fmt.Sprint(err), "--fault "+name+": leave out") != isRefused {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

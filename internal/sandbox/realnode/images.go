@@ -3,8 +3,6 @@ package realnode
 import (
 	_ "embed" // For CoreDNS.
 	"path"
-
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
 // CoreDNS is the manifest of the cluster's DNS server.
@@ -34,12 +32,14 @@ var base = layer{
 
 // imageFor returns what stands in for a repository, such as e2e-test-images/agnhost. The paths and the pages are those
 // that Kubernetes' tests expect of the real images.
-func imageFor(cache tools.Cache, host, repository string) (image, bool) {
+func (r *Registry) imageFor(host, repository string) (image, bool) {
+	cache := r.Tools
 	agnhost := layer{
 		programs: map[string]string{
 			"agnhost": cache.TestImage("agnhost"), "usr/local/bin/curl": "curl", "usr/local/bin/nc": "nc.openbsd",
 			"usr/local/bin/dig": "dig", "usr/local/bin/getent": "getent",
 		},
+		files: map[string]string{"localhost.crt": string(r.Localhost.Cert), "localhost.key": string(r.Localhost.Key)},
 		links: map[string]string{"agnhost-2": "agnhost"},
 	}
 	name := path.Base(repository)

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
@@ -22,7 +23,9 @@ const StandInRegistry = "registry.example"
 // is first asked for it.
 type Registry struct {
 	Tools tools.Cache
-	Say   func(format string, args ...any)
+	// Localhost is the certificate that agnhost serves.
+	Localhost pki.Pair
+	Say       func(format string, args ...any)
 
 	mu sync.Mutex
 	// blobs is keyed by digest, and layers by their recipe's text.
@@ -31,7 +34,9 @@ type Registry struct {
 }
 
 // Serves reports whether a host is a registry.
-func (*Registry) Serves(host string) bool { return host == "registry.k8s.io" || host == StandInRegistry }
+func (*Registry) Serves(host string) bool {
+	return host == "registry.k8s.io" || host == StandInRegistry
+}
 
 const manifestType = "application/vnd.oci.image.manifest.v1+json"
 
@@ -94,7 +99,7 @@ func (r *Registry) get(ctx context.Context, host, repository, reference string) 
 	if data, found := r.blobs[reference]; found {
 		return data, nil
 	}
-	recipe, found := imageFor(r.Tools, host, repository)
+	recipe, found := r.imageFor(host, repository)
 	if !found {
 		return nil, fmt.Errorf("there is no image %s/%s", host, repository)
 	}

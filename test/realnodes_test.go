@@ -1,0 +1,86 @@
+package test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/realnode"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+)
+
+// withRealNodes runs a script in kops-sandbox --real-nodes. It returns the process, whose world is outside the sandbox.
+func withRealNodes(t *testing.T, script string, flags ...string) *process {
+	long(t)
+	if isolate.Inside() {
+		t.Skip("it makes its own namespaces")
+	}
+	t.Parallel()
+	needs(t, func(c *tools.Cache) { c.RealNodes, c.Conformance = true, true })
+	require(t, true, realnode.CheckHost())
+	skip, err := prepare()
+	require(t, skip, err)
+	w := &world{TB: t, Sandbox: &sandbox.Sandbox{Env: os.Environ()}, ctx: t.Context(), work: t.TempDir()}
+	w.setenv("JOB_NAME="+jobName, "ARTIFACTS="+filepath.Join(w.work, "artifacts"), "TMPDIR="+t.TempDir())
+	args := append([]string{program("kops-sandbox"), "--real-nodes", "--conformance", "--strict", "--boot-time=1s"}, flags...)
+	return w.start(append(args, "--", "sh", "-ec", "echo cgroup $KOPS_SANDBOX_CGROUP\n"+script)...)
+}
+
+const upWithRealNodes = "kubetest2 kops --up --cluster-name=a.k8s.local --kops-version=1.36.2 --kubernetes-version=1.34.3 --validation-count=1 "
+
+// cgroups returns the host's cgroups of the sandbox that p runs. None can be removed while it holds a process.
+func (p *process) cgroups() (found []string) {
+	name := regexp.MustCompile(`cgroup (kops-sandbox-\w+)`).FindStringSubmatch(p.output())
+	if name == nil {
+		p.w.Fatal("the sandbox has not named its cgroup")
+	}
+	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(path) == name[1] {
+			found = append(found, path)
+		}
+		return nil // Other cgroups come and go.
+	})
+	return found
+}
+
+func TestPodsRunOnRealNodes(t *testing.T) {
+	job := withRealNodes(t, upWithRealNodes+`--cloud-provider=aws --create-args="--topology=private --bastion --node-count=1"
+echo 'echo $((6 * 7)); systemctl is-active kubelet; sudo sh -c "echo 1 >/proc/sys/vm/drop_caches" || echo refused' | kops-e2e ssh
+kubetest2 kops --down --test=kops -- --parallel=3 \
+  --focus-regex='DNS should provide DNS for the cluster|should deny crd creation|Services should serve a basic endpoint from pods'`)
+	job.passes().says(`42\nactive\n(?s:.*)refused`, `Tests: 3 passed, 0 failed`, `nothing is left in the account`)
+	journals, _ := filepath.Glob(filepath.Join(job.w.work, "artifacts", "i-*", "journal.log"))
+	var all strings.Builder
+	for _, journal := range journals {
+		all.Write(must(os.ReadFile(journal))(job.w))
+	}
+	job.w.matches("the journals", all.String(), `systemd-journald\[\d+\]: Journal started`, `containerd\[\d+\]: .*PullImage .*agnhost`)
+	if left := job.cgroups(); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}
+
+func TestAKilledSandboxLeavesNoNode(t *testing.T) {
+	job := withRealNodes(t, upWithRealNodes+`--cloud-provider=gce --gcp-project=sandbox-project --create-args=--node-count=1
+kops-e2e ssh -- sudo journalctl -u kubelet | grep -c 'Started kubelet'
+echo waiting for a signal
+sleep 1000`)
+	job.await("waiting for a signal")
+	if len(job.cgroups()) == 0 {
+		t.Fatal("the running sandbox has no cgroup")
+	}
+	job.signal(syscall.SIGKILL)
+	ctx, cancel := poll.Within(t.Context(), scenarioLimit)
+	defer cancel()
+	for len(job.cgroups()) > 0 {
+		job.w.check(poll.Sleep(ctx, 100*time.Millisecond))
+	}
+}
