@@ -162,7 +162,7 @@ func program(name string) string { return filepath.Join(os.Getenv(binVariable), 
 
 // needs adds optional tools to a scenario's tool cache.
 func needs(t testing.TB, add func(*tools.Cache)) {
-	wanted := tools.Default(os.Environ())
+	wanted := toolCache
 	if add(&wanted); !wanted.Complete() {
 		require(t, true, errors.New("a tool is missing; make test-long installs it"))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
 
@@ -22,6 +23,7 @@ func TestSandboxCommand(t *testing.T) {
 	t.Parallel()
 	skip, err := prepare()
 	require(t, skip, err)
+	needs(t, func(c *tools.Cache) { c.DNS = true })
 	w := &world{TB: t, Sandbox: &sandbox.Sandbox{Env: os.Environ()}, ctx: t.Context(), work: t.TempDir()}
 	w.setenv("AWS_ACCESS_KEY_ID=real", "JOB_NAME="+jobName)
 	sandboxed := func(args ...string) *process { return w.start(append([]string{program("kops-sandbox")}, args...)...) }

@@ -43,6 +43,8 @@ type Config struct {
 	Google *GoogleConfig
 	// OlderKubernetes sets Tools.OlderKubernetes: a job that names that version or an earlier one gets it.
 	OlderKubernetes bool
+	// RealDNS runs the real DNS add-on of a cluster on AWS, in place of a timer. It needs Tools.DNS.
+	RealDNS bool
 	// Kops maps a version, without a "v", to a kops binary or a script. The release hosts serve it as that
 	// release and at releases.KopsBaseURL, which releases.KopsMarker names.
 	Kops map[string]string
@@ -104,6 +106,7 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	}
 	s := &Sandbox{Dir: config.Dir, Faults: cmp.Or(config.Faults, &fault.Set{}), config: config}
 	s.fleet = &machines.Fleet{Tools: config.Tools, Dir: config.Dir, Timeline: config.Timeline, Faults: s.Faults, NodeLog: config.NodeLog, Say: s.say}
+	s.fleet.RealDNS = config.RealDNS
 	launched := func() bool { return len(s.fleet.Events()) > 0 }
 	s.AWS = &awsgate.Gate{Faults: s.Faults, Launched: launched, Console: s.fleet.Console, Say: s.say}
 	if config.Crowded {
@@ -111,7 +114,7 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	}
 	s.AWS.SSM.Run = (&machines.Agents{Fleet: s.fleet}).Run
 	s.Releases = &releases.Server{Tools: config.Tools, Kops: config.Kops, Faults: s.Faults, Launched: launched, Say: s.say}
-	s.dns = &dnsd.Server{Faults: s.Faults, Balancer: s.fleet.Balancer}
+	s.dns = &dnsd.Server{Faults: s.Faults, Balancer: s.fleet.Balancer, Impatient: !config.RealDNS}
 	if config.Google != nil {
 		var err error
 		if s.Google, err = s.newGoogle(launched); err != nil {
@@ -203,6 +206,9 @@ func (s *Sandbox) Events() []machines.Event { return s.fleet.Events() }
 
 // Etcd returns the client URL of the newest cluster's etcd, which needs no credentials. It is "" until that cluster has an API server.
 func (s *Sandbox) Etcd() string { return s.fleet.Etcd() }
+
+// FlushResolver makes the system's resolver forget its answers.
+func (s *Sandbox) FlushResolver() { s.dns.Flush() }
 
 // Close stops everything that the sandbox started.
 func (s *Sandbox) Close() {

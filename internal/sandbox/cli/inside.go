@@ -44,7 +44,7 @@ func runInside(ctx context.Context, o *options, stderr io.Writer) (int, error) {
 	if o.config.Tools.OlderKubernetes {
 		kubernetes = tools.OlderKubernetesVersion + " or " + kubernetes
 	}
-	fmt.Fprintf(stderr, "sandbox: the clouds, machines and DNS are simulated; kops %s and Kubernetes %s stand in for any version, and any image exists\n",
+	fmt.Fprintf(stderr, "sandbox: the clouds and machines are simulated; kops %s and Kubernetes %s stand in for any version, and any image exists\n",
 		tools.KopsVersion, kubernetes)
 
 	if isShell(o.command) {

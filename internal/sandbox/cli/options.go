@@ -42,7 +42,8 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags.SetInterspersed(false)
 	flags.SetOutput(io.Discard)
 	flags.DurationVar(&c.Healthy, "boot-time", 15*time.Second, "Time from the launch of the control plane until the critical pods run.")
-	flags.DurationVar(&c.DNS, "dns-time", 0, "Time from the launch until the placeholder records are replaced; a third of --boot-time if not given.")
+	flags.DurationVar(&c.DNS, "dns-time", 0, "Time from the launch until the DNS add-on starts; a third of --boot-time if not given.")
+	flags.BoolVar(&c.RealDNS, "real-dns", true, "Run the real external-dns or dns-controller on AWS. With =false a timer writes the records, and neither is built. A command that names gce implies that.")
 	flags.DurationVar(&c.Joined, "join-time", 0, "Time from the launch until the last node joins; two thirds of --boot-time if not given.")
 	flags.DurationVar(&c.Terminate, "terminate-time", 3*time.Second, "Time that an instance takes to terminate.")
 	flags.DurationVar(&c.Unblock, "unblock-time", time.Second, "Time that S3 keeps denying a public policy after the public access block is removed.")
@@ -76,6 +77,10 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	o.command = flags.Args()
 	c.Tools.Terraform = c.Tools.Terraform || strings.Contains(strings.Join(o.command, " "), "--terraform-version")
 	c.Tools.OlderKubernetes = c.Tools.OlderKubernetes || usesOlderKubernetes.MatchString(strings.Join(o.command, " "))
+	if !flags.Changed("real-dns") {
+		c.RealDNS = !namesGCE.MatchString(strings.Join(o.command, " "))
+	}
+	c.Tools.DNS = c.RealDNS
 	for _, entry := range o.kops {
 		if err := o.addKops(entry); err != nil {
 			return fmt.Errorf("--kops %s: %w", entry, err)
@@ -124,7 +129,8 @@ func (o *options) addKops(entry string) error {
 }
 
 var (
-	usesGoogle   = regexp.MustCompile(`--cloud(?:-provider)?[= ]gce\b|gs://|--build\b`)
+	namesGCE     = regexp.MustCompile(`--cloud(?:-provider)?[= ]gce\b`)
+	usesGoogle   = regexp.MustCompile(namesGCE.String() + `|gs://|--build\b`)
 	googleBucket = regexp.MustCompile(`gs://([a-z0-9][a-z0-9._-]{2,62})`)
 	projectFlag  = regexp.MustCompile(`--(?:gcp-)?project[= ]([a-z][a-z0-9-]*)`)
 	resourceType = regexp.MustCompile(`--boskos-resource-type[= ]([\w-]+)`)

@@ -28,11 +28,15 @@ const (
 // negativeTTL is the negative caching time of Route 53's default SOA record.
 const negativeTTL = 900
 
+const impatientTTL = 60
+
 // A Server answers DNS queries from the account's current state.
 type Server struct {
 	Faults *fault.Set
 	// Balancer returns the address behind a load balancer's name, or "".
 	Balancer func(name string) string
+	// Impatient makes the resolver keep a record for at most impatientTTL, so that a roll does not wait out external-dns' five minutes.
+	Impatient bool
 
 	mu    sync.Mutex
 	cache map[dns.Question]cached
@@ -82,6 +86,13 @@ func (s *Server) Update(zones []emulated.Zone) {
 	s.served = zones
 }
 
+// Flush empties the resolver's cache.
+func (s *Server) Flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.cache)
+}
+
 func hasPlaceholder(zones []emulated.Zone) bool {
 	return slices.ContainsFunc(zones, func(z emulated.Zone) bool { return slices.ContainsFunc(z.Records, emulated.Record.IsPlaceholder) })
 }
@@ -110,6 +121,9 @@ func (s *Server) resolve(q dns.Question) ([]dns.RR, int) {
 		ttl := uint32(negativeTTL)
 		if len(answer) > 0 {
 			ttl = answer[0].Header().Ttl
+		}
+		if len(answer) > 0 && s.Impatient {
+			ttl = min(ttl, impatientTTL)
 		}
 		entry = cached{answer, code, time.Now().Add(time.Duration(ttl) * time.Second)}
 		s.cache[q] = entry

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -55,6 +56,25 @@ func podTemplate(app, priority string) corev1.PodTemplateSpec {
 	}
 }
 
+const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+
+// controlPlanePod is a program that runs in the network of a control-plane machine, with the host names that it publishes.
+func (c *cluster) controlPlanePod(app string) corev1.PodTemplateSpec {
+	pod := podTemplate(app, "system-cluster-critical")
+	pod.Annotations = maps.Clone(c.podNames[app])
+	pod.Spec.HostNetwork = true
+	pod.Spec.NodeSelector = map[string]string{controlPlaneLabel: ""}
+	return pod
+}
+
+// staticPod is one of staticPods, as its manifest on a machine would have it.
+func (c *cluster) staticPod(app string) *corev1.Pod {
+	template := c.controlPlanePod(app)
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Name, pod.Namespace, pod.Spec.NodeSelector = app, metav1.NamespaceSystem, nil
+	return pod
+}
+
 func (c *cluster) deployments() []string { return []string{"coredns", c.dnsAddOn} }
 
 // controllers are the DaemonSets that run on the control plane.
@@ -92,13 +112,9 @@ func (c *cluster) addWorkloads(ctx context.Context) error {
 	cni.Spec.Containers[0].Name = "cilium-agent"
 	errs := []error{c.addServiceAccount(ctx, metav1.NamespaceSystem), c.addDaemonSet(ctx, cni)}
 	for _, app := range c.controllers() {
-		pod := podTemplate(app, "system-cluster-critical")
-		pod.Spec.NodeSelector = map[string]string{"node-role.kubernetes.io/control-plane": ""}
-		errs = append(errs, c.addDaemonSet(ctx, pod))
+		errs = append(errs, c.addDaemonSet(ctx, c.controlPlanePod(app)))
 	}
-	for _, app := range c.deployments() {
-		errs = append(errs, c.addDeployment(ctx, metav1.NamespaceSystem, podTemplate(app, "system-cluster-critical")))
-	}
+	errs = append(errs, c.addDeployment(ctx, metav1.NamespaceSystem, podTemplate("coredns", "system-cluster-critical")), c.addDNSAddOn(ctx))
 	return errors.Join(errs...)
 }
 

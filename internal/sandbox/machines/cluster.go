@@ -51,7 +51,11 @@ type cluster struct {
 	registered map[string]bool
 	lastNode   string
 
-	dnsAddOn   string
+	dnsAddOn string
+	// podNames has the annotations with the host names that each program's pod asks the DNS add-on for.
+	podNames map[string]map[string]string
+	// realDNS is nil if a timer plays the DNS add-on.
+	realDNS    *realAddOn
 	dnsWritten bool
 	// inDNS are the machines whose addresses the DNS records hold.
 	inDNS     []machine
@@ -166,27 +170,16 @@ func (c *cluster) reconcile(ctx context.Context) error {
 
 // readStateStore fetches what a control-plane machine would: the spec and the certificate authority.
 func (c *cluster) readStateStore(ctx context.Context) (pki.Pair, error) {
-	var config struct {
-		Spec struct {
-			ExternalDNS struct{ Provider string }
-			Topology    struct{ DNS struct{ Type string } }
-		}
-	}
 	var keyset struct {
 		Spec struct {
 			Keys []struct{ PrivateMaterial, PublicMaterial []byte }
 		}
 	}
-	if err := errors.Join(c.read(ctx, "config", &config), c.read(ctx, "pki/private/kubernetes-ca/keyset.yaml", &keyset)); err != nil {
+	if err := errors.Join(c.readDNS(ctx), c.read(ctx, "pki/private/kubernetes-ca/keyset.yaml", &keyset)); err != nil {
 		return pki.Pair{}, err
 	}
 	if len(keyset.Spec.Keys) == 0 {
 		return pki.Pair{}, errors.New("the state store holds no certificate authority")
-	}
-	c.dnsWritten = config.Spec.Topology.DNS.Type == "None" || strings.HasSuffix(c.name, ".k8s.local") // There is nothing to write.
-	c.dnsAddOn = "dns-controller"
-	if config.Spec.ExternalDNS.Provider == "external-dns" {
-		c.dnsAddOn = "external-dns"
 	}
 	return pki.Pair{Cert: keyset.Spec.Keys[0].PublicMaterial, Key: keyset.Spec.Keys[0].PrivateMaterial}, nil
 }

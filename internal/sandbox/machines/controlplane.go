@@ -109,6 +109,7 @@ func (p *ControlPlane) runAPIServer(ctx context.Context) error {
 		"--bind-address="+host, "--secure-port="+port, "--advertise-address=192.0.2.3",
 		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--client-ca-file="+s.file("ca.crt"),
 		"--service-account-key-file="+cert, "--service-account-signing-key-file="+key, "--service-account-issuer=https://kubernetes.default",
+		"--authorization-mode=Node,RBAC", "--anonymous-auth=false",
 		"--service-cluster-ip-range=100.64.0.0/13", "--kubelet-preferred-address-types=InternalIP",
 		// There is no kube-proxy, so services are reached by their endpoints.
 		"--enable-aggregator-routing", "--allow-privileged", "--enable-priority-and-fairness=false",

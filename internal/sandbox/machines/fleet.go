@@ -1,5 +1,5 @@
 // Package machines emulates the software on the instances that kops launches. The control plane is the real etcd, API
-// server and controller manager. Kubelets, the scheduler, SSH and the DNS add-on are simulated.
+// server and controller manager. The DNS add-on may be real too. Kubelets, the scheduler and SSH are simulated.
 package machines
 
 import (
@@ -19,7 +19,7 @@ import (
 // A Timeline says when a cluster reaches each boot stage, measured from the launch of the
 // control plane. No stage is reached before the real API server is ready.
 type Timeline struct {
-	// DNS is when the placeholder records are replaced.
+	// DNS is when the DNS add-on starts to replace the placeholder records.
 	DNS time.Duration
 	// Joined is when the last node joins. The others join one by one before it. A replacement joins this long after its own launch.
 	Joined time.Duration
@@ -55,6 +55,8 @@ type Fleet struct {
 	Dir      string
 	Timeline Timeline
 	Faults   *fault.Set
+	// RealDNS runs the real DNS add-on where that can work.
+	RealDNS bool
 	// NodeLog is added to the systemd journal of every machine.
 	NodeLog string
 	Say     func(format string, args ...any)

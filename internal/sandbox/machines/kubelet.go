@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
@@ -96,5 +97,10 @@ func (f *Fleet) serveContainerLog(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain")
-	fmt.Fprint(w, logs.PodLog(pod))
+	lines := slices.Collect(strings.Lines(logs.PodLog(pod)))
+	tail, err := strconv.Atoi(r.FormValue("tailLines"))
+	if err == nil && tail >= 0 {
+		lines = lines[max(0, len(lines)-tail):]
+	}
+	fmt.Fprint(w, strings.Join(lines, ""))
 }

@@ -42,11 +42,11 @@ func (c *cluster) syncPods(ctx context.Context, nodes []node) (bool, error) {
 		}
 		want += len(staticPods) + len(c.controllers())
 		for _, app := range staticPods {
-			pod := podTemplate(app, "system-cluster-critical")
+			pod := c.staticPod(app)
 			pod.Name, pod.Spec.NodeName = app+"-"+m.ID, m.ID
-			pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: m.ID}
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, corev1.MirrorPodAnnotationKey, m.ID)
 			if !slices.ContainsFunc(pods.Items, func(p corev1.Pod) bool { return p.Name == pod.Name }) {
-				errs = append(errs, create(ctx, c.client.CoreV1().Pods(metav1.NamespaceSystem), &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}))
+				errs = append(errs, create(ctx, c.client.CoreV1().Pods(metav1.NamespaceSystem), pod))
 			}
 		}
 	}
@@ -97,8 +97,10 @@ func schedule(pod *corev1.Pod, nodes []node) string {
 		}
 	}
 	var reluctant string
+	_, needsControlPlane := pod.Spec.NodeSelector[controlPlaneLabel]
 	for _, n := range nodes {
 		switch {
+		case needsControlPlane && !n.isControlPlane():
 		case n.spec.Unschedulable || repels(n, pod, corev1.TaintEffectNoSchedule):
 		case repels(n, pod, corev1.TaintEffectPreferNoSchedule):
 			reluctant = cmp.Or(reluctant, n.ID)

@@ -31,6 +31,9 @@ func (c *cluster) publishProgress(pods []corev1.Pod) {
 		}
 		status := pod.Status.ContainerStatuses[0]
 		logged := bootlog.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), App: pod.Labels["k8s-app"], Container: status.Name, Image: status.Image}
+		if c.realDNS != nil && logged.App == c.dnsAddOn {
+			logged.LogFile = c.addOnLog(&pod)
+		}
 		if status.State.Waiting != nil {
 			logged.Waiting = status.State.Waiting.Reason
 		}

@@ -36,10 +36,16 @@ func (c *cluster) assumePlaceholders(zones []emulated.Zone) {
 	}
 }
 
-// syncDNS points the cluster's records at its control-plane machines, as its DNS add-on would: first in place of the
-// placeholders, and again whenever those machines change.
+// syncDNS points the cluster's records at its control-plane machines, unless its real DNS add-on does: first in place
+// of the placeholders, and again whenever those machines change.
 func (c *cluster) syncDNS(ctx context.Context, members []machine) error {
 	planes := slices.DeleteFunc(slices.Clone(members), func(m machine) bool { return !c.serves(m) })
+	if len(planes) > 1 {
+		c.share(addressesFor("api", planes))
+	}
+	if c.realDNS != nil {
+		return c.syncRealDNS(ctx, planes)
+	}
 	outdated := len(c.inDNS) > 0 && !slices.EqualFunc(c.inDNS, planes, machine.is)
 	if c.dnsWritten && !outdated || !c.due(c.fleet.Timeline.DNS) || c.fleet.Faults.Trigger(fault.DNSNeverWritten) {
 		return nil
@@ -52,9 +58,6 @@ func (c *cluster) syncDNS(ctx context.Context, members []machine) error {
 	if !c.dnsWritten && c.due(c.fleet.Timeline.DNS+placeholderWait) {
 		c.assumePlaceholders(state.Zones)
 	}
-	if len(planes) > 1 {
-		c.share(addressesFor("api", planes))
-	}
 	for _, zone := range state.Zones {
 		var changes []emulated.Record
 		for _, r := range zone.Records {
@@ -63,9 +66,9 @@ func (c *cluster) syncDNS(ctx context.Context, members []machine) error {
 			switch {
 			case !ours || !r.IsPlaceholder() && !written || !slices.Contains(apiHosts, host):
 			case r.Type == "AAAA" || host == "api" && onlyAAAA:
-				changes = append(changes, record(r.Name, "AAAA", ipv6Address))
+				changes = append(changes, c.recordsOf(r.Name, "AAAA", ipv6Address)...)
 			default:
-				changes = append(changes, record(r.Name, "A", addressesFor(host, planes)...))
+				changes = append(changes, c.recordsOf(r.Name, "A", addressesFor(host, planes)...)...)
 			}
 		}
 		if len(changes) == 0 {
@@ -102,6 +105,20 @@ func (c *cluster) share(addresses []string) {
 	c.shared = slices.Compact(slices.Sorted(slices.Values(append(c.shared, addresses...))))
 }
 
-func record(name, kind string, values ...string) emulated.Record {
-	return emulated.Record{Name: name, Type: kind, TTL: 60, Values: values}
+// recordsOf returns what the cluster's add-on writes for an address record. external-dns adds claims in two forms,
+// but has no older form for AAAA.
+func (c *cluster) recordsOf(name, kind string, values ...string) []emulated.Record {
+	if c.dnsAddOn != externalDNS {
+		return []emulated.Record{{Name: name, Type: kind, TTL: 60, Values: values}}
+	}
+	const ttl = 300
+	claim := []string{`"heritage=external-dns,external-dns/owner=kops-` + c.name + `"`}
+	records := []emulated.Record{
+		{Name: name, Type: kind, TTL: ttl, Values: values},
+		{Name: strings.ToLower(kind) + "-" + name, Type: "TXT", TTL: ttl, Values: claim},
+	}
+	if kind == "A" {
+		records = append(records, emulated.Record{Name: name, Type: "TXT", TTL: ttl, Values: claim})
+	}
+	return records
 }

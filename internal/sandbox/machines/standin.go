@@ -40,7 +40,7 @@ func (s *storage) newStandIn(backend, reports string) (standIn, error) {
 }
 
 // serve answers on listener until ctx ends. A client with a valid certificate becomes the control plane's own user,
-// which gains it nothing, since the API server authorizes everyone. The API server judges any other client.
+// as the administrator's certificate that kops exports allows. The API server judges any other client, such as one with a token.
 func (s standIn) serve(ctx context.Context, listener net.Listener) error {
 	certified, uncertified := s.proxy(s.identity), s.proxy()
 	server := &http.Server{

@@ -35,6 +35,8 @@ type Cache struct {
 	Terraform bool
 	// Google adds fake-gcs-server and Boskos.
 	Google bool
+	// DNS adds external-dns and dns-controller.
+	DNS bool
 	// OlderKubernetes adds the servers and kubectl of OlderKubernetesVersion.
 	OlderKubernetes bool
 	// Development adds what only the project's own tests and checks use.
@@ -99,6 +101,9 @@ func (c Cache) wanted() (fetched, built []tool) {
 	}
 	if c.Google || c.Development {
 		built = append(built, fakeGCS, boskos)
+	}
+	if c.DNS || c.Development {
+		built = append(built, dnsController, externalDNS)
 	}
 	if c.Development {
 		fetched = append(fetched, linters)

@@ -154,7 +154,8 @@ func (g *Gate) log(call Call) (count int, effect fault.Effect) {
 	defer g.mu.Unlock()
 	g.calls = append(g.calls, call)
 	switch {
-	case g.denied != nil && g.denied(call):
+	case g.denied != nil && g.denied(call),
+		call.Role != "" && call.Operation == "ChangeResourceRecordSets" && g.Faults.Trigger(fault.DNSNeverWritten):
 		effect = fault.Deny
 	case g.broken != nil && g.broken(call):
 		effect = fault.Fail

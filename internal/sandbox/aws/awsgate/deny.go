@@ -14,6 +14,10 @@ const bucketRegionHeader = "X-Amz-Bucket-Region"
 // deny answers as the call's service does when a policy forbids the call.
 func deny(w http.ResponseWriter, r *http.Request, call Call, body []byte) {
 	message := fmt.Sprintf("User: arn:aws:iam::%s:user/sandbox is not authorized to perform: %s with an explicit deny in an identity-based policy", moto.Account, call)
+	if call.Role != "" {
+		message = fmt.Sprintf("User: arn:aws:sts::%s:assumed-role/%s/sandbox is not authorized to perform: %s because no identity-based policy allows the %[3]s action",
+			moto.Account, call.Role, call)
+	}
 	answer := refusal{http.StatusForbidden, "AccessDenied", message}
 	switch {
 	case call.Service == "ec2":

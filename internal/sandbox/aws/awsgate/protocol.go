@@ -14,6 +14,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 )
 
 // A Call is one request to AWS.
@@ -25,6 +27,8 @@ type Call struct {
 	Operation string
 	// App is the application ID that the client set in its SDK. kops sets none.
 	App string
+	// Role is the role of a cluster's add-on that made the call, or "". The sandbox tells the add-on's SDK to send it.
+	Role string
 }
 
 // String returns SERVICE:OPERATION.
@@ -33,6 +37,7 @@ func (c Call) String() string { return c.Service + ":" + c.Operation }
 var (
 	credentialScope = regexp.MustCompile(`Credential=[^/]*/[^/]*/([^/]*)/([^/]*)/`)
 	applicationID   = regexp.MustCompile(`\bapp/(\S+)`)
+	callerRole      = regexp.MustCompile(`\bexec-env/` + moto.RolePrefix + `(\S+)`)
 )
 
 func identify(r *http.Request, body []byte) Call {
@@ -42,6 +47,10 @@ func identify(r *http.Request, body []byte) Call {
 	}
 	if m := applicationID.FindStringSubmatch(r.UserAgent()); m != nil {
 		call.App = m[1]
+	}
+	role := callerRole.FindStringSubmatch(r.UserAgent())
+	if role != nil {
+		call.Role = role[1]
 	}
 	_, call.Action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	if isForm(r) {

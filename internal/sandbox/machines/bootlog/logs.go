@@ -3,6 +3,7 @@ package bootlog
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"time"
 )
@@ -86,6 +87,10 @@ func (m Machine) Console() string {
 
 // PodLog returns the log of a pod's container. Every run of a container that crashes has the same log.
 func (m Machine) PodLog(pod Pod) string {
+	if pod.LogFile != "" {
+		data, _ := os.ReadFile(pod.LogFile) // There is none until the program starts.
+		return string(data)
+	}
 	for _, p := range logFiles {
 		if p.template == pod.App {
 			return join(m.lines(p), bare)

@@ -42,6 +42,8 @@ type Pod struct {
 	Namespace, Name, UID, App, Container, Image string
 	// Waiting is the reason why its container does not run, or "".
 	Waiting string
+	// LogFile is where a real program writes its log, or "".
+	LogFile string
 }
 
 // A Worker is a client of kops-controller.
