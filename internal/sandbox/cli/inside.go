@@ -44,9 +44,9 @@ func runInside(ctx context.Context, o *options, stderr io.Writer) (int, error) {
 	if o.config.Tools.OlderKubernetes {
 		kubernetes = tools.OlderKubernetesVersion + " or " + kubernetes
 	}
-	simulated := "clouds, machines and DNS"
+	simulated := "clouds and machines"
 	if o.config.Tools.RealNodes {
-		simulated = "clouds and DNS"
+		simulated = "clouds"
 	}
 	fmt.Fprintf(stderr, "sandbox: the %s are simulated; kops %s and Kubernetes %s stand in for any version, and any image exists\n",
 		simulated, tools.KopsVersion, kubernetes)

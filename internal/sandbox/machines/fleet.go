@@ -1,5 +1,5 @@
 // Package machines emulates the software on the instances that kops launches. The control plane is the real etcd, API
-// server and controller manager. Unless the nodes are real, kubelets, the scheduler and SSH are simulated.
+// server and controller manager. The DNS add-on and the nodes may be real too, and are otherwise simulated.
 package machines
 
 import (
@@ -20,7 +20,7 @@ import (
 // A Timeline says when a cluster reaches each boot stage, measured from the launch of the
 // control plane. No stage is reached before the real API server is ready.
 type Timeline struct {
-	// DNS is when the placeholder records are replaced.
+	// DNS is when the DNS add-on starts to replace the placeholder records.
 	DNS time.Duration
 	// Joined is when the last node joins. The others join one by one before it. A replacement joins this long after its own launch.
 	Joined time.Duration
@@ -56,6 +56,8 @@ type Fleet struct {
 	Dir      string
 	Timeline Timeline
 	Faults   *fault.Set
+	// RealDNS runs the real DNS add-on where that can work.
+	RealDNS bool
 	// NodeLog is added to the systemd journal of every machine.
 	NodeLog string
 	// RealNodes runs each machine with package realnode. Trust is then the certificate authority of their internet.

@@ -110,11 +110,8 @@ func (c *cluster) kubernetesOf(m machine) (*realnode.Kubernetes, error) {
 	}
 	// The programs run outside the node, but kops' validation looks for their pods.
 	for _, app := range staticPods {
-		template := podTemplate(app, "system-cluster-critical")
-		pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		pod.Name = app
-		pod.Namespace = metav1.NamespaceSystem
-		pod.Spec.HostNetwork = true
+		pod := c.staticPod(app)
+		pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
 		manifest, err := json.Marshal(pod)
 		if err != nil {
 			return nil, err
@@ -131,7 +128,29 @@ func (r *realMachine) leaveToKubelet(n *corev1.Node) {
 	delete(n.Labels, corev1.LabelArchStable)
 }
 
+// showLog makes a pod print the file that logOnRealNode names. Its program runs outside the node.
+func showLog(pod *corev1.PodSpec) {
+	container := &pod.Containers[0]
+	container.Command = []string{"/pause", "sh", "-c", `exec tail -n +1 -F "$0" 2>/dev/null`, realnode.Shared + "/" + container.Name + ".log"}
+	container.VolumeMounts = append(slices.Clone(container.VolumeMounts), corev1.VolumeMount{Name: "log", MountPath: realnode.Shared})
+	source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: realnode.Shared}}
+	pod.Volumes = append(slices.Clone(pod.Volumes), corev1.Volume{Name: "log", VolumeSource: source})
+}
+
+// logOnRealNode returns "" if the pod's node is not real.
+func (c *cluster) logOnRealNode(pod *corev1.Pod) string {
+	for _, running := range c.real {
+		if running.Name == pod.Spec.NodeName {
+			return filepath.Join(running.Seed(), pod.Spec.Containers[0].Name+".log")
+		}
+	}
+	return ""
+}
+
 func (c *cluster) addCoreDNS(ctx context.Context) error {
+	if !c.fleet.RealNodes {
+		return c.addDeployment(ctx, metav1.NamespaceSystem, podTemplate("coredns", "system-cluster-critical"))
+	}
 	if err := c.leader.writeKubeconfig(); err != nil {
 		return err
 	}

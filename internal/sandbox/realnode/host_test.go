@@ -30,7 +30,7 @@ func TestALoginIsOnlyAName(t *testing.T) {
 		if err := n.SetLogin(user, nil); err != nil {
 			t.Fatal(err)
 		}
-		passwd, _ := os.ReadFile(filepath.Join(n.seed(), "passwd"))
+		passwd, _ := os.ReadFile(filepath.Join(n.Seed(), "passwd"))
 		if strings.Count(string(passwd), "\n") != lines {
 			t.Errorf("for %q, got:\n%s", user, passwd)
 		}

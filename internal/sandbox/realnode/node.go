@@ -56,7 +56,7 @@ func (n Node) Run(ctx context.Context) error {
 	}
 	defer console.Close()
 	guest := isolate.Guest{
-		Name: fmt.Sprint("node-", n.Number), Root: filepath.Join(n.Dir, "root"), Binds: n.binds(), Boot: "/seed/boot", Output: console,
+		Name: fmt.Sprint("node-", n.Number), Root: filepath.Join(n.Dir, "root"), Binds: n.binds(), Boot: Shared + "/boot", Output: console,
 		Connect: func(pid int) error { return n.connect(ctx, pid) },
 	}
 	err = guest.Run(ctx)
@@ -65,7 +65,7 @@ func (n Node) Run(ctx context.Context) error {
 }
 
 func (n Node) binds() map[string]string {
-	binds := map[string]string{"/seed": n.seed()}
+	binds := map[string]string{Shared: n.Seed()}
 	for _, path := range []string{"/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release", "/etc/protocols", "/etc/services"} {
 		if _, err := os.Stat(path); err == nil {
 			binds[path] = path

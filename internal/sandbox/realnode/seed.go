@@ -24,8 +24,11 @@ import (
 //go:embed files
 var templates embed.FS
 
-// seed is the directory that the node sees as /seed. Its boot script copies the tree beneath root/ from there.
-func (n Node) seed() string { return filepath.Join(n.Dir, "seed") }
+// Shared is where a node sees its Seed.
+const Shared = "/seed"
+
+// Seed is the directory through which the node gets its files. Its boot script copies the tree beneath root/ from there.
+func (n Node) Seed() string { return filepath.Join(n.Dir, "seed") }
 
 // Prepare writes the node's files.
 func (n Node) Prepare() error {
@@ -41,10 +44,10 @@ func (n Node) Prepare() error {
 	}
 	errs := []error{os.MkdirAll(filepath.Join(n.Dir, "root"), 0o755), n.SetLogin("", nil)}
 	for name, data := range files {
-		errs = append(errs, safefile.Write(filepath.Join(n.seed(), name), data, 0o644))
+		errs = append(errs, safefile.Write(filepath.Join(n.Seed(), name), data, 0o644))
 	}
 	// The node reads these as another user, whatever the umask.
-	errs = append(errs, filepath.WalkDir(n.seed(), func(path string, entry fs.DirEntry, err error) error {
+	errs = append(errs, filepath.WalkDir(n.Seed(), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
 			return err
 		}
@@ -111,6 +114,6 @@ func (n Node) SetLogin(user string, keys []string) error {
 		passwd += fmt.Sprintf("%s:*:1000:1000::/home/user:/bin/bash\n", user)
 	}
 	return errors.Join(
-		safefile.Write(filepath.Join(n.seed(), "passwd"), []byte(passwd), 0o644),
-		safefile.Write(filepath.Join(n.seed(), "authorized_keys"), []byte(strings.Join(keys, "\n")+"\n"), 0o644))
+		safefile.Write(filepath.Join(n.Seed(), "passwd"), []byte(passwd), 0o644),
+		safefile.Write(filepath.Join(n.Seed(), "authorized_keys"), []byte(strings.Join(keys, "\n")+"\n"), 0o644))
 }

@@ -35,6 +35,8 @@ type Cache struct {
 	Terraform bool
 	// Google adds fake-gcs-server and Boskos.
 	Google bool
+	// DNS adds external-dns and dns-controller.
+	DNS bool
 	// OlderKubernetes adds the servers and kubectl of OlderKubernetesVersion.
 	OlderKubernetes bool
 	// RealNodes adds the programs of the images that real nodes run.
@@ -105,6 +107,9 @@ func (c Cache) wanted() (fetched, built []tool) {
 	if c.RealNodes {
 		fetched = append(fetched, coreDNS)
 		built = append(built, testImages)
+	}
+	if c.DNS || c.Development {
+		built = append(built, dnsController, externalDNS)
 	}
 	if c.Development {
 		fetched = append(fetched, linters)
