@@ -55,16 +55,14 @@ func (s *agentShell) close(ctx context.Context) {
 	_, _ = s.agent(ctx, s.instance, "rm -r "+s.dir) // Only root can read what stays.
 }
 
-// kubectlEnv is for root, to whom kops gives no kubeconfig, and the agent no HOME.
-const kubectlEnv = "export HOME=/root KUBECONFIG=/var/lib/kubectl/kubeconfig"
-
 func (s *agentShell) run(ctx context.Context, command string, w io.Writer) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	path := fmt.Sprintf("%s/%d", s.dir, s.files.Add(1))
 	// One byte more than agentTail shows that the output was longer.
-	output, err := s.agent(ctx, s.instance, fmt.Sprintf(kubectlEnv+"\n(%s) 2>&1 | tail -c %d | gzip >%s\nwc -c <%[3]s\n%s", command, agentTail+1, path, readPiece(path, 0)))
+	pack := fmt.Sprintf("{ (%s) 2>%s.err || cat %[2]s.err; } | tail -c %d | gzip >%[2]s", command, path, agentTail+1)
+	output, err := s.agent(ctx, s.instance, fmt.Sprintf("%s\nwc -c <%s\n%s", pack, path, readPiece(path, 0)))
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func TestTheAgentIsOnlyAFallback(t *testing.T) {
 			return "", fmt.Errorf("%s is denied", instance)
 		}
 		// The commands for a real machine must not run on this one.
-		if _, rest, isCommand := strings.Cut(script, ") 2>&1 |"); isCommand {
+		if _, rest, isCommand := strings.Cut(script, ".err; } |"); isCommand {
 			script = "echo text |" + rest
 		}
 		return local(ctx, instance, script)
@@ -98,14 +98,17 @@ func TestPieces(t *testing.T) { rapid.Check(t, damagedPiecesAreRefused) }
 
 func FuzzPieces(f *testing.F) { f.Fuzz(rapid.MakeFuzz(damagedPiecesAreRefused)) }
 
-func TestAgentGivesKubectlAKubeconfig(t *testing.T) {
+func TestAgentKeepsStandardErrorOnlyOfAFailure(t *testing.T) {
 	t.Parallel()
 	remote, err := openAgentShell(t.Context(), localAgent(t.TempDir()), "i-1")
-	var got strings.Builder
-	if err == nil {
-		err = remote.run(t.Context(), "printenv KUBECONFIG", &got)
+	if err != nil {
+		t.Fatal(err)
 	}
-	if err != nil || got.String() != "/var/lib/kubectl/kubeconfig\n" {
-		t.Errorf("got %q, %v", got.String(), err)
+	for end, want := range map[string]string{"true": "text\n", "false": "text\nwarning\n"} {
+		var got strings.Builder
+		err := remote.run(t.Context(), "echo warning >&2; echo text; "+end, &got)
+		if err != nil || got.String() != want {
+			t.Errorf("a command that ends with %s gave %q, %v", end, got.String(), err)
+		}
 	}
 }

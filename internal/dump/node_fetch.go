@@ -26,7 +26,8 @@ const (
 
 // A remoteShell runs commands on one machine, several at once.
 type remoteShell interface {
-	// run writes the command's standard output and error to w, and returns when ctx ends.
+	// run writes the command's standard output to w, and returns when ctx ends. It adds standard error only if the
+	// command fails, since a warning of sudo would otherwise end every file, and damage a compressed one.
 	run(ctx context.Context, command string, w io.Writer) error
 }
 
@@ -113,7 +114,7 @@ func (f *fetcher) note(ctx context.Context, what string, err error) {
 
 func (f *fetcher) list(ctx context.Context, l listing) error {
 	var output boundedBuffer
-	err := f.remote.run(ctx, l.command, &output)
+	err := f.remote.run(ctx, widenPath+l.command, &output)
 	files, refused := l.parse(output.text.String())
 	// find also fails if a file goes while it runs.
 	if errors.Is(err, errExit) && (l.optional || len(files) > 0) {
@@ -137,7 +138,7 @@ func (f *fetcher) save(ctx context.Context, file file) error {
 		return err
 	}
 	out := &lineCounter{to: local}
-	err = f.remote.run(ctx, file.command, out)
+	err = f.remote.run(ctx, widenPath+file.command, out)
 	switch {
 	case err == nil || errors.Is(err, errExit):
 		err = nil

@@ -31,9 +31,18 @@ var everywhere = []file{
 	{"sysctls", "sysctl -a"},
 }
 
-// podLogs is empty on a machine without kubectl.
+// widenPath starts every command. A login on Debian lacks the sbin directories, and kops puts kubectl in the third on
+// Flatcar and in the fourth on Container-Optimized OS.
+const widenPath = "PATH=$PATH:/usr/sbin:/sbin:/opt/kops/bin:/home/kubernetes/bin; "
+
+// podLogs uses root's kubeconfig, since kops copies that only for an image's own user. With a selector, kubectl prints
+// ten lines unless it is given --tail.
 func podLogs(app string) file {
-	return file{app + ".log", `! command -v kubectl >/dev/null || kubectl logs --request-timeout=10s -n kube-system --all-containers -l "k8s-app=` + app + `"`}
+	const (
+		findKubectl = `kubectl=$(command -v kubectl) || { echo "This machine has no kubectl. kops installs it only beside an API server."; exit; }; `
+		logs        = `sudo $kubectl logs --kubeconfig=/var/lib/kubectl/kubeconfig --request-timeout=10s --tail=-1 -n kube-system --all-containers`
+	)
+	return file{app + ".log", findKubectl + logs + ` -l "k8s-app=` + app + `"`}
 }
 
 // A listing finds the files that only some machines have.

@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,9 @@ import (
 
 const (
 	// copyBuffer is smaller than io.Copy's, because hundreds of commands run at once.
-	copyBuffer   = 8 << 10
+	copyBuffer = 8 << 10
+	// maxComplaint is how much of a command's standard error is kept.
+	maxComplaint = 64 << 10
 	sessionPause = 50 * time.Millisecond
 )
 
@@ -33,18 +36,28 @@ func (s sshShell) run(ctx context.Context, command string, w io.Writer) error {
 	if err := session.Start(command); err != nil {
 		return err
 	}
-	// Standard error comes last, so that it splits no line. The library holds up to 2 MiB of it meanwhile.
-	buffer := make([]byte, copyBuffer)
-	for _, stream := range []io.Reader{stdout, stderr} {
-		if _, err := io.CopyBuffer(w, stream, buffer); err != nil {
-			return err
-		}
+	// The library holds up to 2 MiB of standard error meanwhile.
+	if _, err := io.CopyBuffer(w, stdout, make([]byte, copyBuffer)); err != nil {
+		return err
+	}
+	complaint, err := io.ReadAll(io.LimitReader(stderr, maxComplaint))
+	if err != nil {
+		return err
+	}
+	dropped, _ := io.Copy(io.Discard, stderr) // Wait reports a broken connection.
+	if dropped > 0 {
+		// Half a line could hold half a secret, which masking would miss.
+		complaint = complaint[:bytes.LastIndexByte(complaint, '\n')+1]
 	}
 	err = session.Wait()
-	if exit, ok := errors.AsType[*ssh.ExitError](err); ok && exit.Signal() == "" {
-		return fmt.Errorf("%w with status %d", errExit, exit.ExitStatus())
+	exit, failed := errors.AsType[*ssh.ExitError](err)
+	if !failed || exit.Signal() != "" {
+		return err
 	}
-	return err
+	if _, err := w.Write(complaint); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w with status %d", errExit, exit.ExitStatus())
 }
 
 // open waits for a free session, since a hardened image may have a lower MaxSessions.

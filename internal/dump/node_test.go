@@ -156,7 +156,7 @@ func TestAHangCostsOnlyItsOwnLogs(t *testing.T) {
 	l := newLab(t)
 	l.Timeout = 4 * time.Second
 	stuck := &sshtest.Server{Run: func(ctx context.Context, command string, stdout, stderr io.Writer) int {
-		if command == everywhere[0].command || strings.Contains(command, "list-units") {
+		if command == widenPath+everywhere[0].command || strings.Contains(command, "list-units") {
 			fmt.Fprint(stdout, "a whole line\nhalf a secr")
 			<-ctx.Done()
 		}

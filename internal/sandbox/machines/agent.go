@@ -14,7 +14,7 @@ import (
 
 // The lines of the scripts that the dump sends to a machine's agent.
 var (
-	packLine  = regexp.MustCompile(`^\((.*)\) 2>&1 \| tail -c (\d+) \| gzip >(\S+)$`)
+	packLine  = regexp.MustCompile(`^\{ \((.*)\) 2>\S+ \|\| cat \S+; \} \| tail -c (\d+) \| gzip >(\S+)$`)
 	sizeLine  = regexp.MustCompile(`^wc -c <(\S+)$`)
 	pieceLine = regexp.MustCompile(`^tail -c \+([1-9]\d*) (\S+) \| head -c (\d+) \| base64$`)
 )

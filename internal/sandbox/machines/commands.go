@@ -10,10 +10,14 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
-var podSelector = regexp.MustCompile(`kubectl logs .* -l "k8s-app=([\w-]+)"`)
+var (
+	podSelector = regexp.MustCompile(`kubectl logs .* -l "k8s-app=([\w-]+)"`)
+	pathSetting = regexp.MustCompile(`^PATH=\S+; `)
+)
 
 // answer returns the output of one of the commands that the dump or `kops toolbox dump` sends.
 func (f *Fleet) answer(m machine, command string) string {
+	command = pathSetting.ReplaceAllString(command, "")
 	words, _ := shell.Split(command) // A command that cannot be split gets the last answer.
 	// A bastion passes the command on: ssh -o OPTION HOST COMMAND.
 	if len(words) == 5 && words[0] == "ssh" {
