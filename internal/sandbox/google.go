@@ -43,6 +43,10 @@ type GoogleConfig struct {
 	Alone bool
 }
 
+// scaleProjects are the other projects that Boskos offers. Each is named after its type, which kops' scalability
+// script asks for without its being on the sandbox's command line.
+var scaleProjects = []string{"scalability-project", "scalability-scale-project"}
+
 func (s *Sandbox) newGoogle(launched func() bool) (*google.Server, error) {
 	objects, err := url.Parse(ObjectsURL)
 	if err != nil {
@@ -50,7 +54,7 @@ func (s *Sandbox) newGoogle(launched func() bool) (*google.Server, error) {
 	}
 	config := s.config.Google
 	return google.New(google.Config{
-		Projects:  slices.Compact(slices.Sorted(slices.Values(append(config.Projects, google.Project, google.LeasedProject)))),
+		Projects:  slices.Compact(slices.Sorted(slices.Values(slices.Concat(config.Projects, scaleProjects, []string{google.Project, google.LeasedProject})))),
 		Operation: config.Operation, Terminate: s.config.Terminate, Objects: objects, Now: s.CloudTime,
 		Faults: s.Faults, Launched: launched, Console: s.fleet.Console, Say: s.say, Downloads: s.Releases,
 	})
@@ -62,7 +66,7 @@ func (s *Sandbox) startGoogle(ctx context.Context) error {
 	keyFile, boskosConfig := filepath.Join(s.Dir, "google-key.json"), filepath.Join(s.Dir, "boskos.yaml")
 	resourceType := cmp.Or(s.config.Google.ResourceType, "gce-project")
 	err = errors.Join(err, safefile.Write(keyFile, key, 0o600),
-		safefile.Write(boskosConfig, fmt.Appendf(nil, "resources: [{type: %q, state: free, names: [%s]}]", resourceType, google.LeasedProject), 0o644),
+		safefile.Write(boskosConfig, boskosResources(resourceType), 0o644),
 		s.serve(ctx, "fake-gcs-server", proc.Command{Path: s.config.Tools.FakeGCS(), Args: []string{
 			"-scheme=http", "-host=127.0.0.1", "-port=4443", "-backend=memory", "-log-level=error", "-external-url=https://storage.googleapis.com", "-public-host=objects.invalid",
 		}}),
@@ -81,6 +85,20 @@ func (s *Sandbox) startGoogle(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// boskosResources returns a configuration with one project of each type. google.LeasedProject has leasedType.
+func boskosResources(leasedType string) []byte {
+	projects := map[string]string{}
+	for _, project := range scaleProjects {
+		projects[project] = project
+	}
+	projects[leasedType] = google.LeasedProject
+	config := []byte("resources:\n")
+	for kind, project := range projects {
+		config = fmt.Appendf(config, "- {type: %q, state: free, names: [%s]}\n", kind, project)
+	}
+	return config
 }
 
 // forwardToBoskos serves port 80, which jobs reach through the name of Boskos' Service in Prow.

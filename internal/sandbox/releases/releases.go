@@ -155,6 +155,12 @@ var (
 func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
 	name, wantsChecksum := strings.CutSuffix(r.URL.Path, ".sha256")
 	platform, dashed := runtime.GOOS+"/"+runtime.GOARCH, runtime.GOOS+"-"+runtime.GOARCH
+	// A release on GitHub has no directories.
+	name = strings.Replace(name, "/kops-"+dashed, "/"+platform+"/kops", 1)
+	checksumSuffix := ""
+	if wantsChecksum {
+		checksumSuffix = ".sha256"
+	}
 	if own := s.Kops[s.ownKops(name)]; own != "" && strings.HasSuffix(name, platform+"/kops") {
 		if wantsChecksum {
 			serveChecksum(w, own)
@@ -177,7 +183,7 @@ func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
 		if m := versionInPath.FindStringSubmatch(name); m != nil && m[1] != program.version {
 			s.Say("serving %s %s where the job asks for %s", program.title, program.version, m[1])
 		}
-		http.ServeFile(w, r, program.file+strings.TrimPrefix(r.URL.Path, name))
+		http.ServeFile(w, r, program.file+checksumSuffix)
 		return
 	}
 	placeholder := "A placeholder for " + name + "\n"

@@ -52,6 +52,11 @@ func TestTheOlderKubernetesIsServedOnlyIfWanted(t *testing.T) {
 	})
 }
 
+func TestKopsIsServedUnderGitHubsName(t *testing.T) {
+	const home, file = "https://github.com/kubernetes/kops/releases/download/", "/kops-" + runtime.GOOS + "-" + runtime.GOARCH
+	expectAnswers(t, false, map[string]string{home + "v1.35.2" + file: "pinned kops", home + "v1.37.0+abc" + file: "own kops"})
+}
+
 func TestAKopsIsServedUnderItsVersion(t *testing.T) {
 	const version, home = "1.37.0+abc", "https://artifacts.k8s.io/binaries/kops/"
 	expectAnswers(t, false, map[string]string{

@@ -4,14 +4,16 @@ import base64
 import hashlib
 import inspect
 import re
+from collections.abc import Callable
+from typing import Any
 
 from moto.core.responses import ActionResult
 from moto.ec2.exceptions import DependencyViolationError, EC2ClientError
 from moto.ec2.models import EC2Backend
-from moto.ec2.models.amis import Ami
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.security_groups import SecurityGroupRule
 from moto.ec2.models.subnets import Subnet
+from moto.ec2.models.vpcs import VPC
 from moto.ec2.responses import EC2Response
 from moto.ec2.utils import generic_filter
 from moto.utilities.utils import get_partition
@@ -28,20 +30,7 @@ def live_nat_gateways(ec2):
     return [n for n in ec2.nat_gateways.values() if n.state != "deleted"]
 
 
-def images():
-    @around(EC2Backend)
-    def describe_images(old, ec2, ami_ids=None, filters=None, exec_users=None, owners=None):
-        """Any image that is asked for by owner and name exists."""
-        for name in (filters or {}).get("name", []):
-            ami_id = "ami-" + hashlib.sha256(name.encode()).hexdigest()[:17]
-            if owners and ami_id not in ec2.amis:
-                arm = "arm64" in name or "aarch64" in name
-                ec2.amis[ami_id] = Ami(
-                    ec2, ami_id, name=name, owner_id=owners[0], public=True, root_device_type="ebs",
-                    architecture="arm64" if arm else "x86_64", virtualization_type="hvm",
-                )
-        return old(ec2, ami_ids, filters, exec_users, owners)
-
+def offerings():
     def describe_reserved_instances_offerings(response):
         """kops asks this to learn which zones have an instance type."""
         wanted = {"instance-type": [response._get_param("InstanceType")]}
@@ -103,6 +92,17 @@ def creations():
             key = base64.b64decode(bytes(pair.material_public).split()[1])
             pair.key_fingerprint = base64.b64encode(hashlib.sha256(key).digest()).decode()
         return pair
+
+    @around(VPC)
+    def associate_vpc_cidr_block(old: Callable[..., dict[str, Any]], vpc: VPC, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """moto allows five IPv4 CIDRs, which is only AWS's default quota. So it is shown none of them."""
+        hidden = {a["association_id"]: a for a in vpc.get_cidr_block_association_set() if a["cidr_block_state"]["state"] == "associated"}
+        for association_id in hidden:
+            del vpc._cidr_block_association_set[association_id]
+        try:
+            return old(vpc, *args, **kwargs)
+        finally:
+            vpc._cidr_block_association_set = hidden | vpc._cidr_block_association_set
 
     @around(EC2Response)
     def create_dhcp_options(old, response):
@@ -176,7 +176,7 @@ def deletions():
 
 
 def apply():
-    images()
+    offerings()
     listings()
     creations()
     deletions()

@@ -72,11 +72,8 @@ def replace_autoscaling_group_instances(old, group, count, tags):
         group.blocked = True
         note_activity(group, "Failed", "Launching a new EC2 instance.  Status Reason: " + error, error)
         return
-    known, volumes = len(group.instance_states), set(ec2.volumes)
+    known = len(group.instance_states)
     old(group, count, tags)
-    mapped = {v.volume_id for s in group.instance_states for v in s.instance.block_device_mapping.values()}
-    for spare in set(ec2.volumes) - volumes - mapped:  # moto makes the root volume twice.
-        del ec2.volumes[spare]
     version = template and template.get_version(group.launch_template_version)
     data = version.data if version else {}
     wanted = (data.get("NetworkInterfaces") or [{}])[0]

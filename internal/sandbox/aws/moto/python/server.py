@@ -17,6 +17,8 @@ import inspection
 import patch_addresses  # noqa: F401 - applies its patches when imported
 import patch_ec2
 import patch_elb  # noqa: F401 - applies its patches when imported
+import patch_iam  # noqa: F401 - applies its patches when imported
+import patch_images  # noqa: F401 - applies its patches when imported
 import patch_machines
 import patch_protection  # noqa: F401 - applies its patches when imported
 import patch_route53
