@@ -65,7 +65,7 @@ type Fleet struct {
 	Trust     []byte
 	Say       func(format string, args ...any)
 
-	// realNodes has each realnode.Node that runs by its BootID, and realCount counts all that were started.
+	// realNodes has each *realMachine by its BootID, and realCount counts all that were started.
 	realNodes sync.Map
 	realCount atomic.Int32
 

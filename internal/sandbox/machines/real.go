@@ -32,6 +32,8 @@ type realMachine struct {
 	stop func()
 	// done is closed when nothing of the node is left.
 	done chan struct{}
+	// login describes the user and the keys that it has been given. The fleet's lock guards it.
+	login string
 }
 
 // syncRealMachines gives each of the cluster's machines a node, bastions too, and stops the nodes of those that are gone.
@@ -48,6 +50,7 @@ func (c *cluster) syncRealMachines(ctx context.Context) error {
 		}
 	}
 	for _, m := range machines {
+		f.syncLogin(m)
 		isConfigured := m.Role == "" || c.versions[m.ConfigHash] != ""
 		if c.real[m.BootID] != nil || !isConfigured {
 			continue
@@ -79,7 +82,7 @@ func (c *cluster) startRealMachine(ctx context.Context, m machine) error {
 	ctx, stop := context.WithCancel(ctx)
 	running := &realMachine{Node: n, stop: stop, done: make(chan struct{})}
 	c.real[m.BootID] = running
-	f.realNodes.Store(m.BootID, n)
+	f.realNodes.Store(m.BootID, running)
 	c.programs.Go(func() error {
 		defer close(running.done)
 		defer f.realNodes.Delete(m.BootID)
@@ -176,24 +179,37 @@ func (c *cluster) realPodsRun(ctx context.Context, nodes []node) (bool, error) {
 	return len(pods.Items) > len(nodes) && !waits, nil
 }
 
-// realSSHServer returns the address of a machine's own sshd, or "" if it is not running. As a guest agent would, it
-// first gives the node the machine's current user and keys.
+// realSSHServer returns the address of a machine's own sshd, or "" if its node does not run.
 func (f *Fleet) realSSHServer(m machine) string {
-	stored, _ := f.realNodes.Load(m.BootID)
-	n, isRunning := stored.(realnode.Node)
-	if !isRunning {
+	if !f.syncLogin(m) {
 		return ""
 	}
-	keys := []string{m.SSHKey}
+	return m.address + ":22"
+}
+
+// syncLogin gives a node its machine's current user and keys, as a guest agent would. It reports whether the node runs.
+func (f *Fleet) syncLogin(m machine) bool {
 	f.mu.Lock()
+	defer f.mu.Unlock()
+	stored, _ := f.realNodes.Load(m.BootID)
+	running, isRunning := stored.(*realMachine)
+	if !isRunning {
+		return false
+	}
+	keys := []string{m.SSHKey}
 	for key, at := range f.sentKeys {
 		if key.instance == m.ID && key.user == m.SSHUser && time.Since(at) < sentKeyLife {
 			keys = append(keys, key.line)
 		}
 	}
-	f.mu.Unlock()
-	if err := n.SetLogin(m.SSHUser, keys); err != nil {
+	slices.Sort(keys)
+	login := fmt.Sprint(m.SSHUser, keys)
+	if login == running.login {
+		return true
+	}
+	running.login = login
+	if err := running.SetLogin(m.SSHUser, keys); err != nil {
 		f.Say("giving %s its keys: %v", m.ID, err)
 	}
-	return m.address + ":22"
+	return true
 }
