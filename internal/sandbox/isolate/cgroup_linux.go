@@ -1,13 +1,16 @@
 package isolate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -90,7 +93,8 @@ func (h hierarchy) own() string { return filepath.Join(h.parent, os.Getenv(cgrou
 
 // create makes a cgroup whose parent exists.
 func (h hierarchy) create(dir string) error {
-	if err := os.Mkdir(dir, 0o755); err != nil {
+	// The guests' root must be able to enter it, whatever the umask.
+	if err := errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
 		return fmt.Errorf("making a cgroup: %w", err)
 	}
 	if !slices.Contains(strings.Split(h.controllers, ","), "cpuset") {
@@ -118,7 +122,7 @@ func (h hierarchy) createOwn() error {
 }
 
 // delegate moves a process into a new child of the sandbox's cgroup, and gives that to the guests' root.
-func (h hierarchy) delegate(name string, pid int) error {
+func (h hierarchy) delegate(ctx context.Context, name string, pid int) error {
 	dir := filepath.Join(h.own(), name)
 	if err := h.create(dir); err != nil {
 		return err
@@ -129,7 +133,16 @@ func (h hierarchy) delegate(name string, pid int) error {
 	if err != nil {
 		return fmt.Errorf("delegating a cgroup: %w", err)
 	}
-	return writeControl(dir, "cgroup.procs", fmt.Sprint(pid))
+	if h.controllers == "" {
+		return writeControl(dir, "cgroup.procs", fmt.Sprint(pid))
+	}
+	// In cgroups v1, only a process's own user and the host's root may move it. A cpuset also asks for CAP_SYS_NICE.
+	move := exec.CommandContext(ctx, "/bin/sh", "-c", `echo "$0" >"$1"`, fmt.Sprint(pid), filepath.Join(dir, "cgroup.procs"))
+	move.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: guestRoot, Gid: guestRoot}, AmbientCaps: []uintptr{unix.CAP_SYS_NICE}}
+	if out, err := move.CombinedOutput(); err != nil {
+		return fmt.Errorf("moving a process into %s: %w: %s", dir, err, out)
+	}
+	return nil
 }
 
 func writeControl(dir, name, value string) error {

@@ -36,7 +36,7 @@ func (g Guest) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("starting %s: %w", g.Name, err)
 	}
 	for _, h := range hierarchies {
-		err = errors.Join(err, h.delegate(g.Name, cmd.Process.Pid))
+		err = errors.Join(err, h.delegate(ctx, g.Name, cmd.Process.Pid))
 	}
 	if err == nil {
 		err = g.Connect(cmd.Process.Pid)

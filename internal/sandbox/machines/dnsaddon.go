@@ -143,6 +143,7 @@ func (c *cluster) startAddOn(ctx context.Context, pod *corev1.Pod, host machine)
 	if err != nil {
 		return err
 	}
+	_ = log.Chmod(0o644) // A real node reads it as another user, whatever the umask.
 	command.Stdout, command.Stderr = log, log
 	podLife, stop := context.WithCancel(ctx)
 	c.realDNS.pod, c.realDNS.stop = pod.UID, stop

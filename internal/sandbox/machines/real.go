@@ -127,7 +127,8 @@ func (c *cluster) kubernetesOf(m machine) (*realnode.Kubernetes, error) {
 // leaveToKubelet takes from a new Node what its kubelet reports, and gives it a network for pods.
 func (r *realMachine) leaveToKubelet(n *corev1.Node) {
 	n.Spec.PodCIDR = r.PodCIDR()
-	n.Status = corev1.NodeStatus{Addresses: n.Status.Addresses}
+	// A kubelet that saw its Node without a capacity would refuse its static pods for good.
+	n.Status = corev1.NodeStatus{Addresses: n.Status.Addresses, Capacity: n.Status.Capacity, Allocatable: n.Status.Allocatable}
 	delete(n.Labels, corev1.LabelArchStable)
 }
 
