@@ -9,6 +9,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/terraform"
 )
 
 // A DumpLimit returns a context that ends when the dump must stop so that the deletion can start.
@@ -41,7 +42,9 @@ func (d *deletion) dump(ctx context.Context) error {
 	addLoginForDump(dumping, s)
 	onlyListing := make(chan struct{})
 	source := dumpSource(s)
-	source.OnlyListing = func() { close(onlyListing) }
+	if d.cluster.Allows() && !terraform.HasState(s) { // Terraform would delete what kops has yet to list.
+		source.OnlyListing = func() { close(onlyListing) }
+	}
 	done := make(chan error, 1)
 	go func() {
 		defer stop(nil)

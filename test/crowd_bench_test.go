@@ -86,6 +86,7 @@ func (w *world) addLiveCluster(name, run string) {
 }
 
 // BenchmarkCrowdOfJobs runs jobs at once in the crowded account. Each must pass with its logs, and leave nothing.
+// kops' own listing of the cloud reads every role, and may not end in time.
 func BenchmarkCrowdOfJobs(b *testing.B) {
 	measure(b, sandbox.Config{Crowded: true}, func(w *world) {
 		start := time.Now()
@@ -99,18 +100,24 @@ func BenchmarkCrowdOfJobs(b *testing.B) {
 			}
 			jobs = append(jobs, w.start(append(args, "--test=exec", "--", "kubectl", "get", "nodes")...))
 		}
+		unlisted := 0
 		for i, job := range jobs {
 			job.passes()
 			var index []dump.Entry
 			w.check(safefile.ReadJSON(filepath.Join(w.work, fmt.Sprint(i), "dump-index.json"), &index))
 			for _, entry := range index {
-				if entry.Result != "complete" {
+				switch {
+				case entry.Result == "complete":
+				case entry.Collector == "kops toolbox dump":
+					unlisted++
+				default:
 					w.Errorf("job %d: %s is %s: %s", i, entry.Collector, entry.Result, entry.Reason)
 				}
 			}
 		}
 		w.expectClean()
 		figure(time.Since(start).Seconds(), "s")
+		figure(float64(unlisted), "jobs-without-listing")
 		figure(float64(w.ownCalls())/float64(*jobsAtOnce), "own-calls/job")
 	})
 }

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -122,5 +123,37 @@ exec %s "$@"
 		w.write("slow-kops", script, toolCache.Kops())
 		w.start(unbooted("--up", "--down", noDNS, "--kops-binary-path=./slow-kops", "--dump-timeout=1m")...).expectPassed("Up Down")
 		w.matches("the listing", w.artifact("toolbox-dump.yaml"), "instances")
+	})
+}
+
+func TestAnInterfaceThatMayBeAnothersIsKept(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		m := w.maker(localName, staleTags(localName, "1")).network()
+		tag := func(id *string, key, value string) {
+			must(m.ec2.CreateTags(w.ctx, &ec2.CreateTagsInput{Resources: []string{*id}, Tags: []ec2types.Tag{{Key: &key, Value: &value}}}))(w)
+		}
+		attach := func(name string) (group, id *string) {
+			input := &ec2.CreateSecurityGroupInput{GroupName: &name, Description: &name, VpcId: m.vpc, TagSpecifications: m.on("security-group")}
+			group = must(m.ec2.CreateSecurityGroup(w.ctx, input))(w).GroupId
+			made := must(m.ec2.CreateNetworkInterface(w.ctx, &ec2.CreateNetworkInterfaceInput{SubnetId: m.subnet, Groups: []string{*group}}))(w)
+			return group, made.NetworkInterface.NetworkInterfaceId
+		}
+		group, _ := attach("shared")
+		tag(group, "kubernetes.io/cluster/other.k8s.local", "shared")
+		_, marked := attach("own")
+		tag(marked, owner.KeepTag, "true")
+
+		w.start(unbooted("--down", "--cluster-name="+localName)...).fails()
+		w.expectCount("network-interface", 2)
+	})
+}
+
+func TestALeakedInterfaceIsInKopsWay(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		m := w.maker(localName, staleTags(localName, "1")).network()
+		must(m.ec2.CreateNetworkInterface(w.ctx, &ec2.CreateNetworkInterfaceInput{SubnetId: m.subnet, TagSpecifications: m.on("network-interface")}))(w)
+		must(m.ec2.CreateSubnet(w.ctx, &ec2.CreateSubnetInput{VpcId: m.vpc, CidrBlock: new("10.0.200.0/24")}))(w)
+		blockers := must(awscloud.NewSweeper(w.gateway()).FindBlockers(w.ctx, sweep.Target{Cluster: localName, Regions: []string{region}}))(w)
+		w.matches("what is in the way", fmt.Sprint(blockers.InTheWay), "eni-", "subnet-")
 	})
 }

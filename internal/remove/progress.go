@@ -15,8 +15,8 @@ import (
 const (
 	// stallCheck is how long kops may delete nothing before the sweeper looks for the reason.
 	stallCheck = 10 * time.Second
-	// foreignLimit lets a service take back the network interfaces of what has just been deleted.
-	foreignLimit = 45 * time.Second
+	// blockedLimit lets a service take back the network interfaces of what has just been deleted.
+	blockedLimit = 45 * time.Second
 	// stallLimit allows for load balancers, whose network interfaces remain for several minutes and cannot be listed by tag.
 	// Terraform waits as long for them.
 	stallLimit, hurriedStallLimit = 10 * time.Minute, 3 * time.Minute
@@ -46,8 +46,8 @@ func watchForStall(ctx context.Context, checker sweep.KopsChecker, target sweep.
 			moved = time.Now()
 		case len(blockers.Hidden) > 0 && deleted > 0:
 			return fmt.Errorf("it is stuck, and cannot see %s", blockers.Hidden[0])
-		case len(blockers.Foreign) > 0 && time.Since(moved) > foreignLimit:
-			return fmt.Errorf("it is blocked by %s", blockers.Foreign[0])
+		case len(blockers.InTheWay) > 0 && time.Since(moved) > blockedLimit:
+			return fmt.Errorf("it is blocked by %s", blockers.InTheWay[0])
 		case time.Since(moved) > limit:
 			return fmt.Errorf("it has deleted nothing for %s", limit)
 		}

@@ -62,8 +62,8 @@ type Blockers struct {
 	Going bool
 	// Hidden are resources that block the deletion and that kops does not list.
 	Hidden []Resource
-	// Foreign are in the cluster's network, and not known to be the cluster's.
-	Foreign []Resource
+	// InTheWay are in the cluster's network, and block it unless they go by themselves soon.
+	InTheWay []Resource
 }
 
 // An ErrorClass says what a failed call means for the sweep.

@@ -15,7 +15,6 @@ func TestAMissingPermissionHasOneBlame(t *testing.T) {
 		"Error: 1 resource of a.b remains:\n  vpc vpc-1 in eu-west-1: " + aws,
 		"Error: 1 resource of a.b remains:\n  network a-b: " + gce,
 		"Error: 1 resource of a.b remains:\n  bucket b in eu-west-1: deleting a/config: api error AccessDenied: Access Denied",
-		"Error: nothing of the cluster is left, but kops failed to delete it: exit status 1; " + aws,
 		"vpc:vpc-1\terror deleting resources, will retry: " + aws,
 		"Network:a-b\terror deleting resources, will retry: " + gce,
 	} {

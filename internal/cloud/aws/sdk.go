@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -44,7 +45,6 @@ func loadConfig(ctx context.Context) (aws.Config, error) {
 const maxAttempts, maxThrottledAttempts = 8, 32
 
 func newRetryer() aws.Retryer {
-	backoff := retry.NewExponentialJitterBackoff(8 * time.Second)
 	isThrottle := retry.IsErrorThrottles(retry.DefaultThrottles)
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts = maxThrottledAttempts
@@ -54,13 +54,12 @@ func newRetryer() aws.Retryer {
 				return 0, &retry.MaxAttemptsError{Attempt: attempt, Err: err}
 			}
 			// The SDK's own first pause is up to two seconds, which a job would spend at each throttled call.
-			pause, err := backoff.BackoffDelay(attempt, err)
-			return min(pause, firstPause<<min(attempt, 8)), err
+			return rand.N(min(longestPause, firstPause<<min(attempt, 8))), nil //nolint:gosec // It only spreads the retries.
 		})
 	})
 }
 
-const firstPause = 100 * time.Millisecond
+const firstPause, longestPause = 100 * time.Millisecond, 8 * time.Second
 
 // configuredRegion returns the region of the environment or the profile, or "".
 func configuredRegion(ctx context.Context) (string, error) {

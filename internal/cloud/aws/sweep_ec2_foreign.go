@@ -92,12 +92,29 @@ func (s *scope) judgeInterface(ctx context.Context, x types.NetworkInterface, r 
 	if isOfOwn || isOfBalancer && !s.isForeignBalancer(ctx, balancer) {
 		return sweep.Resource{}
 	}
-	hasOtherGroup := slices.ContainsFunc(x.Groups, func(g types.GroupIdentifier) bool { return !isOwn(aws.ToString(g.GroupId)) })
 	isLoose := x.Status == types.NetworkInterfaceStatusAvailable && !aws.ToBool(x.RequesterManaged)
-	if isLoose && len(x.Groups) > 0 && !hasOtherGroup && !namesACluster(r.Tags) {
+	isUnclaimed := !namesACluster(r.Tags) && !owner.Kept(r.Tags)
+	if isLoose && isUnclaimed && s.usesOnlyOwn(ctx, x) {
 		return r
 	}
 	return blocker(r, description)
+}
+
+// usesOnlyOwn reports whether the interface's subnet and security groups are the cluster's alone, and will be deleted.
+func (s *scope) usesOnlyOwn(ctx context.Context, x types.NetworkInterface) bool {
+	ids := []string{aws.ToString(x.SubnetId)}
+	for _, group := range x.Groups {
+		ids = append(ids, aws.ToString(group.GroupId))
+	}
+	tags, err := describeTags(ctx, s.cfg, EC2Filter("resource-id", ids...))
+	if err != nil || len(x.Groups) == 0 {
+		return false
+	}
+	byID := byResource(tags)
+	return !slices.ContainsFunc(ids, func(id string) bool {
+		owned, keepReason := ownership(byID[id], s.Cluster)
+		return !owned || keepReason != "" || owner.Kept(byID[id])
+	})
 }
 
 func namesACluster(tags map[string]string) bool {

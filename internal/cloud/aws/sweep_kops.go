@@ -128,18 +128,24 @@ func (Sweeper) DeletedByKops(cluster string, gap sweep.Gap) bool {
 
 // FindBlockers implements sweep.KopsChecker. It lists the kinds that keep a network from being deleted.
 func (p Sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.Blockers, error) {
-	target.Kinds = []string{kindGroup, kindInstance, kindNAT, kindEndpoint, kindInterface, "security-group", "load-balancer"}
+	target.Kinds = []string{kindGroup, kindInstance, kindNAT, kindEndpoint, kindInterface, "security-group", "load-balancer", "subnet", kindUnswept}
 	listing, err := sweep.List(ctx, p, target)
 	var blockers sweep.Blockers
+	hasMachine := slices.ContainsFunc(listing.Owned, func(r sweep.Resource) bool { return r.Kind == kindInstance })
 	for _, r := range listing.Owned {
-		blockers.Going = blockers.Going || r.Going
-		if !r.Going && isHiddenFromKops(r, target.Cluster) {
+		switch {
+		case r.Going:
+			blockers.Going = true
+		case isHiddenFromKops(r, target.Cluster):
 			blockers.Hidden = append(blockers.Hidden, r)
+		case r.Kind == kindInterface && !hasMachine && err == nil:
+			// kops has not listed an interface that was still attached.
+			blockers.InTheWay = append(blockers.InTheWay, r)
 		}
 	}
 	for _, r := range listing.Kept {
 		if r.Blocks {
-			blockers.Foreign = append(blockers.Foreign, r)
+			blockers.InTheWay = append(blockers.InTheWay, r)
 		}
 	}
 	return blockers, err
@@ -151,7 +157,7 @@ func isHiddenFromKops(r sweep.Resource, cluster string) bool {
 	switch r.Kind {
 	case kindEndpoint:
 		return true
-	case kindGroup, kindInstance:
+	case kindGroup, kindInstance, "load-balancer":
 		return r.Tags[legacyTag] == ""
 	}
 	hasKopsTag := r.Tags[legacyTag] != "" || r.Tags[clusterTagPrefix+cluster] != ""

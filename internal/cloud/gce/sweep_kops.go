@@ -84,17 +84,24 @@ func (Sweeper) DeletedByKops(string, sweep.Gap) bool { return false }
 func (p Sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.Blockers, error) {
 	snap, err := p.listCompute(ctx, target)
 	var blockers sweep.Blockers
+	if err != nil {
+		return blockers, err // Without its group or template, a resource of the cluster looks foreign.
+	}
 	for _, c := range collections {
 		for _, it := range snap.items[c.name] {
 			d := snap.decisions[it.link]
 			isOwn := snap.owns(it.link)
 			blockers.Going = blockers.Going || isOwn && it.stopping
-			if d.blocks || isOwn && snap.isHiddenBlocker(it) {
-				blockers.Hidden = append(blockers.Hidden, sweep.Resource{Kind: c.kind, ID: it.name(), Region: it.link.Region(), Problem: d.keepReason})
+			r := sweep.Resource{Kind: c.kind, ID: it.name(), Region: it.link.Region(), Problem: d.keepReason}
+			switch {
+			case d.blocks:
+				blockers.InTheWay = append(blockers.InTheWay, r)
+			case isOwn && snap.isHiddenBlocker(it):
+				blockers.Hidden = append(blockers.Hidden, r)
 			}
 		}
 	}
-	return blockers, err
+	return blockers, nil
 }
 
 // isHiddenBlocker reports whether one of the cluster's resources blocks its network, and kops does not list it.
