@@ -104,7 +104,7 @@ func TestARolloutThatIsNotCriticalFailsNoUp(t *testing.T) {
 func TestUnreadyBudgetAndWarnings(t *testing.T) {
 	long(t)
 	scenario(t, with(fault.NodeNeverJoins, fault.APIServiceDown), func(w *world) {
-		w.start(small("--up", "--max-unready-nodes=1", "--warn-gates=extensions")...).passes()
+		w.start(small("--up", "--max-unready-nodes=1", "--warn-gates=extensions")...).passes().says(`allows for these workers, which are not ready: i-`)
 		if gate := w.span("Up / wait until ready / extensions"); gate.Result != step.Warned {
 			w.Errorf("the extensions gate has %s", gate.Result)
 		}

@@ -75,7 +75,7 @@ func (c recorded) extendLock(ctx context.Context, store string, tagged time.Time
 			lock.RunInfo, lock.Calls = c.RunInfo, map[string]time.Time{}
 		}
 		if lock.Run != c.RunInfo.Run || lock.DeletedBy != "" {
-			return errors.New("another call has begun to delete the cluster")
+			return errors.New("another call has begun to delete the cluster; if that has failed, run Down again")
 		}
 		lock.Keep, lock.Expires = lock.Keep || extension.Keep, owner.Later(lock.Expires, tagged)
 		if extension.Keep {

@@ -19,6 +19,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/internal/wording"
 )
 
 func janitorCommand(output *format) *cobra.Command {
@@ -90,7 +91,7 @@ func printClusters(w io.Writer, result inventory.JanitorResult, isProject bool) 
 	if isProject {
 		noun, confirm = "Project", "--yes"
 	}
-	fmt.Fprintf(w, "%s %s has %d e2e clusters.\n", noun, result.Account, len(result.Clusters))
+	fmt.Fprintf(w, "%s %s has %s.\n", noun, result.Account, wording.Count(len(result.Clusters), "e2e cluster"))
 	if len(result.Clusters) == 0 {
 		return
 	}

@@ -69,7 +69,7 @@ func statusCommand(output *format) *cobra.Command {
 	flags.BoolVar(&wait, "wait", false, "Wait until every gate passes.")
 	flags.DurationVar(&options.ValidationWait, "timeout", options.ValidationWait, "Time limit for --wait.")
 	flags.DurationVar(&options.ValidationSettle, "settle", 5*time.Second, "How long every gate must keep passing under --wait.")
-	flags.IntVar(&options.MaxUnreadyNodes, "max-unready-nodes", 0, "How many workers, with their pods, may be unready.")
+	flags.IntVar(&options.MaxUnreadyNodes, "max-unready-nodes", 0, "How many workers, with their pods, may be unready. If 0, the number that Up was given.")
 	flags.StringArrayVar((*[]string)(&options.SkipGates), "skip-gates", nil, "Gates to leave out, separated by commas.")
 	flags.StringArrayVar((*[]string)(&options.WarnGates), "warn-gates", nil, "Gates that only warn, separated by commas.")
 	return cmd

@@ -82,7 +82,7 @@ type Options struct {
 	NodeDumpTimeout time.Duration `desc:"Time limit for fetching one machine's logs. 1m if not given."`
 	KopsNodeDump    bool          `desc:"Let kops toolbox dump fetch the machines' logs, one machine after another."`
 	DumpTimeout     time.Duration `desc:"Time limit for the whole dump. If not given, 15m, or more if --max-nodes-to-dump and --node-dump-timeout need it."`
-	DeleteTimeout   time.Duration `desc:"Time limit for deleting the cluster."`
+	DeleteTimeout   time.Duration `desc:"Time limit for deleting the cluster. kops gets half of it, if the sweeper can finish the work."`
 	Sweep           string        `desc:"What to do with the cloud resources that kops leaves behind: delete or report."`
 }
 

@@ -5,14 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/wording"
 )
 
 const (
@@ -81,10 +85,16 @@ func Run(ctx context.Context, cluster Cluster, options Options) ([]Answer, error
 		c.watchShortages = options.WatchShortages
 	}
 	watched, last := c.plan(options)
+	ask := wait
 	if options.Limit == 0 {
-		return askUntilPassing(ctx, watched, last, options)
+		ask = askUntilPassing
 	}
-	return wait(ctx, watched, last, options)
+	answers, err := ask(ctx, watched, last, options)
+	tolerated := slices.Sorted(maps.Keys(c.unreadyBudget.tolerated()))
+	if err == nil && len(tolerated) > 0 {
+		klog.Warningf("--max-unready-nodes allows for these workers, which are not ready: %s", wording.List(tolerated, 10, ", "))
+	}
+	return answers, err
 }
 
 func wait(ctx context.Context, watched []gate, last gate, options Options) ([]Answer, error) {

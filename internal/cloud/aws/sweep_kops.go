@@ -128,7 +128,10 @@ func (Sweeper) DeletedByKops(cluster string, gap sweep.Gap) bool {
 
 // FindBlockers implements sweep.KopsChecker. It lists the kinds that keep a network from being deleted.
 func (p Sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.Blockers, error) {
-	target.Kinds = []string{kindGroup, kindInstance, kindNAT, kindEndpoint, kindInterface, "security-group", "load-balancer", "subnet", kindUnswept}
+	target.Kinds = []string{
+		kindGroup, kindInstance, kindNAT, kindEndpoint, kindInterface, kindUnswept,
+		"security-group", "load-balancer", "subnet", "route-table", "internet-gateway",
+	}
 	listing, err := sweep.List(ctx, p, target)
 	var blockers sweep.Blockers
 	hasMachine := slices.ContainsFunc(listing.Owned, func(r sweep.Resource) bool { return r.Kind == kindInstance })
