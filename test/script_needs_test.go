@@ -1,6 +1,8 @@
 package test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -9,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 )
 
@@ -54,6 +57,26 @@ func TestAWSHasWhatTheScriptsAskFor(t *testing.T) {
 
 		w.start(unbooted(append(job, "--down")...)...).passes()
 		w.expectClean()
+	})
+}
+
+func TestAThousandMachines(t *testing.T) {
+	long(t)
+	const workers = 1000
+	size := fmt.Sprint(" --dns=none --node-count=", workers)
+	expectAll := func(w *world, job func(more ...string) []string, createArgs string) {
+		tester := []string{"--test=exec", "--", "kubectl", "get", "nodes", "--output=name"}
+		call := w.start(job(append([]string{"--up", "--down", "--max-nodes-to-dump=5", createArgs + size}, tester...)...)...).expectPassed("Up Test Down")
+		nodes := strings.Count(call.output(), "\nnode/")
+		if nodes != workers+1 {
+			w.Errorf("the cluster has %d nodes, want %d", nodes, workers+1)
+		}
+	}
+	t.Run("aws", func(t *testing.T) {
+		scenario(t, sandbox.Config{}, func(w *world) { expectAll(w, small, "--create-args=--zones="+region+"a") })
+	})
+	t.Run("gce", func(t *testing.T) {
+		gceScenario(t, sandbox.Config{}, func(w *world) { expectAll(w, gceJob, gceArgs) })
 	})
 }
 

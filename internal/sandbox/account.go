@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
@@ -21,7 +20,6 @@ const (
 	// DefaultZone is the hosted zone that every sandbox has.
 	DefaultZone = "tests-kops-aws.k8s.io"
 	homeRegion  = "us-east-1"
-	syncEvery   = 200 * time.Millisecond
 	overQuota   = "You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket " +
 		"that the specified instance type belongs to. Launching EC2 instance failed."
 )
@@ -66,7 +64,7 @@ func (s *Sandbox) Changes(ctx context.Context) (left, lost []emulated.Resource, 
 
 // follow keeps the machines and DNS in sync with the account, and moto's settings in sync with the faults.
 func (s *Sandbox) follow(ctx context.Context) {
-	for poll.Sleep(ctx, syncEvery) == nil {
+	for poll.Sleep(ctx, s.fleet.Pause()) == nil {
 		if err := s.sync(ctx); err != nil && ctx.Err() == nil {
 			s.say("%v", err)
 		}

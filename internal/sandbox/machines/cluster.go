@@ -133,7 +133,7 @@ func (c *cluster) simulate(ctx context.Context) error {
 		if err := poll.For(ctx, time.Minute, tick, func(context.Context) error { return c.reconcile(ctx) }); err != nil {
 			return err
 		}
-		_ = poll.Sleep(ctx, tick)
+		_ = poll.Sleep(ctx, c.fleet.Pause())
 	}
 	return ctx.Err()
 }

@@ -134,6 +134,15 @@ func (f *Fleet) boot(ctx context.Context, first machine) {
 	})
 }
 
+// Pause is the time to leave between two readings of all the machines, Nodes or pods. It grows with the fleet, so that
+// their share of the processor does not.
+func (f *Fleet) Pause() time.Duration {
+	const machinesPerTick = 100
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return tick * time.Duration(1+len(f.machines)/machinesPerTick)
+}
+
 // Wait returns once the clusters have stopped.
 func (f *Fleet) Wait() { f.running.Wait() }
 
