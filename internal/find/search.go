@@ -107,7 +107,7 @@ func search(ctx context.Context, s *run.State) (sweep.Found, error) {
 		search.Target, search.DNS = found.Target, sweep.DNSNone
 		found, err = sweep.Find(ctx, sweeper, search)
 	}
-	found.Target.DNS, found.Target.Labels = found.DNS, found.Labels
+	found.Target.DNS, found.Target.Claimed, found.Target.Labels = found.DNS, found.Claimed, found.Labels
 	if incomplete := found.CheckComplete(); incomplete != nil && !p.Up {
 		return sweep.Found{Unsearched: found.Unsearched}, cmp.Or(err, incomplete)
 	}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // ErrNotAllowed means that the credentials lack the permission for a check. The gate then only warns.
@@ -57,4 +60,32 @@ type Record struct {
 	Addresses []netip.Addr
 	// Indirect is set for an alias or a CNAME.
 	Indirect bool
+	// Owner is the ID under which external-dns has claimed the name, or "".
+	Owner string
+}
+
+// ListingRoot returns the name beneath which a zone has name's records and, if name is the cluster's, its claims.
+func ListingRoot(name, cluster string) string {
+	if kops.InDomain(name, cluster) {
+		return cluster
+	}
+	return name
+}
+
+// RecordIn returns what a zone's records hold for name.
+func RecordIn(zone, name string, records []sweep.Record) Record {
+	found := Record{Zone: zone, Owner: sweep.OwnerOf(name, records)}
+	for _, record := range records {
+		if record.Name != name {
+			continue
+		}
+		found.Indirect = found.Indirect || record.Alias != "" || record.Type == "CNAME"
+		for _, value := range record.Values {
+			address, err := netip.ParseAddr(value)
+			if err == nil {
+				found.Addresses = append(found.Addresses, address)
+			}
+		}
+	}
+	return found
 }

@@ -35,7 +35,7 @@ const (
 	RoleNetwork
 	// RoleIdentity is an identity that machines or pods run as.
 	RoleIdentity
-	// RoleRecord is the DNS records of one name.
+	// RoleRecord is the DNS records of one host.
 	RoleRecord
 	// RoleState is the cluster's folder in a state or discovery store.
 	RoleState

@@ -26,6 +26,9 @@ type Target struct {
 	Roles []Role
 	// DNS is what the caller knows of the cluster's records. A spec in one of the stores overrides it.
 	DNS DNS
+	// Claimed is set if a listing has shown a record that the cluster's external-dns has claimed. Others may then lie
+	// anywhere in the zone.
+	Claimed bool
 	// Snapshots decides which of a CSI driver's snapshots may be deleted.
 	Snapshots SnapshotPolicies
 	// Foreign, if set, selects the resources of another run's or a person's cluster with the same name. The sweeper
@@ -58,6 +61,8 @@ type Listing struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// DNS is Target.DNS, or what the cluster's spec says.
 	DNS DNS `json:"-"`
+	// Claimed is Target.Claimed, or what this listing has shown.
+	Claimed bool `json:"-"`
 	// Labels are Target.Labels, and the tags of the resources on which kops puts the cluster's cloud labels.
 	Labels map[string]string `json:"-"`
 }

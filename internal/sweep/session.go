@@ -132,7 +132,7 @@ func (s *session) owned(selected func(Role) bool) (all []Resource) {
 }
 
 func (s *session) listing() Listing {
-	listing := Listing{Contested: s.contested, DNS: s.scopes[0].DNS, Labels: s.scopes[0].Labels}
+	listing := Listing{Contested: s.contested, DNS: s.scopes[0].DNS, Claimed: s.scopes[0].Claimed, Labels: s.scopes[0].Labels}
 	for _, l := range s.lists {
 		owned, kept := s.partition(l)
 		listing.Owned = append(listing.Owned, readOnly(owned)...)

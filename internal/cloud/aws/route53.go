@@ -3,7 +3,6 @@ package aws
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -60,21 +59,10 @@ func (i *inspector) ReadRecord(ctx context.Context, name string, private bool) (
 		}
 		i.zone = zones[max(0, slices.IndexFunc(zones, func(z types.HostedZone) bool { return (z.Config != nil && z.Config.PrivateZone) == private }))]
 	}
-	found := ready.Record{Zone: bareName(i.zone.Name)}
-	records, err := recordsBeneath(ctx, client, i.zone.Id, name)
+	zone := bareName(i.zone.Name)
+	sets, err := recordsBeneath(ctx, client, i.zone.Id, ready.ListingRoot(name, i.cluster.Name))
 	if err != nil {
-		return found, gateError("listing DNS records", err)
+		return ready.Record{Zone: zone}, gateError("listing DNS records", err)
 	}
-	for _, record := range records {
-		if bareName(record.Name) != name {
-			continue
-		}
-		found.Indirect = found.Indirect || record.AliasTarget != nil || record.Type == types.RRTypeCname
-		for _, value := range record.ResourceRecords {
-			if address, err := netip.ParseAddr(aws.ToString(value.Value)); err == nil {
-				found.Addresses = append(found.Addresses, address)
-			}
-		}
-	}
-	return found, nil
+	return ready.RecordIn(zone, name, plainRecords(sets)), nil
 }

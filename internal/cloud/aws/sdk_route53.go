@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -51,4 +52,16 @@ func reversed(name string) string {
 	labels := strings.Split(name, ".")
 	slices.Reverse(labels)
 	return strings.Join(labels, ".") + "."
+}
+
+func plainRecords(sets []types.ResourceRecordSet) (records []sweep.Record) {
+	for _, set := range sets {
+		record := sweep.Record{Name: bareName(set.Name), Type: string(set.Type), Set: aws.ToString(set.SetIdentifier)}
+		record.Values = each(set.ResourceRecords, func(r types.ResourceRecord) *string { return r.Value })
+		if set.AliasTarget != nil {
+			record.Alias = strings.TrimPrefix(bareName(set.AliasTarget.DNSName), "dualstack.")
+		}
+		records = append(records, record)
+	}
+	return records
 }

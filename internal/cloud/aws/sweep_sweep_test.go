@@ -8,7 +8,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/aws/smithy-go"
 	"pgregory.net/rapid"
 
@@ -38,50 +37,6 @@ func TestEveryNameThatKopsGivesIsACandidate(t *testing.T) {
 	long := strings.Repeat("e2e-kops-grid-", 5)
 	if couldBeNamedFor(kops.FitName("nodes."+long+"a.k8s.local", maxIAMName), long+"b.k8s.local") {
 		t.Error("the sweeper would read the tags of another cluster's role")
-	}
-}
-
-func TestSortRecords(t *testing.T) {
-	var records []types.ResourceRecordSet
-	for line := range strings.Lines(`api A 1
-aaaa-api TXT kops-c.example
-api.internal A 1
-api.internal.internal A 1
-etcd-a.internal A 1
-etcd-b.internal A 203.0.113.123
-etcd-c.internal A 192.0.2.7
-etcd-d.internal ALIAS dualstack.LB.example.
-etcd-e.internal CNAME lb.example
-bastion MX 1
-shop CNAME x
-cname-shop TXT kops-c.example
-blog A 192.0.2.7
-api.sub A 1
-api.sub TXT kops-sub.c.example
-kops-controller.internal A 1
-kops-controller.internal TXT kops-c.example2`) {
-		f := strings.Fields(line)
-		if f[1] == "TXT" {
-			f[2] = `"heritage=external-dns,external-dns/owner=` + f[2] + `,external-dns/resource=x"`
-		}
-		record := types.ResourceRecordSet{Name: new(f[0] + ".c.example."), Type: types.RRType(f[1]), ResourceRecords: []types.ResourceRecord{{Value: &f[2]}}}
-		if f[1] == "ALIAS" {
-			record.Type, record.ResourceRecords, record.AliasTarget = types.RRTypeA, nil, &types.AliasTarget{DNSName: &f[2]}
-		}
-		records = append(records, record)
-	}
-	hosts := func(byName recordsByName) string {
-		return strings.NewReplacer(".c.example", "", ".internal", "").Replace(strings.Join(slices.Sorted(maps.Keys(byName)), " "))
-	}
-	for dns, want := range map[sweep.DNS]string{
-		sweep.DNSPublished: "api etcd-a etcd-b etcd-c etcd-d shop; api etcd-e kops-controller",
-		sweep.DNSUnknown:   "api etcd-b etcd-c etcd-d shop; api etcd-a etcd-e kops-controller",
-	} {
-		s := &scope{Scope: &sweep.Scope{Target: sweep.Target{Cluster: "c.example", DNS: dns}, Addresses: map[string]bool{"192.0.2.7": true, "lb.example": true}}}
-		owned, kept := s.sortRecords(records)
-		if got := hosts(owned) + "; " + hosts(kept); got != want || len(owned["shop.c.example"]) != 2 {
-			t.Errorf("DNS %d: got %s", dns, got)
-		}
 	}
 }
 

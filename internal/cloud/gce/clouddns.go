@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
 	"google.golang.org/api/dns/v1"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
 
 // Service implements ready.Records.
@@ -31,20 +31,18 @@ func (i inspector) ReadRecord(ctx context.Context, name string, private bool) (f
 	}
 	slices.SortStableFunc(zones, func(a, b *dns.ManagedZone) int { return len(b.DnsName) - len(a.DnsName) })
 	zone := zones[max(0, slices.IndexFunc(zones, func(z *dns.ManagedZone) bool { return (z.Visibility == "private") == private }))]
-	found.Zone = strings.TrimSuffix(zone.DnsName, ".")
-	records, err := api.Records(ctx, i.cluster.Project, zone.Name, name)
-	for _, record := range records {
-		if record.Name != name+"." {
-			continue
-		}
-		found.Indirect = found.Indirect || record.Type == "CNAME" || record.RoutingPolicy != nil
-		for _, value := range record.Rrdatas {
-			if address, err := netip.ParseAddr(value); err == nil {
-				found.Addresses = append(found.Addresses, address)
-			}
-		}
-	}
+	sets, err := api.Records(ctx, i.cluster.Project, zone.Name, ready.ListingRoot(name, i.cluster.Name))
+	found = ready.RecordIn(strings.TrimSuffix(zone.DnsName, "."), name, plainRecords(sets))
+	isRouted := func(set *dns.ResourceRecordSet) bool { return set.Name == name+"." && set.RoutingPolicy != nil }
+	found.Indirect = found.Indirect || slices.ContainsFunc(sets, isRouted)
 	return found, gateError("listing DNS records", err)
+}
+
+func plainRecords(sets []*dns.ResourceRecordSet) (records []sweep.Record) {
+	for _, set := range sets {
+		records = append(records, sweep.Record{Name: strings.ToLower(strings.TrimSuffix(set.Name, ".")), Type: set.Type, Values: set.Rrdatas})
+	}
+	return records
 }
 
 // DNSRecords implements dump.Cloud.

@@ -2,7 +2,6 @@ package gce
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"google.golang.org/api/dns/v1"
@@ -20,32 +19,19 @@ func (s *session) listRecords(ctx context.Context, scope *sweep.Scope) (found []
 		return nil, err
 	}
 	for _, zone := range zones {
-		records, err := s.api.Records(ctx, s.Project, zone.Name, scope.Cluster)
+		sets, err := s.api.Records(ctx, s.Project, zone.Name, strings.TrimSuffix(zone.DnsName, "."))
 		if err != nil {
 			return nil, err
 		}
-		for _, record := range records {
-			r := sweep.Resource{ID: zone.Name + "/" + record.Name + " " + record.Type, Delete: func(ctx context.Context) error {
-				change := &dns.Change{Deletions: []*dns.ResourceRecordSet{record}}
-				_, err := withRetries(ctx, s.api.DNS.Changes.Create(s.Project, zone.Name, change).Context(ctx).Do)
-				return err
-			}}
-			if !ownsRecord(scope, record) {
-				r.Problem, r.Unrelated = "nothing shows that the cluster wrote it", true
+		remove := func(ctx context.Context, indices []int) error {
+			change := &dns.Change{}
+			for _, i := range indices {
+				change.Deletions = append(change.Deletions, sets[i])
 			}
-			found = append(found, r)
+			_, err := withRetries(ctx, s.api.DNS.Changes.Create(s.Project, zone.Name, change).Context(ctx).Do)
+			return err
 		}
+		found = append(found, scope.RecordResources(zone.Name, plainRecords(sets), remove)...)
 	}
 	return found, nil
-}
-
-// ownsRecord takes the address records at kops' own host names if the spec says that the cluster has records, and
-// otherwise only those that hold a placeholder or the cluster's addresses.
-func ownsRecord(scope *sweep.Scope, record *dns.ResourceRecordSet) bool {
-	if record.Type != "A" && record.Type != "AAAA" || len(record.Rrdatas) == 0 {
-		return false
-	}
-	host := strings.TrimSuffix(record.Name, "."+scope.Cluster+".")
-	pointsElsewhere := slices.ContainsFunc(record.Rrdatas, func(address string) bool { return !scope.Addresses[address] && !kops.IsPlaceholder(address) })
-	return kops.IsHost(host) && (scope.DNS == sweep.DNSPublished || !pointsElsewhere)
 }

@@ -1,16 +1,14 @@
-package aws
+package sweep
 
 import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 )
 
 // external-dns claims a host's record with a TXT record at TYPE-HOST. Its older form is a TXT record at the host
 // itself, which kops writes too, and external-dns 0.14 writes both. So one at a-b may be about b or about a-b.
+
 var (
 	claimOwner = regexp.MustCompile(`heritage=external-dns,external-dns/owner=([^,"]+)`)
 	claimTypes = []string{"a", "aaaa", "cname", "dname", "mx", "naptr", "ns", "ptr", "srv", "txt"}
@@ -18,8 +16,7 @@ var (
 
 // A claim is one of external-dns' TXT records.
 type claim struct {
-	record types.ResourceRecordSet
-	owner  string
+	*Record
 	// host is the name that is claimed, or "" if the zone does not show which one is meant.
 	host string
 	// recordType is one of claimTypes, or "" in the older form.
@@ -27,43 +24,54 @@ type claim struct {
 }
 
 // covers reports whether the claim is about this address record of its host.
-func (c claim) covers(record types.ResourceRecordSet) bool {
-	if aws.ToString(c.record.SetIdentifier) != aws.ToString(record.SetIdentifier) {
+func (c claim) covers(record *Record) bool {
+	if c.Set != record.Set {
 		return false
 	}
-	isAlias := record.AliasTarget != nil
+	isAlias := record.Alias != ""
 	switch c.recordType {
 	case "":
-		return record.Type != types.RRTypeAaaa || isAlias
+		return record.Type != "AAAA" || isAlias
 	case "cname": // external-dns 0.14 counts an alias as a CNAME.
-		return record.Type == types.RRTypeCname || isAlias
+		return record.Type == "CNAME" || isAlias
 	}
-	return strings.EqualFold(c.recordType, string(record.Type))
+	return strings.EqualFold(c.recordType, record.Type)
 }
 
 // A registry is the claims and the address records of a zone, each under the name at which it lies.
 type registry struct{ claims, addresses recordsByName }
 
-func newRegistry(records []types.ResourceRecordSet) registry {
+func newRegistry(records []Record) registry {
 	r := registry{claims: recordsByName{}, addresses: recordsByName{}}
-	for _, record := range records {
-		name := bareName(record.Name)
+	for i, record := range records {
 		switch {
-		case record.Type == types.RRTypeTxt && ownerIn(record) != "":
-			r.claims[name] = append(r.claims[name], record)
-		case record.Type == types.RRTypeA, record.Type == types.RRTypeAaaa, record.Type == types.RRTypeCname:
-			r.addresses[name] = append(r.addresses[name], record)
+		case record.owner() != "":
+			r.claims[record.Name] = append(r.claims[record.Name], &records[i])
+		case record.Type == "A", record.Type == "AAAA", record.Type == "CNAME":
+			r.addresses[record.Name] = append(r.addresses[record.Name], &records[i])
 		}
 	}
 	return r
 }
 
-func ownerIn(record types.ResourceRecordSet) string {
-	match := claimOwner.FindStringSubmatch(strings.Join(values(record), ""))
-	if match == nil {
+// owner returns the ID of the external-dns that wrote a claim, or "" for any other record.
+func (r Record) owner() string {
+	match := claimOwner.FindStringSubmatch(strings.Join(r.Values, ""))
+	if r.Type != "TXT" || match == nil {
 		return ""
 	}
 	return match[1]
+}
+
+// OwnerOf returns the ID under which external-dns has claimed the A record of name, or "". Like external-dns, it
+// prefers the newer form.
+func OwnerOf(name string, records []Record) string {
+	claims := newRegistry(records).claims
+	found := slices.Concat(claims["a-"+name], claims[name])
+	if len(found) == 0 {
+		return ""
+	}
+	return found[0].owner()
 }
 
 // splitClaimName reads a name as TYPE-HOST. It returns no type and the whole name if it has another form.
@@ -94,7 +102,7 @@ func (r registry) claimsAt(name string) (claims []claim) {
 		recordType, host = "", ""
 	}
 	for _, record := range r.claims[name] {
-		claims = append(claims, claim{record: record, owner: ownerIn(record), host: host, recordType: recordType})
+		claims = append(claims, claim{Record: record, host: host, recordType: recordType})
 	}
 	return claims
 }
