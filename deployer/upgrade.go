@@ -16,6 +16,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/kubeconfig"
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/roll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
@@ -102,6 +103,11 @@ func (u *upgrade) checkSteps() []step.Step {
 	)
 }
 
+// api returns the ways to reach the API server, for one goroutine.
+func (u *upgrade) api() roll.API {
+	return roll.API{Client: u.client, Detour: ready.NewDetour(u.config, u.p.Name)}
+}
+
 // change runs the steps that change the cluster, and reports their outages even if one fails. Until it ends, the
 // record calls the outages incomplete, so that a kill leaves their total unknown.
 func (u *upgrade) change(ctx context.Context) error {
@@ -111,7 +117,7 @@ func (u *upgrade) change(ctx context.Context) error {
 
 	probing, stop := context.WithCancel(ctx)
 	measured := make(chan []roll.Outage, 1)
-	go func() { measured <- roll.MeasureOutages(probing, u.client) }()
+	go func() { measured <- roll.MeasureOutages(probing, u.api()) }()
 	err := step.Run(ctx, u.changeSteps()...)
 	stop()
 	addLoginForDump(ctx, u.s) // The roll has made new machines.

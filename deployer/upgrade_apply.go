@@ -46,7 +46,7 @@ var ignoredDrain = regexp.MustCompile(`Ignoring error draining node "([^"]+)": (
 
 // roll applies the spec and replaces the machines.
 func (u *upgrade) roll(ctx context.Context) error {
-	watcher := roll.NewWatcher(u.client, u.kubernetes().Version, u.outdated)
+	watcher := roll.NewWatcher(u.api(), u.kubernetes().Version, u.outdated)
 	watching, stopWatching := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() { watcher.Run(watching) })
@@ -88,7 +88,7 @@ func (u *upgrade) explain(ctx context.Context, watcher *roll.Watcher, err error)
 		}
 		err = errors.Join(stopped, err)
 	}
-	if known := errors.Join(watcher.BlockedDrain(), watcher.MissingControlPlane()); known != nil {
+	if known := errors.Join(watcher.BlockedDrain(), watcher.MissingControlPlane(), watcher.StaleResolver()); known != nil {
 		return errors.Join(known, err)
 	}
 	return unexplainedRoll{err}

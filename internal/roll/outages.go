@@ -14,17 +14,21 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
-// APIServer is the Subject of an outage of the API server.
-const APIServer = "the API server"
+const (
+	// APIServer is the Subject of an outage of the API server.
+	APIServer = "the API server"
+	// StaleName is the Subject while the API server answers, but this machine's resolver holds its old address.
+	StaleName = "the API server's name (a cached DNS answer)"
+)
 
 const (
 	interval   = time.Second
 	probeLimit = 5 * time.Second
 )
 
-// An Outage is a time in which the API server did not answer, or a Deployment had no ready replica.
+// An Outage is a time in which the API server did not answer at its name, or a Deployment had no ready replica.
 type Outage struct {
-	// Subject is APIServer, or a text such as "deployment kube-system/coredns".
+	// Subject is APIServer, StaleName, or a text such as "deployment kube-system/coredns".
 	Subject string    `json:"subject"`
 	Start   time.Time `json:"start"`
 	End     time.Time `json:"end"`
@@ -40,17 +44,17 @@ type OutageHistory struct {
 }
 
 // MeasureOutages probes the cluster each second until ctx ends. It returns the outages in the order in which they began.
-func MeasureOutages(ctx context.Context, client kubernetes.Interface) []Outage {
+func MeasureOutages(ctx context.Context, api API) []Outage {
 	var t tracker
 	for ctx.Err() == nil {
 		start := time.Now()
-		// One request probes both. It goes through to etcd, as /readyz does, and still works while a server shuts down.
-		limited, cancel := poll.Within(ctx, probeLimit)
 		list := &appsv1.DeploymentList{}
-		err := client.AppsV1().RESTClient().Get().Namespace(metav1.NamespaceSystem).Resource("deployments").MaxRetries(0).Do(limited).Into(list)
-		cancel()
+		// One request probes both. It goes through to etcd, as /readyz does, and still works while a server shuts down.
+		reached := api.try(ctx, probeLimit, func(ctx context.Context, client kubernetes.Interface) error {
+			return client.AppsV1().RESTClient().Get().Namespace(metav1.NamespaceSystem).Resource("deployments").MaxRetries(0).Do(ctx).Into(list)
+		})
 		if ctx.Err() == nil {
-			t.observe(start, list.Items, err == nil)
+			t.observe(start, list.Items, reached)
 		}
 		_ = poll.Sleep(ctx, interval-time.Since(start)) // The loop checks ctx.
 	}
@@ -67,15 +71,19 @@ type tracker struct {
 }
 
 // observe takes one probe. While the API server does not answer, each Deployment keeps its last known state.
-func (t *tracker) observe(at time.Time, deployments []appsv1.Deployment, answered bool) {
+func (t *tracker) observe(at time.Time, deployments []appsv1.Deployment, reached route) {
 	if t.open == nil {
 		t.open, t.wasReady = map[string]int{}, map[string]bool{}
 	}
-	if !answered {
+	if reached == notAtAll {
+		t.endUnless(at, func(subject string) bool { return subject != StaleName })
 		t.begin(APIServer, at)
 		return
 	}
-	down := map[string]bool{}
+	down := map[string]bool{StaleName: reached == byDetour}
+	if down[StaleName] {
+		t.begin(StaleName, at)
+	}
 	for _, d := range deployments {
 		subject := "deployment " + d.Namespace + "/" + d.Name
 		if d.Status.ReadyReplicas > 0 {
@@ -85,9 +93,13 @@ func (t *tracker) observe(at time.Time, deployments []appsv1.Deployment, answere
 			t.begin(subject, at)
 		}
 	}
+	t.endUnless(at, func(subject string) bool { return down[subject] })
+}
+
+func (t *tracker) endUnless(at time.Time, isDown func(subject string) bool) {
 	maps.DeleteFunc(t.open, func(subject string, i int) bool {
 		t.outages[i].End = at
-		return !down[subject]
+		return !isDown(subject)
 	})
 }
 

@@ -15,8 +15,8 @@ var epoch = time.Unix(0, 0)
 
 func second(n int) time.Time { return epoch.Add(time.Duration(n) * time.Second) }
 
-// play takes one character a second: a digit is the ready replicas of a Deployment, "x" no answer, "-" no
-// Deployment, and "z" one that is scaled to zero.
+// play takes one character a second: a digit is the ready replicas of a Deployment, "x" no answer, "c" an answer
+// by the detour, "-" no Deployment, and "z" one that is scaled to zero.
 func play(probes string) []Outage {
 	var t tracker
 	for i, probe := range probes {
@@ -24,14 +24,14 @@ func play(probes string) []Outage {
 		d.Namespace, d.Name = "kube-system", "dns"
 		deployments := []appsv1.Deployment{d}
 		switch probe {
-		case 'x', '-':
+		case 'x', '-', 'c':
 			deployments = nil
 		case 'z':
 			deployments[0].Spec.Replicas = ptr.To[int32](0)
 		default:
 			deployments[0].Status.ReadyReplicas = probe - '0'
 		}
-		t.observe(second(i), deployments, probe != 'x')
+		t.observe(second(i), deployments, map[rune]route{'x': notAtAll, 'c': byDetour}[probe])
 	}
 	return t.finish(second(len(probes)))
 }
@@ -40,6 +40,7 @@ func TestOutages(t *testing.T) {
 	for probes, want := range map[string]string{
 		"2121":   "",
 		"2xx2x2": "the API server 1-3, the API server 4-5",
+		"2xccx2": "the API server 1-2, " + StaleName + " 2-4, the API server 4-5",
 		"21002":  "deployment kube-system/dns 2-4",
 		"20xx02": "deployment kube-system/dns 1-5, the API server 2-4",
 		"-0012":  "",

@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -109,7 +110,7 @@ func TestWatcherFollowsARoll(t *testing.T) {
 	} {
 		api := &fakeAPI{}
 		outdated := map[string]map[types.UID]bool{"kops alone": {"cp-1": true, "w-1": true}}
-		w := NewWatcher(api.start(t), newVersion, outdated[name])
+		w := NewWatcher(API{Client: api.start(t)}, newVersion, outdated[name])
 		for _, l := range looks {
 			api.setNodes(l.nodes)
 			w.look(t.Context())
@@ -117,6 +118,20 @@ func TestWatcherFollowsARoll(t *testing.T) {
 				t.Errorf("%s, at %q: got %q and %v, want %q", name, l.nodes, w, missing, l.want)
 			}
 		}
+	}
+}
+
+func TestACachedAnswerIsNoMissingControlPlane(t *testing.T) {
+	old, replacement := &fakeAPI{}, &fakeAPI{}
+	detour := replacement.start(t)
+	w := NewWatcher(API{Client: old.start(t), Detour: func(context.Context) kubernetes.Interface { return detour }}, newVersion, nil)
+	old.setNodes("cp-1* w-1")
+	w.look(t.Context())
+	old.setNodes("")
+	replacement.setNodes("cp-2+ w-1")
+	w.look(t.Context())
+	if w.String() != "rolling cp; old machines left: 1 of 2; "+staleAnswer || w.MissingControlPlane() != nil || w.StaleResolver() == nil {
+		t.Errorf("got %q, %v and %v", w, w.MissingControlPlane(), w.StaleResolver())
 	}
 }
 
@@ -146,7 +161,7 @@ func TestOnlyAGuardedPodBlocksADrain(t *testing.T) {
 		p.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: ptr.To(true)}}
 	})
 	client := api.start(t)
-	w := NewWatcher(client, newVersion, nil)
+	w := NewWatcher(API{Client: client}, newVersion, nil)
 	for nodes, want := range map[string]string{"w-1*": "[]", "w-1!": "[]", "w-1*!": "[{drain-blocked a/db a/db-0 w-1}]"} {
 		api.setNodes(nodes)
 		w.look(t.Context())

@@ -36,7 +36,7 @@ const (
 
 // A Watcher knows how far a rolling update has come, and what it is waiting for.
 type Watcher struct {
-	client kubernetes.Interface
+	api API
 	// version is what the new kubelets report.
 	version string
 	// old are the nodes that the roll is known to replace.
@@ -59,14 +59,14 @@ type state struct {
 	controlPlaneShort bool
 	// workersOnly is set once no control-plane node is left to replace.
 	workersOnly bool
-	apiDown     bool
+	reached     route
 	blocked     []blockedPod
 }
 
 // NewWatcher returns a watcher of a roll to a version of Kubernetes, which may be the cluster's present one.
 // outdated are nodes that the roll should replace even if they have that version.
-func NewWatcher(client kubernetes.Interface, version string, outdated map[types.UID]bool) *Watcher {
-	w := &Watcher{client: client, version: version, old: map[types.UID]bool{}, advanced: time.Now()}
+func NewWatcher(api API, version string, outdated map[types.UID]bool) *Watcher {
+	w := &Watcher{api: api, version: version, old: map[types.UID]bool{}, advanced: time.Now()}
 	maps.Copy(w.old, outdated)
 	return w
 }
@@ -87,20 +87,22 @@ func (w *Watcher) current() state {
 }
 
 func (w *Watcher) look(ctx context.Context) {
-	limited, cancel := poll.Within(ctx, requestLimit)
-	defer cancel()
 	before := w.current()
 	next := before
-	nodes, err := listNodes(limited, w.client)
-	if err == nil {
+	next.blocked = nil
+	reached := w.api.try(ctx, requestLimit, func(ctx context.Context, client kubernetes.Interface) error {
+		nodes, err := listNodes(ctx, client)
+		if err != nil {
+			return err
+		}
 		next = w.count(nodes, before.group)
-		next.blocked, err = findBlocked(limited, w.client, nodes)
+		next.blocked, err = findBlocked(ctx, client, nodes)
 		if err != nil {
 			next.blocked = before.blocked
 		}
-	} else {
-		next.apiDown, next.blocked = true, nil
-	}
+		return nil
+	})
+	next.reached = reached
 	if ctx.Err() != nil {
 		return
 	}
@@ -185,8 +187,11 @@ func (w *Watcher) String() string {
 	if s.total > 0 {
 		parts = append(parts, fmt.Sprintf("old machines left: %d of %d", s.remaining, s.total))
 	}
-	if s.apiDown {
+	switch s.reached {
+	case notAtAll:
 		parts = append(parts, "the API server does not answer")
+	case byDetour:
+		parts = append(parts, staleAnswer)
 	}
 	for _, pod := range s.blocked {
 		parts = append(parts, pod.String())
@@ -220,10 +225,20 @@ func (w *Watcher) MissingControlPlane() error {
 	s := w.current()
 	cause := failure.Cause{Rule: failure.NewControlPlaneDown, Key: w.version}
 	switch {
-	case s.apiDown && s.total > 0 && (!s.workersOnly || s.controlPlaneShort):
+	case s.reached == notAtAll && s.total > 0 && (!s.workersOnly || s.controlPlaneShort):
 		return cause.Errorf("the new control plane of %s has not started: the API server does not answer", w.version)
 	case s.controlPlaneShort:
 		return cause.Errorf("the new control plane of %s has not started: fewer of its nodes are ready than before the upgrade", w.version)
 	}
 	return nil
+}
+
+const staleAnswer = "the API server answers at its new address, but your resolver still holds the old one"
+
+// StaleResolver returns an error if only a cached DNS answer keeps kops from reaching the API server, or nil.
+func (w *Watcher) StaleResolver() error {
+	if w.current().reached != byDetour {
+		return nil
+	}
+	return failure.Cause{Rule: failure.DNSStaleResolver, Key: "the API server's name"}.Errorf(staleAnswer)
 }
