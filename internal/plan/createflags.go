@@ -35,6 +35,11 @@ func readCreateArgs(p *Plan, problems *flagx.Problems) {
 	if p.Up && p.TemplatePath != "" {
 		warnOfDroppedFlags(p)
 	}
+	// kops gives the zone to external-dns as --zone-id-filter. No ID has a dot.
+	zone := cmp.Or(create.Field("dnsZone"), create.Value("dns-zone"))
+	if p.Up && p.TemplatePath == "" && p.PublishesDNS && provider == "external-dns" && strings.Contains(zone, ".") {
+		problems.Addf("--create-args: external-dns needs the zone's ID, and %s is a name: give --dns-zone the ID, or leave it out so that kops finds the zone", zone)
+	}
 }
 
 // warnOfDroppedFlags names each flag that does not reach a template's cluster. A value may be a secret, and is left out.
