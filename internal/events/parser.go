@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,7 @@ type Parser struct {
 
 	ginkgo ginkgoState
 	shell  shellState
+	quote  quoteState
 	// download is the URL that the boot script is fetching.
 	download string
 	// lastText is the latest line of no shape, and gaveUp whether a program has failed since systemd last spoke.
@@ -58,6 +60,7 @@ func New(visit func(Event)) *Parser {
 
 // Line parses the next line of the log.
 func (p *Parser) Line(number int, text string) {
+	p.quote.endBefore(text)
 	for line := range strings.SplitSeq(logs.Plain(text), "\n") {
 		if p.inConclusion(&statement{Line: Line{number, line}}) {
 			continue
@@ -65,6 +68,9 @@ func (p *Parser) Line(number int, text string) {
 		for s := range statements(number, line) {
 			p.statement(&s)
 		}
+	}
+	if p.quote.startAfter(text) {
+		p.flush()
 	}
 }
 
@@ -146,7 +152,7 @@ func (p *Parser) place(s *statement, e Event) Event {
 	p.gaveUp = p.gaveUp || e.Outcome == Failed
 	e.Line, e.Time = s.Line, p.now
 	if e.Program == "" && e.Shape != Plain {
-		e.Program = s.unit()
+		e.Program = cmp.Or(p.quote.program, s.unit())
 	}
 	return e
 }

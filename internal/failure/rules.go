@@ -4,7 +4,7 @@ package failure
 type Rule string
 
 // The failures that the product detects itself. Each value is the ID of a rule in package diagnose,
-// except that ControlPlaneDown is reported as "api-down", and NetworkInUse as "deletion-blocked".
+// except that ControlPlaneDown is reported as "api-down", DNSDenied as "permission-denied", and NetworkInUse as "deletion-blocked".
 const (
 	Aborted             Rule = "aborted"
 	Deadline            Rule = "deadline"
@@ -34,6 +34,10 @@ const (
 	NotReadyInTime      Rule = "not-ready-in-time"
 	ControlPlaneDown    Rule = "control-plane-down"
 	DNSPlaceholder      Rule = "dns-placeholder"
+	DNSDenied           Rule = "dns-denied"
+	DNSZone             Rule = "dns-zone"
+	DNSOwner            Rule = "dns-owner"
+	DNSNoAddress        Rule = "dns-no-address"
 	DNSNotServed        Rule = "dns-not-served"
 	DNSStaleResolver    Rule = "dns-stale-resolver"
 	APIDown             Rule = "api-down"

@@ -75,6 +75,8 @@ type dnsCheck struct {
 	unwritten error
 	askedAt   time.Time
 	wasServed bool
+	// owner is the ID under which the name was claimed then, or "".
+	owner string
 }
 
 // dnsGate waits until the API server's name resolves to its address.
@@ -83,8 +85,12 @@ func dnsGate(c *checker) gate {
 	if d == nil {
 		return gate{}
 	}
-	explain := func(ctx context.Context) error { return c.explainDNS(ctx, d) }
-	return gate{check: d.check, explain: explain, after: []string{Instances}, whileFailing: time.Second, whilePassing: 2 * time.Second}
+	w := &writerWatch{dnsCheck: d, look: c.lookAtWriter}
+	g := gate{check: d.check, after: []string{Instances}, whileFailing: time.Second, whilePassing: 2 * time.Second}
+	if c.Machines != nil {
+		g.check, g.explain = w.check, w.explain
+	}
+	return g
 }
 
 // writer is the add-on that publishes the cluster's records.
@@ -106,7 +112,7 @@ func (c *checker) newDNSCheck() *dnsCheck {
 		d.serviceName = c.Records.Service()
 		d.service = func(ctx context.Context) (answer, error) {
 			record, err := c.Records.ReadRecord(ctx, name, private)
-			zone = cmp.Or(record.Zone, zone)
+			zone, d.owner = cmp.Or(record.Zone, zone), record.Owner
 			return answer{addresses: record.Addresses, indirect: record.Indirect}, err
 		}
 	}
