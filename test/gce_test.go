@@ -33,7 +33,7 @@ func TestGCEWithCloudDNSAndServiceAccounts(t *testing.T) {
 		w.setenv("KOPS_STATE_STORE=gs://users")
 		job := gceJob("--cluster-name=a."+google.Zone, "--create-args=--zones="+gceZone+" --node-count=1 --dns=public", "--up", "--down")
 		w.Faults.Add(fault.DNSNeverWritten, 0)
-		w.start(append(job, "--validation-wait=20s")...).expectCause("!Up Down", "permission-denied", `Cloud DNS`, `Error 403`)
+		w.start(append(job, "--validation-wait=20s")...).expectCause("!Up Down", "permission-denied", `^The role of dns-controller may not call Cloud DNS`)
 		w.matches("the sweep", w.artifact("sweep.json"), `"iam-binding"`, `kops-controller.internal`)
 		w.expectClean()
 		w.expectOnlyListedPermissions()

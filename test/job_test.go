@@ -14,7 +14,8 @@ import (
 
 func TestTheJobAsWritten(t *testing.T) {
 	timeline := machines.Timeline{DNS: 5 * time.Second, Joined: 7 * time.Second, Healthy: 9 * time.Second}
-	scenario(t, sandbox.Config{Timeline: timeline, Terminate: 3 * time.Second, Unblock: 2 * time.Second}, func(w *world) {
+	config := withRealDNS(t, sandbox.Config{Timeline: timeline, Terminate: 3 * time.Second, Unblock: 2 * time.Second})
+	scenario(t, config, func(w *world) {
 		w.setenv("PATH=" + program("")) // No kubectl, gsutil or gcloud.
 		job := w.start(prowJob()...).expectPassed("Up Test Down")
 		job.says(`Will create resources`, `external-dns has not written it`, `6 Passed`)
@@ -29,7 +30,9 @@ func TestTheJobAsWritten(t *testing.T) {
 		}
 		w.expectMetadata("kubernetes-version", "v1.34.3")
 		w.expectMetadata("job-version", "v1.34.3")
-		w.expectMetadata("swept-resources", "0")
+		w.matches("the add-on's log", w.artifact("cluster-info/kube-system/external-dns-*/external-dns.log"), `9 record\(s\) in zone .* were successfully updated`)
+		// kops does not know the newer form of external-dns' claims.
+		job.says(`kops left 3 resources behind`, `dns-record a-api\.`+clusterName+` TXT in `)
 		if settled := w.span("Test").Start.Sub(w.reached(machines.Healthy)); settled < 14*time.Second {
 			w.Errorf("the tests began %s after the cluster was healthy, before it had settled", settled)
 		}
@@ -59,6 +62,7 @@ func TestBadInputCreatesNothing(t *testing.T) {
 			{"", "--template-path=missing", `--template-path: .*no such file`},
 			{"", "--create-args=--node-size=z9.nothing", `no region has 1 zone with c5.large and z9.nothing`},
 			{"", "--create-args=--zones=eu-west-1a --no-such-flag", `(?s)\$ .* create cluster .*unknown flag: --no-such-flag`},
+			{"", smallArgs + " --dns-zone=" + sandbox.DefaultZone, `external-dns needs the zone's ID`},
 			{"", "--kubernetes-version=1.29.4", `Cause: The job's kops no longer supports its Kubernetes: v1.29.4 is too old for kops 1.36.2`},
 			{"", "--pre-test-cmd=./missing.sh", `missing.sh, the first command after Up, cannot be run`},
 			{"KUBECONFIG=" + w.write("broken", "{{"), "", `KUBECONFIG: kops could not add`},

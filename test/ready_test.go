@@ -1,6 +1,7 @@
 package test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -19,8 +20,8 @@ func TestFaultIsTheCause(t *testing.T) {
 		rule  string
 		says  []string
 	}{
-		{fault.DNSNeverWritten, "permission-denied", []string{`external-dns has not written .*203\.0\.113\.123`, `pod external-dns-\S+ is running`, `AccessDenied: .* not authorized`}},
-		{fault.DNSOnlyAAAA, "dns-placeholder", []string{`the A record is the placeholder 203.0.113.123, though the AAAA record is written`}},
+		{fault.DNSNeverWritten, "permission-denied", []string{`^The role external-dns\.kube-system\.sa\.\S+ of external-dns may not call route53:ChangeResourceRecordSets`}},
+		{fault.DNSOnlyAAAA, "dns-placeholder", []string{`the A record is the placeholder 203.0.113.123, though the AAAA record is written`, `pod external-dns-\S+ is running`}},
 		{fault.DNSNotServed, "dns-not-served", nil},
 		{fault.DNSStaleResolver, "dns-stale-resolver", []string{`for up to \d+ more seconds`}},
 		{fault.APIDown, "api-down", []string{`^The API server at `, `cannot be reached by the control plane's own address either`}},
@@ -35,7 +36,11 @@ func TestFaultIsTheCause(t *testing.T) {
 	} {
 		t.Run(string(c.fault), func(t *testing.T) {
 			long(t, "dns-never-written", "api-down", "pod-crash-loop", "webhook-no-endpoints", "node-never-joins")
-			scenario(t, with(c.fault), func(w *world) {
+			config := with(c.fault)
+			if strings.HasPrefix(string(c.fault), "dns-") {
+				config = withRealDNS(t, config)
+			}
+			scenario(t, config, func(w *world) {
 				job := w.start(small("--up", "--down", ampleWait, "--test=exec", "--", "true")...)
 				if c.fault == fault.InstanceQuota {
 					job.await(`instances: waiting for instances .*vCPU limit`).neverSays(`is not ready: gave up`)
