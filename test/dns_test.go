@@ -16,10 +16,11 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
-// These scenarios run the real external-dns and dns-controller.
+// These scenarios run the real external-dns and dns-controller, except on GCE.
 
 const (
 	oneNode = "--create-args=--zones=" + region + "a --node-count=1 --dns=public "
@@ -188,5 +189,14 @@ func TestAnOutageOfACachedAnswer(t *testing.T) {
 		w.FlushResolver()
 		job.expectPassed("Up Upgrade Down")
 		w.matches("the outages", w.metadata()["upgrade-outages"], `the API server for \d.*; the API server's name \(a cached DNS answer\) for \d`)
+	})
+}
+
+func TestGCEDownDeletesWhatExternalDNSHasClaimed(t *testing.T) {
+	long(t)
+	gceScenario(t, sandbox.Config{}, func(w *world) {
+		args := "--create-args=--zones=" + gceZone + " --node-count=1 " + externalDNS
+		w.start(gceJob("--cluster-name=a."+google.Zone, args, "--up", "--down", "--skip-dump")...).expectPassed("Up Down")
+		w.matches("the sweep", w.artifact("sweep.json"), `a-api\.a\.`+google.Zone+` TXT`)
 	})
 }

@@ -145,6 +145,10 @@ func (s *Scope) sortRecords(records []Record) (owned recordsByName, kept []Recor
 
 // kopsWrote reports whether a record at one of kops' host names is the cluster's. kops writes no CNAME.
 func (s *Scope) kopsWrote(record *Record) bool {
+	targets := record.Values
+	if record.Alias != "" {
+		targets = []string{record.Alias}
+	}
 	isOurs := func(target string) bool { return s.Addresses[target] || kops.IsPlaceholder(target) }
-	return record.Type != "CNAME" && (s.DNS == DNSPublished || isOurs(record.Alias) || slices.ContainsFunc(record.Values, isOurs))
+	return record.Type != "CNAME" && (s.DNS == DNSPublished || slices.ContainsFunc(targets, isOurs))
 }

@@ -101,7 +101,8 @@ kops-controller.internal TXT kops-c.example2`) {
 		DNSPublished: "api etcd-a.internal etcd-b.internal etcd-c.internal etcd-d.internal shop",
 		DNSUnknown:   "api etcd-b.internal etcd-c.internal etcd-d.internal shop",
 	} {
-		s := &Scope{Target: Target{Cluster: "c.example", DNS: dns}, Addresses: map[string]bool{"192.0.2.7": true, "lb.example": true}}
+		// A machine with no public address adds an empty one.
+		s := &Scope{Target: Target{Cluster: "c.example", DNS: dns}, Addresses: map[string]bool{"192.0.2.7": true, "lb.example": true, "": true}}
 		owned, kept := s.sortRecords(records)
 		got := strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(owned)), " "), ".c.example", "")
 		// api and shop each have two records.
