@@ -87,7 +87,7 @@ func (c *cluster) syncPod(ctx context.Context, pod *corev1.Pod, nodes []node) (r
 }
 
 // schedule honours a DaemonSet's choice of node. Other pods go to the first node that is not cordoned and whose taints
-// they tolerate. A node that kops has tainted for replacement comes last.
+// they tolerate, on the control plane if they select it. A node that kops has tainted for replacement comes last.
 func schedule(pod *corev1.Pod, nodes []node) string {
 	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
