@@ -61,6 +61,11 @@ func (s *Server) Serve(ctx context.Context) error {
 			return fmt.Errorf("listening for DNS: %w", err)
 		}
 		context.AfterFunc(ctx, func() { conn.Close() })
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address, "53"))
+		if err != nil {
+			return fmt.Errorf("listening for DNS: %w", err)
+		}
+		context.AfterFunc(ctx, func() { listener.Close() })
 		handler := func(w dns.ResponseWriter, query *dns.Msg) {
 			reply := new(dns.Msg).SetReply(query)
 			reply.RecursionAvailable, reply.Authoritative = address != nameServerAddress, address == nameServerAddress
@@ -71,7 +76,9 @@ func (s *Server) Serve(ctx context.Context) error {
 			s.mu.Unlock()
 			_ = w.WriteMsg(reply)
 		}
-		go func() { _ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(handler)) }() // It ends when conn closes.
+		// Each ends when its socket closes.
+		go func() { _ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(handler)) }()
+		go func() { _ = dns.ActivateAndServe(listener, nil, dns.HandlerFunc(handler)) }()
 	}
 	return nil
 }
