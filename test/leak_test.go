@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
@@ -29,7 +28,7 @@ func TestStateAndRecordAreLost(t *testing.T) {
 		left, _, err := w.Changes(w.ctx)
 		w.check(err)
 		for _, r := range left {
-			if bucket, key, _ := aws.SplitS3("s3://" + r.ID); r.Kind == "object" {
+			if bucket, key, _ := awscloud.SplitS3("s3://" + r.ID); r.Kind == "object" {
 				must(s3.NewFromConfig(moto.Config(region)).DeleteObject(w.ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: new(key[:len(key)-1])}))(w)
 			}
 		}
