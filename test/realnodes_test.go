@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -34,7 +33,7 @@ func withRealNodes(t *testing.T, script string, flags ...string) *process {
 	return w.start(append(args, "--", "sh", "-ec", "echo cgroup $KOPS_SANDBOX_CGROUP\n"+script)...)
 }
 
-const upWithRealNodes = "kubetest2 kops --up --cluster-name=a.k8s.local --kops-version=1.36.2 --kubernetes-version=1.34.3 --validation-count=1 "
+const upWithRealNodes = "kubetest2 kops --up --kops-version=1.36.2 --kubernetes-version=1.34.3 --validation-count=1 "
 
 // cgroups returns the host's cgroups of the sandbox that p runs. None can be removed while it holds a process.
 func (p *process) cgroups() (found []string) {
@@ -52,17 +51,19 @@ func (p *process) cgroups() (found []string) {
 }
 
 func TestPodsRunOnRealNodes(t *testing.T) {
-	job := withRealNodes(t, upWithRealNodes+`--cloud-provider=aws --create-args="--topology=private --bastion --node-count=1"
+	job := withRealNodes(t, upWithRealNodes+`--cloud-provider=aws --create-args="--dns=public --topology=private --bastion --node-count=1"
 echo 'echo $((6 * 7)); systemctl is-active kubelet; sudo sh -c "echo 1 >/proc/sys/vm/drop_caches" || echo refused' | kops-e2e ssh
 kubetest2 kops --down --test=kops -- --parallel=3 \
   --focus-regex='DNS should provide DNS for the cluster|should deny crd creation|Services should serve a basic endpoint from pods'`)
 	job.passes().says(`42\nactive\n(?s:.*)refused`, `Tests: 3 passed, 0 failed`, `nothing is left in the account`)
-	journals, _ := filepath.Glob(filepath.Join(job.w.work, "artifacts", "i-*", "journal.log"))
-	var all strings.Builder
-	for _, journal := range journals {
-		all.Write(must(os.ReadFile(journal))(job.w))
+	readAll := func(name string) (text string) {
+		for _, file := range must(filepath.Glob(filepath.Join(job.w.work, "artifacts", "i-*", name)))(job.w) {
+			text += string(must(os.ReadFile(file))(job.w))
+		}
+		return text
 	}
-	job.w.matches("the journals", all.String(), `systemd-journald\[\d+\]: Journal started`, `containerd\[\d+\]: .*PullImage .*agnhost`)
+	job.w.matches("the journals", readAll("journal.log"), `systemd-journald\[\d+\]: Journal started`, `containerd\[\d+\]: .*PullImage .*agnhost`)
+	job.w.matches("the DNS add-on's log", readAll("dns-controller.log"), `dnscontroller\.go`)
 	if left := job.cgroups(); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}

@@ -24,8 +24,8 @@ type obstacle struct {
 }
 
 const (
-	// denialPatience lets a new policy reach the cloud's servers, and external-dns, which tries once a minute, try twice more.
-	denialPatience = 150 * time.Second
+	// denialPatience lets a new policy reach the cloud's servers. dns-controller's sixth try comes after 310 seconds.
+	denialPatience = 330 * time.Second
 	// setupPatience is for an obstacle that only a person can clear. A second look confirms it.
 	setupPatience = writerPause
 )
@@ -44,8 +44,8 @@ func (d *dnsCheck) obstacleIn(state writerState) *obstacle {
 
 var (
 	deniedLine = regexp.MustCompile(`AccessDenied|Error 403: .*[Ff]orbidden`)
-	// These lines of external-dns and dns-controller show that their earlier calls were allowed.
-	allowedLine = regexp.MustCompile(`All records are already up to date|were successfully updated|Applying DNS changeset`)
+	// These lines of external-dns and dns-controller show that an earlier denial is not their latest answer.
+	allowedLine = regexp.MustCompile(`All records are already up to date|were successfully updated|Applying DNS changeset|Throttling`)
 	deniedRole  = regexp.MustCompile(`:assumed-role/([^/\s]+)/`)
 	deniedCall  = regexp.MustCompile(`ot authorized to perform:? (\w+:\w+)([^"\\]*)`)
 	// zonesLine has the domains of the zones that pass external-dns' filter.
@@ -123,7 +123,10 @@ const uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 // missingAddress finds a control plane that has no address to publish. Only the internal name takes private ones.
 func (d *dnsCheck) missingAddress(nodes []corev1.Node) *obstacle {
 	mayHaveOne := func(node corev1.Node) bool {
-		isExternal := func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeExternalIP }
+		// Both add-ons take any IPv6 address for an external one.
+		isExternal := func(a corev1.NodeAddress) bool {
+			return a.Type == corev1.NodeExternalIP || strings.Contains(a.Address, ":")
+		}
 		isNew := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == uninitialized })
 		return isNew || len(node.Status.Addresses) == 0 || slices.ContainsFunc(node.Status.Addresses, isExternal)
 	}

@@ -33,7 +33,8 @@ func onNodes(nodes ...corev1.Node) writerState {
 }
 
 func TestObstacles(t *testing.T) {
-	var private, public, starting corev1.Node
+	var private, public, starting, ipv6 corev1.Node
+	ipv6.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "2001:db8::1"}}
 	private.Name = "n"
 	private.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP}}
 	public.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeExternalIP}}
@@ -55,6 +56,8 @@ func TestObstacles(t *testing.T) {
 		"no zone for a Service":    {state: logging(`no suitable zone found for "shop.example.org."`)},
 		"another owner":            {state: logging(upToDate), owner: "b", want: "a TXT record gives the name to the owner b, and its own ID is kops-c.example"},
 		"a private node":           {state: onNodes(private), want: "the control plane's node n has no external address"},
+		"an IPv6 node":             {state: onNodes(ipv6)},
+		"throttled since":          {state: logging(listingDenied, "Throttling: Rate exceeded")},
 		"one public node":          {state: onNodes(private, public)},
 		"a node that is starting":  {state: onNodes(starting)},
 		"a node with no addresses": {state: onNodes(corev1.Node{})},
@@ -76,7 +79,7 @@ func TestTheGateGivesUpOnlyOnALastingObstacle(t *testing.T) {
 		line        string
 		lasts, want time.Duration
 	}{
-		"a zone": {noZone, never, setupPatience}, "a denial": {listingDenied, never, denialPatience}, "a denial that clears": {listingDenied, 2 * time.Minute, never},
+		"a zone": {noZone, never, setupPatience}, "a denial": {listingDenied, never, denialPatience}, "a denial that clears": {listingDenied, 310 * time.Second, never},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start, looks := time.Now(), 0

@@ -143,12 +143,14 @@ func (s *Scope) sortRecords(records []Record) (owned recordsByName, kept []Recor
 	return owned, kept
 }
 
-// kopsWrote reports whether a record at one of kops' host names is the cluster's. kops writes no CNAME.
+// kopsWrote reports whether a record at one of kops' host names is the cluster's. kops writes no CNAME, and
+// no record whose targets lie in a routing policy.
 func (s *Scope) kopsWrote(record *Record) bool {
 	targets := record.Values
 	if record.Alias != "" {
 		targets = []string{record.Alias}
 	}
 	isOurs := func(target string) bool { return s.Addresses[target] || kops.IsPlaceholder(target) }
-	return record.Type != "CNAME" && (s.DNS == DNSPublished || slices.ContainsFunc(targets, isOurs))
+	isPlain := record.Type != "CNAME" && len(targets) > 0
+	return isPlain && (s.DNS == DNSPublished || slices.ContainsFunc(targets, isOurs))
 }

@@ -143,3 +143,11 @@ func TestTheNewerClaimNamesTheOwner(t *testing.T) {
 		}
 	}
 }
+
+func TestARoutedRecordIsNotKops(t *testing.T) {
+	s := &Scope{Target: Target{Cluster: "c.example", DNS: DNSPublished}}
+	owned, kept := s.sortRecords([]Record{{Name: "api.c.example", Type: "A"}})
+	if len(owned) > 0 || len(kept) != 1 {
+		t.Errorf("it deletes %v, and keeps %v", owned, kept)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -23,9 +24,10 @@ var (
 	neededV2 = []string{"cpu", "cpuset", "memory", "pids"}
 )
 
-const cgroupAdvice = `a cgroup that you may write to, with the controllers %s. With systemd and cgroups v2, put
-    "Delegate=cpu cpuset memory pids" under [Service] in /etc/systemd/system/user@.service.d/delegate.conf, log in again,
-    and start kops-sandbox through: systemd-run --user --scope`
+const cgroupAdvice = `a cgroup that you may write to, with the controllers %s. With systemd and cgroups v2:
+    as root, start kops-sandbox through: systemd-run --scope -p Delegate=yes
+    as a user, add --user to that. First put "Delegate=cpu cpuset memory pids" under [Service] in
+    /etc/systemd/system/user@.service.d/delegate.conf, run sudo systemctl daemon-reload, and log in again.`
 
 // A hierarchy is one tree of cgroups, with the cgroup beneath which the sandbox makes its own.
 type hierarchy struct {
@@ -43,10 +45,21 @@ func findHierarchies() ([]hierarchy, error) {
 	return hierarchiesIn(cgroupMounts, string(own))
 }
 
+// inotifyInstances are enough for a few nodes. With cgroups v2, containerd takes one for each container.
+const inotifyInstances = 512
+
+func lacksInotify() error {
+	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_instances") // Then the limit counts as 0.
+	limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	if hasOnlyV2(cgroupMounts) && limit < inotifyInstances {
+		return fmt.Errorf("more inotify instances: sudo sysctl fs.inotify.max_user_instances=%d", inotifyInstances)
+	}
+	return nil
+}
+
 // hierarchiesIn takes the directory in which the hierarchies are mounted, and the text of /proc/self/cgroup.
 func hierarchiesIn(mounts, own string) ([]hierarchy, error) {
-	_, err := os.Stat(filepath.Join(mounts, "cgroup.controllers"))
-	isV2 := err == nil
+	isV2 := hasOnlyV2(mounts)
 	var found []hierarchy
 	var have []string
 	for line := range strings.Lines(own) {
@@ -69,6 +82,11 @@ func hierarchiesIn(mounts, own string) ([]hierarchy, error) {
 		return nil, fmt.Errorf(cgroupAdvice, strings.Join(neededV1, ", "))
 	}
 	return found, nil
+}
+
+func hasOnlyV2(mounts string) bool {
+	_, err := os.Stat(filepath.Join(mounts, "cgroup.controllers"))
+	return err == nil
 }
 
 // nearestParent returns the nearest cgroup, from own upwards, that can take a child as it is, or "". In cgroups v2

@@ -21,7 +21,7 @@ func LacksForGuests() error {
 	for _, kind := range idKinds() {
 		err = errors.Join(err, kind.check())
 	}
-	return err
+	return errors.Join(err, lacksInotify())
 }
 
 // RerunWithGuests is Rerun for a sandbox that can run a Guest.
