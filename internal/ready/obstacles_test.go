@@ -76,7 +76,7 @@ func TestTheGateGivesUpOnlyOnALastingObstacle(t *testing.T) {
 		line        string
 		lasts, want time.Duration
 	}{
-		"a zone": {noZone, never, setupPatience}, "a denial": {listingDenied, never, denialPatience}, "a denial that clears": {listingDenied, 2 * time.Minute, never},
+		"a zone": {noZone, never, setupPatience + time.Second}, "a denial": {listingDenied, never, denialPatience + time.Second}, "a denial that clears": {listingDenied, 2 * time.Minute, never},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start, looks := time.Now(), 0
@@ -94,11 +94,26 @@ func TestTheGateGivesUpOnlyOnALastingObstacle(t *testing.T) {
 					break
 				}
 			}
+			synctest.Wait()
 			if got := time.Since(start); got != c.want || looks > int(got/writerPause)+1 {
 				t.Errorf("%s: waited %s with %d looks, want %s", name, got, looks, c.want)
 			}
 		})
 	}
+}
+
+func TestASilentControlPlaneDoesNotHoldTheGateUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		placeholder := func(context.Context) (answer, error) { return holding("203.0.113.123"), nil }
+		w := &writerWatch{dnsCheck: &dnsCheck{service: placeholder}, look: func(ctx context.Context) (writerState, error) {
+			<-ctx.Done()
+			return writerState{}, ctx.Err()
+		}}
+		_, waits := errors.AsType[*Waiting](w.check(t.Context()))
+		if !waits {
+			t.Error("the gate does not say what it waits for")
+		}
+	})
 }
 
 func TestOnlyAWhollyOldAnswerIsStale(t *testing.T) {

@@ -42,11 +42,13 @@ type writerWatch struct {
 	look func(context.Context) (writerState, error)
 
 	// waits is set while the record is not written.
-	waits    bool
+	waits bool
+	// result is that of the look which began at lookedAt. It is nil once that has been taken.
+	result   chan writerState
 	lookedAt time.Time
-	// obstacle is what the last look found, or nil. Each look since seenAt has found it.
-	obstacle *obstacle
-	seenAt   time.Time
+	// obstacle is what the last look found, or nil. Each look from firstSeen to lastSeen has found it.
+	obstacle            *obstacle
+	firstSeen, lastSeen time.Time
 }
 
 func (w *writerWatch) check(ctx context.Context) error {
@@ -55,28 +57,36 @@ func (w *writerWatch) check(ctx context.Context) error {
 	if !w.waits {
 		return answer
 	}
-	if time.Since(w.lookedAt) >= writerPause {
-		w.findObstacle(ctx)
-	}
+	w.keepLooking(ctx)
 	if w.obstacle == nil {
 		return answer
 	}
 	blocked := waiting("the DNS name "+w.name, "%s has not written it: %s", w.writer, w.obstacle.text)
-	blocked.Hopeless = w.lookedAt.Sub(w.seenAt) >= w.obstacle.patience
+	blocked.Hopeless = w.lastSeen.Sub(w.firstSeen) >= w.obstacle.patience
 	return failure.Wrap(blocked, w.obstacle.cause)
 }
 
-func (w *writerWatch) findObstacle(ctx context.Context) {
-	state, _ := w.look(ctx) // The API server is down for most of a boot, and then shows no obstacle.
-	if ctx.Err() != nil {
+// keepLooking takes the result of a look, and starts the next when it is due. It does not wait for one, since a machine
+// that is booting may not answer at all.
+func (w *writerWatch) keepLooking(ctx context.Context) {
+	select {
+	case state := <-w.result:
+		found := w.obstacleIn(state)
+		if found != nil && (w.obstacle == nil || w.obstacle.cause.Rule != found.cause.Rule) {
+			w.firstSeen = w.lookedAt
+		}
+		w.obstacle, w.lastSeen, w.result = found, w.lookedAt, nil
+	default:
+	}
+	if w.result != nil || time.Since(w.lookedAt) < writerPause {
 		return
 	}
-	found := w.obstacleIn(state)
-	w.lookedAt = time.Now()
-	if found != nil && (w.obstacle == nil || w.obstacle.cause.Rule != found.cause.Rule) {
-		w.seenAt = w.lookedAt
-	}
-	w.obstacle = found
+	result := make(chan writerState, 1)
+	w.result, w.lookedAt = result, time.Now()
+	go func() {
+		state, _ := w.look(ctx) // An API server that is down shows no obstacle.
+		result <- state
+	}()
 }
 
 // explain describes the add-on, if the record is not written and the last check did not say why.
