@@ -27,7 +27,7 @@ var (
 const cgroupAdvice = `a cgroup that you may write to, with the controllers %s. With systemd and cgroups v2:
     as root, start kops-sandbox through: systemd-run --scope -p Delegate=yes
     as a user, add --user to that. First put "Delegate=cpu cpuset memory pids" under [Service] in
-    /etc/systemd/system/user@.service.d/delegate.conf, run sudo systemctl daemon-reload, and log in again.`
+    /etc/systemd/system/user@.service.d/delegate.conf, run sudo systemctl daemon-reload, and log in again`
 
 // A hierarchy is one tree of cgroups, with the cgroup beneath which the sandbox makes its own.
 type hierarchy struct {

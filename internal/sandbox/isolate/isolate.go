@@ -19,8 +19,8 @@ const cgroupVariable = "KOPS_SANDBOX_CGROUP"
 
 const (
 	stageUnmapped = "unmapped"
-	stageInit   = "init"
-	stageInside = "inside"
+	stageInit     = "init"
+	stageInside   = "inside"
 )
 
 // IsInit reports whether this process must call Init and do nothing else.
