@@ -139,6 +139,13 @@ func TestAnotherOwnerOfTheAPIsRecord(t *testing.T) {
 		w.record("api."+clusterName, "TXT", `"heritage=external-dns,external-dns/owner=someone-else"`)
 		w.start(small("--up", dnsAddOns["external-dns"], longWait, "--skip-dump")...).
 			expectCause("!Up", "dns-owner", `cannot become ready`, `owner someone-else, and its own ID is kops-`+clusterName)
+		w.check(w.Baseline(w.ctx))
+		w.start(append(bareDown, "--skip-dump")...).passes()
+		_, lost, err := w.Changes(w.ctx)
+		w.check(err)
+		if slices.Contains(lost, emulated.Resource{Kind: "dns-record", ID: "api." + clusterName + " TXT"}) {
+			w.Errorf("Down has deleted the other owner's claim: %v", lost)
+		}
 	})
 }
 

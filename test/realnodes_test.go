@@ -69,6 +69,13 @@ kubetest2 kops --down --test=kops -- --parallel=3 \
 	}
 }
 
+func TestAnUpgradeOnRealNodes(t *testing.T) {
+	job := withRealNodes(t, `kubetest2 kops --up --down --skip-dump --cloud-provider=aws --create-args="--dns=none --node-count=1" --validation-count=1 \
+  --kops-version=1.36.2 --kubernetes-version=1.33.4 --upgrade-kubernetes-version=1.34.3 --upgrade-timeout=8m '`+quickRoll+`' \
+  --test=exec -- kubectl run hello --image=busybox --restart=Never --attach -- nslookup kubernetes.default.svc.cluster.local`)
+	job.passes().says(`Address: 100\.64\.0\.1\n`)
+}
+
 func TestAKilledSandboxLeavesNoNode(t *testing.T) {
 	job := withRealNodes(t, upWithRealNodes+`--cloud-provider=gce --gcp-project=sandbox-project --create-args=--node-count=1
 kops-e2e ssh -- sudo journalctl -u kubelet | grep -c 'Started kubelet'

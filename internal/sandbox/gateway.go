@@ -40,7 +40,7 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			cloud := s.cloudAt(r.Host)
 			switch {
-			case s.config.Tools.RealNodes && images.Serves(r.Host):
+			case s.config.Tools.RealNodes && realnode.IsPull(r):
 				images.ServeHTTP(w, r)
 			case cloud == nil:
 				s.Releases.ServeHTTP(w, r)

@@ -34,6 +34,18 @@ func (s *Scope) NoteClaims(records []Record) {
 
 func (s *Scope) isOwnClaim(r Record) bool { return r.owner() == "kops-"+s.Cluster }
 
+// OthersClaimsAtKopsHosts returns the claims of another external-dns that kops would delete, since it goes by names alone.
+func OthersClaimsAtKopsHosts(cluster string, records []Record) (names []string) {
+	for _, r := range records {
+		label, isBeneath := strings.CutSuffix(strings.TrimPrefix(r.Name, "aaaa-"), "."+cluster)
+		isOthers := r.owner() != "" && r.owner() != "kops-"+cluster
+		if isOthers && isBeneath && kops.IsHost(label) {
+			names = append(names, r.String())
+		}
+	}
+	return names
+}
+
 // RecordResources returns what the cluster has among a zone's records. Each host is one resource, so that an address
 // record and its claims go together. remove deletes the records with these indices, all or none.
 func (s *Scope) RecordResources(zone string, records []Record, remove func(ctx context.Context, indices []int) error) []Resource {

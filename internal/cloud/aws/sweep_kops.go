@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,19 +10,21 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/route53"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/parallel"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
-// NameCollisions implements sweep.KopsChecker. kops finds queues, rules and key pairs by the prefix of their
+// NameCollisions implements sweep.KopsChecker. kops finds queues, rules, key pairs and records by their
 // names, and deletes the other kinds even if a second cluster has tagged them too.
 func (p Sweeper) NameCollisions(ctx context.Context, target sweep.Target) ([]string, error) {
 	checks := []func() ([]string, error){
 		func() ([]string, error) { return p.foundByPrefix(ctx, target) },
 		func() ([]string, error) { return p.sharedResources(ctx, target, false) },
 		func() ([]string, error) { return p.sharedInEC2(ctx, target) },
+		func() ([]string, error) { return p.othersRecords(ctx, target) },
 	}
 	for _, region := range target.Regions {
 		checks = append(checks, func() ([]string, error) { return p.otherClustersKeyPairs(ctx, target.Cluster, region) })
@@ -114,6 +117,28 @@ func (p Sweeper) otherClustersKeyPairs(ctx context.Context, cluster, region stri
 		if owned, keepReason := ownership(tags, cluster); len(tags) > 0 && (!owned || keepReason != "") {
 			names = append(names, aws.ToString(pair.KeyName))
 		}
+	}
+	return names, nil
+}
+
+// othersRecords returns nothing if the listing is denied, since kops then deletes no record.
+func (p Sweeper) othersRecords(ctx context.Context, target sweep.Target) (names []string, err error) {
+	if target.DNS == sweep.DNSNone || kops.InDomain(target.Cluster, kops.LocalDomain) {
+		return nil, nil
+	}
+	cfg, err := p.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	client := route53.NewFromConfig(cfg)
+	zones, err := HostedZones(ctx, client, target.Cluster)
+	for _, zone := range zones {
+		sets, listErr := recordsBeneath(ctx, client, zone.Id, target.Cluster)
+		names = append(names, sweep.OthersClaimsAtKopsHosts(target.Cluster, plainRecords(sets))...)
+		err = cmp.Or(err, listErr)
+	}
+	if err != nil && !IsDenied(err) {
+		return names, newGap(kindRecord, "", "", err)
 	}
 	return names, nil
 }

@@ -48,7 +48,7 @@ func runInside(ctx context.Context, o *options, stderr io.Writer) (int, error) {
 	if o.config.Tools.RealNodes {
 		simulated = "clouds"
 	}
-	fmt.Fprintf(stderr, "sandbox: the %s are simulated; kops %s and Kubernetes %s stand in for any version, and any image exists\n",
+	fmt.Fprintf(stderr, "sandbox: the %s are simulated; kops %s and Kubernetes %s stand in for any version, and any machine image exists\n",
 		simulated, tools.KopsVersion, kubernetes)
 
 	if isShell(o.command) {

@@ -169,7 +169,7 @@ func (c *cluster) reconcile(ctx context.Context) error {
 		return err
 	}
 	running, err := syncPods(ctx, nodes)
-	if err := errors.Join(err, c.syncBudget(ctx, nodes), c.syncCertificateRequest(ctx, members), c.syncDNS(ctx, members)); err != nil {
+	if err := errors.Join(err, c.syncAPIEndpoint(ctx), c.syncBudget(ctx, nodes), c.syncCertificateRequest(ctx, members), c.syncDNS(ctx, members)); err != nil {
 		return err
 	}
 	if c.healthyAt.IsZero() && c.dnsWritten && len(nodes) == len(members) && running {

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
@@ -162,6 +164,17 @@ func (c *cluster) addCoreDNS(ctx context.Context) error {
 		Path: c.fleet.Tools.Conda("kubectl"), Stdin: bytes.NewReader(realnode.CoreDNS), Dir: c.storage.dir,
 		Args: []string{"--kubeconfig=kubeconfig", "--cache-dir=cache", "apply", "--server-side", "--validate=false", "--filename=-"},
 	}.Run(ctx)
+}
+
+// syncAPIEndpoint points the kubernetes Service at the leader. Here each API server has a port of its own, and
+// none changes the port that an earlier one has published.
+func (c *cluster) syncAPIEndpoint(ctx context.Context) error {
+	return c.keep("the endpoint "+c.leader.Endpoint, c.fleet.RealNodes, func() error {
+		_, port, _ := strings.Cut(c.leader.Endpoint, ":")
+		patch := `[{"op": "replace", "path": "/subsets/0/ports/0/port", "value": ` + port + `}]`
+		_, err := c.client.CoreV1().Endpoints(metav1.NamespaceDefault).Patch(ctx, "kubernetes", types.JSONPatchType, []byte(patch), metav1.PatchOptions{})
+		return err
+	}, nil)
 }
 
 // realPodsRun reports whether the system's pods have all been ready.

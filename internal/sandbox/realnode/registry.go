@@ -16,7 +16,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
 )
 
-// StandInRegistry has an image of any name, which only waits.
+// StandInRegistry has an image of any name, which only waits. Any other registry has the images of imageFor.
 const StandInRegistry = "registry.example"
 
 // A Registry answers the nodes' pulls, as the OCI distribution specification has them. It assembles an image when it
@@ -33,10 +33,8 @@ type Registry struct {
 	layers map[string]descriptor
 }
 
-// Serves reports whether a host is a registry.
-func (*Registry) Serves(host string) bool {
-	return host == "registry.k8s.io" || host == StandInRegistry
-}
+// IsPull reports whether a request is one for a registry, of whatever host.
+func IsPull(request *http.Request) bool { return pull.MatchString(request.URL.Path) }
 
 const manifestType = "application/vnd.oci.image.manifest.v1+json"
 
