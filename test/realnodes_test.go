@@ -52,7 +52,7 @@ func (p *process) cgroups() (found []string) {
 
 func TestPodsRunOnRealNodes(t *testing.T) {
 	job := withRealNodes(t, upWithRealNodes+`--cloud-provider=aws --create-args="--dns=public --topology=private --bastion --node-count=1"
-echo 'echo $((6 * 7)); systemctl is-active kubelet; sudo sh -c "echo 1 >/proc/sys/vm/drop_caches" || echo refused' | kops-e2e ssh
+echo 'echo $((6 * 7)); sudo systemctl is-active kubelet; sudo sh -c "echo 1 >/proc/sys/vm/drop_caches" || echo refused' | kops-e2e ssh
 kubetest2 kops --down --test=kops -- --parallel=3 \
   --focus-regex='DNS should provide DNS for the cluster|should deny crd creation|Services should serve a basic endpoint from pods'`)
 	job.passes().says(`42\nactive\n(?s:.*)refused`, `Tests: 3 passed, 0 failed`, `nothing is left in the account`)
