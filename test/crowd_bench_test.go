@@ -38,6 +38,7 @@ func BenchmarkCommands(b *testing.B) {
 			config.Timeline = machines.Timeline{DNS: 5 * time.Second, Joined: 10 * time.Second, Healthy: 15 * time.Second}
 			measure(b, config, timeCommands)
 		})
+		b.Run(name+"-janitor", func(b *testing.B) { measure(b, sandbox.Config{Crowded: crowded}, timeJanitor) })
 	}
 }
 
@@ -65,19 +66,24 @@ func timeCommands(w *world) {
 	if testing.Verbose() {
 		fmt.Println(w.artifact("metadata.json"))
 	}
+}
 
+func timeJanitor(w *world) {
+	serial := new(int)
 	for i := range 100 {
-		w.addLiveCluster(fmt.Sprintf("live-%d.k8s.local", i), fmt.Sprint(i))
+		w.addLiveCluster(fmt.Sprintf("live-%d.k8s.local", i), fmt.Sprint(i), serial)
 	}
+	w.janitor().passes().says(`has 100 e2e clusters`) // This warms moto up.
 	w.timed("janitor", "kops-e2e", "janitor")
 }
 
 // addLiveCluster makes what shows a run's cluster, without machines that the sandbox would boot.
-func (w *world) addLiveCluster(name, run string) {
+func (w *world) addLiveCluster(name, run string, serial *int) {
 	info := owner.RunInfo{Run: run, Job: name, Created: time.Now(), Expires: time.Now().Add(time.Hour), Buckets: "live-" + run}
 	tags := info.Tags()
 	maps.Copy(tags, awscloud.OwnedTags(name))
 	m := w.maker(name, tags).network()
+	m.serial = serial
 	for _, kind := range []string{"autoscaling-group", "iam-role", "queue", "volume"} {
 		recipes[kind](m)
 	}

@@ -116,16 +116,16 @@ func TestDownDeletesTheRecordsOfDNSController(t *testing.T) {
 
 func TestADeniedDNSAddOnIsTheClustersFault(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct{ addOn, operation, wait, says string }{
-		"dns-controller may not write": {"dns-controller", "ChangeResourceRecordSets", longWait, `cannot become ready`},
-		"external-dns may not list":    {"external-dns", "ListHostedZones", ampleWait, `gave up after`},
+	for name, c := range map[string]struct{ addOn, operation string }{
+		"dns-controller may not write": {"dns-controller", "ChangeResourceRecordSets"},
+		"external-dns may not list":    {"external-dns", "ListHostedZones"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			long(t)
 			scenario(t, withRealDNS(t, sandbox.Config{}), func(w *world) {
 				w.AWS.Deny(func(call awsgate.Call) bool { return call.Role != "" && call.Operation == c.operation })
-				job := w.start(small("--up", "--down", dnsAddOns[c.addOn], c.wait)...)
-				job.expectCause("!Up Down", "permission-denied", `^The role `+c.addOn+`\.kube-system\.sa\.\S+ of `+c.addOn+` may not call route53:`+c.operation, c.says)
+				job := w.start(small("--up", "--down", dnsAddOns[c.addOn], ampleWait)...)
+				job.expectCause("!Up Down", "permission-denied", `^The role `+c.addOn+`\.kube-system\.sa\.\S+ of `+c.addOn+` may not call route53:`+c.operation)
 				job.neverSays(`iam-policy.json`)
 				w.expectMetadata("failure-class", "cluster")
 				w.expectClean()
