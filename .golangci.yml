@@ -81,6 +81,8 @@ linters:
           files: ["!$test", "!**/internal/cloud/**", "!**/internal/sandbox/**"]
           deny:
             - {pkg: github.com/aws, desc: ask the cloud for a capability}
+            - {pkg: github.com/Azure, desc: ask the cloud for a capability}
+            - {pkg: github.com/digitalocean, desc: ask the cloud for a capability}
             - {pkg: google.golang.org/api, desc: ask the cloud for a capability}
             - {pkg: github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws, desc: ask the cloud for a capability}
     forbidigo:

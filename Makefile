@@ -12,10 +12,16 @@ export AWS_EC2_METADATA_DISABLED := true
 CLOUD ?= aws
 JOB_NAME.aws := e2e-kops-aws-external-dns
 JOB_NAME.gce := e2e-kops-gce-cni-cilium
+JOB_NAME.azure := e2e-kops-azure-cni-cilium
+JOB_NAME.digitalocean := e2e-kops-do-dns-none
 ARGS.aws := --create-args="--image='099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server-20260714' --channel=alpha --networking=cilium --set=cluster.spec.externalDNS.provider=external-dns --dns=public"
 ARGS.gce := --admin-access=0.0.0.0/0 \
 	--create-args="--image='ubuntu-os-cloud/ubuntu-2404-noble-amd64-v20260807' --channel=alpha --networking=cilium --gce-service-account=default"
-JOB = kubetest2 kops -v 2 --up --down --cloud-provider=$(CLOUD) $(or $(ARGS.$(CLOUD)),$(error CLOUD is "$(CLOUD)": give aws or gce)) \
+ARGS.azure := --env=KOPS_STATE_STORE=azureblob://demo/state --env=KOPS_FEATURE_FLAGS=Azure \
+	--create-args="--image='Canonical:ubuntu-24_04-lts:server:24.04.202606060' --channel=alpha --networking=cilium"
+ARGS.digitalocean := --env=KOPS_STATE_STORE=do://demo --env=S3_ENDPOINT=https://sfo3.digitaloceanspaces.com \
+	--create-args="--channel=alpha --networking=cilium --control-plane-count=1 --node-count=4 --dns=none --api-loadbalancer-type=public"
+JOB = kubetest2 kops -v 2 --up --down --cloud-provider=$(CLOUD) $(or $(ARGS.$(CLOUD)),$(error CLOUD is "$(CLOUD)": give aws or gce or azure or digitalocean)) \
 	--kops-version-marker=https://storage.googleapis.com/k8s-staging-kops/kops/releases/markers/master/latest-ci-updown-green.txt \
 	--kubernetes-version=https://dl.k8s.io/release/stable.txt \
 	--test=kops -- --test-args="-test.timeout=60m" --test-package-marker=stable.txt --parallel=25

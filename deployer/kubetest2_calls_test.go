@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/kubetest2/pkg/types"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan/plantest"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
@@ -48,6 +49,7 @@ func newHeld(t *testing.T, verb func(types.Deployer) error) (d types.Deployer, r
 		}
 	})
 	home := t.TempDir()
+	plantest.UseEmptyCloud(t)
 	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"} {
 		t.Setenv(name, home)
 	}

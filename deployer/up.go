@@ -75,9 +75,7 @@ func (u *up) create(ctx context.Context) error {
 	if err := u.runSteps(ctx, u.specSteps()); err != nil {
 		return err
 	}
-	if u.p.HasSweeper {
-		go func() { stop(u.watchForConflict(ctx)) }()
-	}
+	go func() { stop(u.watchForConflict(ctx)) }()
 	return u.runSteps(ctx, u.launchSteps())
 }
 
@@ -85,7 +83,7 @@ func (u *up) create(ctx context.Context) error {
 func (u *up) checkSteps() []step.Step {
 	s, p, can := u.s, u.p, u.s.Capabilities()
 	beforeSearch := []string{"pick zones"}
-	if !u.p.HasSweeper || p.GivesStateStore() {
+	if p.GivesStateStore() {
 		beforeSearch = append(beforeSearch, "get kops") // Only kops may be able to read the store.
 	}
 	return slices.Concat([]step.Step{
@@ -142,7 +140,7 @@ func (u *up) specSteps() []step.Step {
 		{Name: "lock name", Do: u.lockStore, After: []string{"create state store"}, Omit: !stores.State.Create},
 		{Name: "create cluster", Do: u.writeSpec, Commands: u.specCommands, After: []string{"create state store", "create discovery store"}},
 		{Name: "override instance groups", Do: u.overrideGroups, Commands: u.overrideCommands, After: []string{"create cluster"}, Omit: len(u.overrideCommands()) == 0},
-		{Name: "check name", Do: u.checkBeforeLaunch, After: []string{"override instance groups", "lock name"}, Omit: !u.p.HasSweeper},
+		{Name: "check name", Do: u.checkBeforeLaunch, After: []string{"override instance groups", "lock name"}},
 	}
 }
 
@@ -152,7 +150,8 @@ func (u *up) launchSteps() []step.Step {
 	lacksUser := u.s.Record().SSHUser == ""
 	return []step.Step{
 		{Name: "update cluster", Do: u.update, Commands: u.updateCommands},
-		{Name: "check name again", Do: u.checkNoConflict, After: []string{"update cluster"}, Omit: !u.p.HasSweeper},
+		{Name: "check name again", Do: u.checkNoConflict, After: []string{"update cluster"}},
+		{Name: "record resources", Do: u.recordResources, After: []string{"update cluster"}, Omit: !u.p.Traits.ProvesAtUp},
 		{Name: "wait until ready", Do: u.waitUntilReady, Commands: u.validateCommands, After: []string{"update cluster"}},
 		{Name: "check server version", Do: u.verify, After: []string{"wait until ready"}},
 		{Name: "download tests", Do: u.downloadTests, After: []string{"update cluster"}, Omit: !u.p.DownloadsTests},

@@ -9,10 +9,12 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/find"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 )
 
 const chooseAnotherName = "Nothing was changed: choose another --cluster-name"
@@ -83,10 +85,9 @@ func (u *up) writeRecord(ctx context.Context) error {
 		info.Buckets += "-" + u.p.Nonce
 		s.Restamp(info)
 	}
-	// The cluster has no DNS records yet. checkBeforeLaunch, which needs a sweeper, finds out whether it will.
-	noDNS := s.Capabilities().Sweeper != nil
+	// The cluster has no DNS records yet. checkBeforeLaunch finds out whether it will.
 	leased := s.Lease.Renews(s.Project())
-	s.Update(func(rec *record.Record) { rec.NoDNS, rec.Leased = noDNS, leased })
+	s.Update(func(rec *record.Record) { rec.NoDNS, rec.Leased = true, leased })
 	rec := s.Record()
 	klog.Infof("cluster %s, zones %s, state in %s, run %s", rec.Cluster, strings.Join(rec.Zones, ","), rec.StateStore, rec.RunInfo.Run)
 	step.SetMetadata(ctx, "region", rec.Region)
@@ -101,6 +102,14 @@ func (u *up) writeRecord(ctx context.Context) error {
 	}
 	s.Standing = run.OwnRun
 	return nil
+}
+
+// recordResources notes what kops has made, so that Down can delete it even if the spec is lost.
+func (u *up) recordResources(ctx context.Context) error {
+	target := find.Target(u.s)
+	target.DNS = sweep.DNSNone
+	_, err := sweep.List(ctx, u.s.Capabilities().Sweeper, target)
+	return step.Warn(errors.Join(err, u.s.SaveProofs(ctx)))
 }
 
 func (u *up) storesAreFree(ctx context.Context) (bool, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -29,13 +30,6 @@ func (u *up) findConflict(ctx context.Context, moreRoles ...sweep.Role) (sweep.L
 	ctx, cancel := poll.Within(ctx, conflictLimit)
 	defer cancel()
 	s, own, sweeper := u.s, u.s.Resolved.RunInfo.Run, u.s.Capabilities().Sweeper
-	if sweeper == nil {
-		spec, _ := s.Kops.Client().ReadCluster(ctx)
-		if other := owner.Run(spec.Spec.CloudLabels); other != "" && other != own {
-			return sweep.Listing{}, u.takenLate("the state store has the cluster of run " + other)
-		}
-		return sweep.Listing{}, nil
-	}
 	target := find.Target(s)
 	target.HeldBy = own
 	found, _ := find.List(ctx, sweeper, target, append(sweep.OwnerRoles(), moreRoles...)...)
@@ -88,6 +82,11 @@ func (u *up) checkBeforeLaunch(ctx context.Context) error {
 	listing, err := u.findConflict(ctx, buckets...)
 	if err != nil {
 		return err
+	}
+	// The sweeper would look for the cluster in the wrong place.
+	spec, isKept := sweep.SpecHolder(listing.Kept)
+	if isKept && !u.p.Traits.HasProjects && owner.Run(spec.Tags) == u.s.Resolved.RunInfo.Run {
+		return fmt.Errorf("the spec in %s cannot be used, since %s", spec.ID, spec.Problem)
 	}
 	u.s.Update(func(rec *record.Record) {
 		rec.NoDNS = u.p.RefusesDNS

@@ -53,9 +53,6 @@ func (u *up) findEarlier(ctx context.Context) (err error) {
 // stamp gives the run its account, and times by the cloud's clock, which is the one that others judge it by.
 func (u *up) stamp(ctx context.Context) error {
 	sweeper := u.s.Capabilities().Sweeper
-	if sweeper == nil {
-		return nil
-	}
 	var account string
 	var asking sync.WaitGroup
 	if !u.p.Traits.HasProjects {
@@ -87,8 +84,6 @@ func (u *up) checkRecordedPlace() error {
 		place = "in the project " + earlier.Project
 	case earlier.CheckAccount(rec.Account) != nil:
 		place = "in the account " + earlier.Account
-	case !u.p.HasSweeper && earlier.StateStore != rec.StateStore:
-		place = "in the state store " + earlier.StateStore
 	default:
 		return nil
 	}
@@ -172,8 +167,6 @@ func (u *up) removeFirstTry(ctx context.Context) error {
 }
 
 func (u *up) report(ctx context.Context, file string, report sweep.Report) {
-	if u.s.Capabilities().Sweeper != nil {
-		remove.LogReport(report)
-		remove.WriteReport(ctx, u.s, file, report)
-	}
+	remove.LogReport(report)
+	remove.WriteReport(ctx, u.s, file, report)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // fakeKops keeps one cluster for each state store in a file, and copies it to a gs:// store. It creates no
-// cloud resource. The tests use it for Azure and DigitalOcean, which the sandbox lacks, and for leases.
+// cloud resource. The tests use it where they are about kops' absence, or about leases.
 const fakeKops = `#!/bin/sh
 echo "$* [$KOPS_STATE_STORE $GCP_PROJECT]" >> $HOME/calls
 name=${3#--name=} spec=$HOME/cluster-$(basename "$KOPS_STATE_STORE")
@@ -38,24 +38,6 @@ func otherCloud(cloud, kops string, more ...string) []string {
 }
 
 func (w *world) kopsCalls() string { return string(must(os.ReadFile(w.home("calls")))(w)) }
-
-func TestCloudsWithFixedStores(t *testing.T) {
-	scenario(t, sandbox.Config{}, func(w *world) {
-		kops := w.write("kops", "%s", fakeKops)
-		w.kopsCheckout(kops)
-		w.start(otherCloud("digitalocean", "", "--build", "--stage-location=")...).passes()
-		w.start(otherCloud("digitalocean", kops, "--up", "--down")...).expectPassed("Build Up Down")
-		w.matches("kops' calls", w.kopsCalls(), `--node-size=c2-16vcpu-32gb`, `delete cluster .*\[do://e2e-kops-space \]`)
-
-		w.start(otherCloud("azure", kops, "--up")...).passes()
-		w.start(otherCloud("azure", kops, "--up")...).passes() // The local record shows that this machine created the cluster.
-		w.forgetRecords()
-		w.start(otherCloud("azure", kops, "--up", "--down")...).expectCause("!Up Down", "name-taken")
-		if deletes := strings.Count(w.kopsCalls(), "delete cluster"); deletes != 2 {
-			w.Errorf("kops was told to delete %d times", deletes)
-		}
-	})
-}
 
 func TestSharedStoreOnGCS(t *testing.T) {
 	scenario(t, withGoogle(t, sandbox.Config{}, "users"), func(w *world) {

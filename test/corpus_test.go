@@ -77,6 +77,7 @@ func expectDryRuns(t *testing.T, jobs []realJob) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	t.Setenv("HOME", dir)
+	t.Setenv("PROW_JOB_ID", "1")
 	for _, job := range jobs {
 		for _, entry := range job.env() {
 			name, value, _ := strings.Cut(entry, "=")
@@ -100,6 +101,26 @@ func expectDryRuns(t *testing.T, jobs []realJob) {
 func TestRealPeriodics(t *testing.T) { runRealPeriodics(t, "aws") }
 
 func TestRealGCEPeriodics(t *testing.T) { runRealPeriodics(t, "gce") }
+
+// These are all of the two clouds' jobs that need no checkout.
+func TestRealJobsOnSmallClouds(t *testing.T) {
+	t.Parallel()
+	for _, job := range realJobs(t) {
+		for _, c := range []smallCloud{onAzure, onOcean} {
+			if !slices.Contains(job.Argv, "--cloud-provider="+c.name) || slices.Contains(job.Argv, "--build") {
+				continue
+			}
+			t.Run(job.Job+"-"+job.Era[:4], func(t *testing.T) {
+				long(t, "e2e-kops-do-dns-none-2026")
+				scenario(t, c.config(), func(w *world) {
+					w.setenv(append(job.env(), "PROW_JOB_ID=1")...)
+					w.start(append([]string{"kubetest2", "kops"}, job.Argv...)...).expectPassed("Up Test Down")
+					w.artifact("*/journal.log")
+				})
+			})
+		}
+	}
+}
 
 func runRealPeriodics(t *testing.T, cloud string) {
 	t.Parallel()

@@ -20,8 +20,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce"
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/providers"
 	"github.com/kubetest2kops/kubetest2-kops/internal/driver"
 	"github.com/kubetest2kops/kubetest2-kops/internal/kopse2e"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/cli"
@@ -106,6 +108,18 @@ func TestDocsSweptKinds(t *testing.T) {
 	}
 	section("AWS", awscloud.KindNames())
 	section("GCE", gce.KindNames())
+	for _, c := range [][2]string{{"Azure", "azure"}, {"DigitalOcean", "digitalocean"}} {
+		provider, _ := providers.New(c[1])
+		kinds, err := provider.Capabilities(cloud.Cluster{}).Sweeper.Kinds(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		var names []string
+		for _, kind := range kinds {
+			names = append(names, kind.Name)
+		}
+		section(c[0], names)
+	}
 	expectGenerated(t, "resources.md", page.String())
 }
 

@@ -35,7 +35,7 @@ func gceUnbooted(more ...string) []string {
 func gceScenario(t *testing.T, config sandbox.Config, body func(*world)) {
 	t.Helper()
 	config = withGoogle(t, config, "users")
-	config.Google.Alone = true
+	config.NoAWS = true
 	scenario(t, config, body)
 }
 

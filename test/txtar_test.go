@@ -80,9 +80,10 @@ func (s *script) configure(t *testing.T, option string) {
 	case "gce":
 		s.cloud = name
 		s.config = withGoogle(t, s.config, "users")
-		s.config.Google.Alone = true
-	case "azure":
+		s.config.NoAWS = true
+	case "fake-kops":
 		s.cloud = name
+		s.config.Azure, s.config.NoAWS = true, true
 	case "bucket":
 		s.config.Buckets = append(s.config.Buckets, value)
 	case "zone":
@@ -105,7 +106,7 @@ func (s *script) runIn(w *world) {
 		Cmds:        s.commands(w),
 		Setup: func(env *testscript.Env) error {
 			w.work = env.WorkDir
-			if s.cloud == "azure" {
+			if s.cloud == "fake-kops" {
 				w.write("fake-kops", "%s", fakeKops)
 			}
 			env.Vars = slices.Concat(w.Env, w.scriptVariables())

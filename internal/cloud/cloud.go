@@ -43,7 +43,7 @@ type Capabilities struct {
 	StoreIsFree func(ctx context.Context, url string) (bool, error)
 	// DeleteStaging deletes the bucket that a run created for the cluster's build. A missing bucket is not an error.
 	DeleteStaging func(ctx context.Context, url string) error
-	// Sweeper finds and deletes resources without kops. Without one, kops' state store is the only record of a cluster.
+	// Sweeper finds and deletes resources without kops. Every cloud has one, at the latest once the run has a project.
 	Sweeper sweep.Provider
 	// Proofs returns the resources that the Sweeper has shown to be the cluster's through others, which kops may delete first.
 	Proofs func() []string
@@ -65,12 +65,17 @@ type Capabilities struct {
 // A Cluster is what a run knows of its cluster. Any field but Name may be empty.
 type Cluster struct {
 	Name, Project, Region string
+	// Account is the one that the job or the record names, on a cloud whose credentials do not.
+	Account string
 	// Network and Subnets are the existing ones that the job gave.
 	Network string
 	Subnets []string
 	RunInfo owner.RunInfo
+	// HasBegun is set once that run has written the spec.
+	HasBegun bool
 	// Stores are the URLs of its stores, and OwnStores those that the run creates.
 	Stores, OwnStores []string
-	// Proofs are what Capabilities.Proofs returned in an earlier call.
-	Proofs []string
+	// Proofs are what Capabilities.Proofs returned in an earlier call, and ProvedRun is the run of that call.
+	Proofs    []string
+	ProvedRun owner.RunInfo
 }

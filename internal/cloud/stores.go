@@ -12,6 +12,8 @@ type Store struct {
 	URL string
 	// Create is set if the run creates the bucket, and Public if anyone may then read it.
 	Create, Public bool
+	// OfKops is set if the bucket is the kOps project's own, which only its jobs in Prow may use by default.
+	OfKops bool
 }
 
 // Stores are the stores of one run. Any may be zero.
@@ -29,13 +31,15 @@ type StoreNames struct {
 	Build, JobID string
 }
 
-// FixedStore implements a Cloud's methods for stores, for a cloud whose state store exists already.
+// FixedStore implements a Cloud's methods for stores, for a cloud on which kOps' jobs share one state store.
 type FixedStore struct {
 	URL string
 }
 
 // Stores returns the fixed store.
-func (f FixedStore) Stores(StoreNames) Stores { return Stores{State: Store{URL: f.URL}} }
+func (f FixedStore) Stores(StoreNames) Stores {
+	return Stores{State: Store{URL: f.URL, OfKops: true}}
+}
 
 // CreateStore always fails.
 func (FixedStore) CreateStore(context.Context, Store, Cluster) error { return errors.ErrUnsupported }

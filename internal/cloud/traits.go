@@ -25,6 +25,10 @@ type Traits struct {
 	DeletePause time.Duration
 	// HasProjects is set if a cluster lives in a project, which the job names or leases from Boskos.
 	HasProjects bool
+	// AccountFlag, if set, is the flag of `kops create cluster` that chooses the account.
+	AccountFlag string
+	// ProvesAtUp is set if Up must record which resources are the cluster's, because some can have no tags of the run.
+	ProvesAtUp bool
 	// NodesReadGS is set if machines can fetch gs:// URLs with their own credentials.
 	NodesReadGS bool
 	// TemplatesGetRegion is set if upstream's deployer passes the region to cluster templates.
@@ -37,6 +41,8 @@ type Traits struct {
 // NameRules say what a cluster may be called.
 type NameRules struct {
 	Max int
+	// MaxDefault, if set, is a lower limit for the default name.
+	MaxDefault int
 	// Truncate is set if upstream's deployer cuts a default name that is too long. Otherwise its end is replaced with a hash.
 	Truncate bool
 	// Domain, if set, returns the domain of the default name, which is otherwise k8s.local. Its arguments are

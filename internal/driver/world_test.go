@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan/plantest"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
@@ -57,7 +58,7 @@ esac
 "clusters": [{"name": "c.k8s.local", "cluster": {"server": %q}}]}`
 )
 
-// A world is a machine on which the real driver runs. Its cloud is DigitalOcean, which only kops would call. One
+// A world is a machine on which the real driver runs. Its cloud makes no call. One
 // server stands in for the downloads, the marker's bucket and the API server.
 type world struct {
 	t            *testing.T
@@ -69,6 +70,7 @@ type world struct {
 func newWorld(t *testing.T, failing string) world {
 	t.Helper()
 	w := world{t: t, home: t.TempDir()}
+	plantest.UseEmptyCloud(t)
 	server := httptest.NewServer(w.handler(failing))
 	t.Cleanup(server.Close)
 	w.server = server.URL

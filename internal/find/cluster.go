@@ -145,11 +145,11 @@ func addSpecFromKops(ctx context.Context, s *run.State, found *sweep.Found) erro
 		return nil
 	}
 	if err != nil {
-		found.Unknown = append(found.Unknown, sweep.Gap{Kind: "store-entry", ID: store, Problem: err.Error(), Err: err})
+		found.Unknown = append(found.Unknown, sweep.Gap{Kind: sweep.KindState, ID: store, Problem: err.Error(), Err: err})
 		return fmt.Errorf("looking for the cluster in %s: %w", store, err)
 	}
 	found.Owned = append(found.Owned, sweep.Resource{
-		Kind: "store-entry", ID: store + "/" + s.Plan.Name + "/", Store: store, Role: sweep.RoleState, HasSpec: true, Region: spec.Region(),
+		Kind: sweep.KindState, ID: store + "/" + s.Plan.Name + "/", Store: store, Role: sweep.RoleState, HasSpec: true, Region: spec.Region(),
 		Tags: s.Plan.LabelsOf(spec), Created: spec.Metadata.CreationTimestamp, Project: spec.Spec.Project,
 	})
 	return nil

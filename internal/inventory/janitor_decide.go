@@ -30,6 +30,9 @@ func (o JanitorOptions) decide(found find.Cluster, unsearched bool) Visited {
 		if r.Lock == nil {
 			c.Resources[r.Kind]++
 		}
+		if r.Machines > 0 {
+			c.Resources["instance"] += r.Machines
+		}
 	}
 	outside := slices.DeleteFunc(slices.Clone(c.Regions), o.isInScope)
 	isYoung := found.Now.Sub(c.Created) < o.OlderThan && !found.Now.IsZero()

@@ -21,15 +21,17 @@ type recorded struct {
 	can      cloud.Capabilities
 }
 
-// open fails for a cloud that has no sweeper.
 func open(rec record.Record) (recorded, error) {
 	provider, known := providers.New(rec.Cloud)
 	if !known {
 		return recorded{}, fmt.Errorf("this release does not know the cloud %q", rec.Cloud)
 	}
-	can := provider.Capabilities(cloud.Cluster{Name: rec.Cluster, Project: rec.Project, Region: rec.Region, Network: rec.Network, Subnets: rec.Subnets})
+	can := provider.Capabilities(cloud.Cluster{
+		Name: rec.Cluster, Project: rec.Project, Account: rec.Account, Region: rec.Region, Network: rec.Network, Subnets: rec.Subnets,
+		Stores: []string{rec.StateStore}, RunInfo: rec.RunInfo, HasBegun: !rec.SpecWritten.IsZero(), Proofs: rec.Proofs, ProvedRun: rec.RunInfo,
+	})
 	if can.Sweeper == nil {
-		return recorded{}, fmt.Errorf("the deployer cannot list resources on %s", rec.Cloud)
+		return recorded{}, errors.New("its record names no project")
 	}
 	return recorded{rec, provider, can}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/plan/plantest"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 )
 
@@ -126,6 +127,7 @@ func TestDownJoinsTheRunAndPassesOnTheExitCode(t *testing.T) {
 		t.Run(c.line, func(t *testing.T) {
 			rec := recordOf("first.k8s.local")
 			rec.Cloud = "digitalocean"
+			plantest.UseEmptyCloud(t)
 			rec.StateStore = "do://first"
 			rec.KopsPath = filepath.Join(t.TempDir(), "kops")
 			err := os.WriteFile(rec.KopsPath, []byte(downKops), 0o755)

@@ -15,7 +15,6 @@ func TestListAndExtendRefuseBeforeAnyCloudCall(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	store := record.Open(os.Environ())
 	for _, rec := range []record.Record{
-		{Cluster: "untagged.k8s.local", Cloud: "digitalocean", StateStore: "do://store"},
 		{Cluster: "leased.k8s.local", Cloud: "gce", Project: "borrowed", StateStore: "gs://store"},
 	} {
 		rec.RunInfo = owner.RunInfo{Run: "1"}
@@ -29,13 +28,11 @@ func TestListAndExtendRefuseBeforeAnyCloudCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	for args, want := range map[string]string{
-		"extend":                            "give either --by",
-		"extend --by=1h --keep":             "give either --by",
-		"extend --by=-1h":                   "--by: -1h0m0s does not move",
-		"extend untagged.k8s.local --by=1h": "keeps the lifetime that --cluster-ttl gave it, since the deployer cannot list resources on digitalocean",
-		"extend leased.k8s.local --keep":    "which Boskos leased",
-		"list --project=p":                  "add --all",
-		"list --all --cloud-provider=azure": "cannot list resources on azure",
+		"extend":                         "give either --by",
+		"extend --by=1h --keep":          "give either --by",
+		"extend --by=-1h":                "--by: -1h0m0s does not move",
+		"extend leased.k8s.local --keep": "which Boskos leased",
+		"list --project=p":               "add --all",
 	} {
 		var out strings.Builder
 		code := Main(strings.Fields(args), nil, &out, &out)

@@ -27,7 +27,7 @@ func janitorCommand(output *format) *cobra.Command {
 	var cloudName, project string
 	cmd := &cobra.Command{
 		Use:   "janitor",
-		Short: "List the e2e clusters in an AWS account or a GCE project, and delete the abandoned ones",
+		Short: "List the e2e clusters in a cloud account or a GCE project, and delete the abandoned ones",
 		Example: `  kops-e2e janitor
   kops-e2e janitor --older-than=6h --yes --account=123456789012
   kops-e2e janitor --cloud-provider=gce --project=my-project --yes`,
@@ -79,8 +79,6 @@ func sweeperOf(cloudName, project string) (sweep.Provider, error) {
 		return nil, fmt.Errorf("--cloud-provider=%s needs --project", cloudName)
 	case !hasProjects && project != "":
 		return nil, fmt.Errorf("--project: %s has no projects; leave the flag out, or add --cloud-provider", cloudName)
-	case sweeper == nil:
-		return nil, fmt.Errorf("--cloud-provider: the janitor cannot list resources on %s", cloudName)
 	default:
 		return sweeper, nil
 	}

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud/gce"
 	"github.com/kubetest2kops/kubetest2-kops/internal/flagx"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/testflags"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
@@ -122,6 +124,14 @@ func checkNumbers(o *Options, problems *flagx.Problems) {
 	}
 }
 
+// checkHasStore is for a call that creates or deletes a cluster. earlier is the record that it continues.
+func checkHasStore(p *Plan, earlier record.Record, problems *flagx.Problems) {
+	if earlier.StateStore == "" && p.Unresolved().Stores.State.URL == "" {
+		problems.Addf("set KOPS_STATE_STORE to a state store of your own: outside Prow, %s has no default, since %s is the kOps project's",
+			p.CloudName, p.Cloud.Stores(cloud.StoreNames{}).State.URL)
+	}
+}
+
 // checkUp adds what would keep Up from creating the cluster.
 func checkUp(p *Plan, problems *flagx.Problems) {
 	if p.KopsVersionMarker+p.KopsVersion+p.KopsBinaryPath == "" {
@@ -133,7 +143,7 @@ func checkUp(p *Plan, problems *flagx.Problems) {
 	if p.KubernetesVersion == "" && !p.BuildsKubernetes {
 		problems.Addf("--up needs --kubernetes-version, such as https://dl.k8s.io/release/stable.txt")
 	}
-	if state := p.Unresolved().Stores.State.URL; !strings.Contains(state, "://") {
+	if state := p.Unresolved().Stores.State.URL; state != "" && !strings.Contains(state, "://") {
 		problems.Addf("KOPS_STATE_STORE: %q is not a URL, such as s3://my-bucket", state)
 	}
 	if p.Create.Has("zones") && len(p.Create.List("zones")) == 0 {

@@ -65,9 +65,7 @@ func (p *Plan) RunInfoAt(now time.Time) owner.RunInfo {
 func (p *Plan) RunLabels(r Resolved) map[string]string {
 	run, rules := r.RunInfo, p.Traits.Labels
 	labels := run.Tags()
-	if p.HasSweeper {
-		maps.Copy(labels, owner.StoreTags(r.Stores.State.URL))
-	}
+	maps.Copy(labels, owner.StoreTags(r.Stores.State.URL))
 	if rules.Job != "" && run.Job != "" {
 		labels[rules.Job] = run.Job
 	}

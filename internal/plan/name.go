@@ -54,7 +54,7 @@ func (p *Plan) DefaultNameIn(domain string) string {
 	head, whole := prefix+job[:min(len(job), maxJobInName)], prefix+job
 
 	suffix := strings.TrimSuffix("."+domain, ".")
-	room := p.Traits.Names.Max - len(suffix)
+	room := cmp.Or(p.Traits.Names.MaxDefault, p.Traits.Names.Max) - len(suffix)
 	if p.Traits.Names.Truncate {
 		head = head[:min(len(head), room)]
 	}

@@ -76,8 +76,6 @@ type Plan struct {
 	BuildsKops, BuildsKubernetes, UsesTerraform, DownloadsTests bool
 	// Leases is set if the project comes from Boskos.
 	Leases bool
-	// HasSweeper is set if the cloud has a sweeper, at the latest once the run has a project.
-	HasSweeper bool
 	// PublishesDNS is set if the cluster is known to publish DNS records, and RefusesDNS if the job asks for none.
 	PublishesDNS, RefusesDNS bool
 }
@@ -113,6 +111,9 @@ func New(in Invocation, earlier record.Record) (*Plan, error) {
 	if p.Build {
 		checkStagingBucket(p, &problems)
 	}
+	if p.Up || p.Down {
+		checkHasStore(p, earlier, &problems)
+	}
 	if p.Up {
 		checkUp(p, &problems)
 	}
@@ -140,7 +141,6 @@ func chooseCloud(p *Plan, earlier record.Record, problems *flagx.Problems) {
 	}
 	p.Traits = p.Cloud.Traits()
 	p.Leases = p.Traits.HasProjects && p.GivenProject == ""
-	p.HasSweeper = p.Cloud.Capabilities(cloud.Cluster{Project: unleased}).Sweeper != nil
 	// Jobs set the same KUBE_SSH_USER for every cloud, so a cloud's fixed login takes priority.
 	p.GivenSSHUser = cmp.Or(p.SSHUser, p.Traits.SSHUser, p.Environ.Get("KUBE_SSH_USER"))
 }

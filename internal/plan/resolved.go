@@ -50,6 +50,9 @@ func (p *Plan) Stores(run owner.RunInfo, project string) cloud.Stores {
 		RunInfo: run, Project: cmp.Or(project, unleased), Build: buildLabel(p.Key, buildInBucket),
 		JobID: notInBucket.ReplaceAllString(strings.ToLower(p.Environ.Get("PROW_JOB_ID")), "") + p.Nonce,
 	})
+	if stores.State.OfKops && !p.InProw() {
+		stores.State = cloud.Store{}
+	}
 	if url := cmp.Or(p.Create.Value("state"), p.Environ.Get("KOPS_STATE_STORE")); url != "" {
 		stores.State, stores.Upstream = cloud.Store{URL: strings.TrimRight(url, "/")}, ""
 	}

@@ -90,8 +90,12 @@ func (p *Plan) LikelyNewKops() kops.Version {
 	return likelyKops(p.UpgradeKopsVersion, p.UpgradeKopsVersionMarker)
 }
 
-// CheckUpgradeAge fails if the kops that upgrades the cluster rejects the Kubernetes that the spec will then have.
+// CheckUpgradeAge fails if the kops that upgrades the cluster cannot replace its machines, or rejects the Kubernetes
+// that the spec will then have.
 func (p *Plan) CheckUpgradeAge(version kops.Version, oldKubernetes, newKubernetes string) error {
+	if err := version.CheckRollsOn(p.CloudName); err != nil {
+		return err
+	}
 	if p.UpgradeKubernetesVersion == "" && (!p.Upgrade.ChangesKops || p.specMayDiffer()) {
 		return nil
 	}

@@ -44,6 +44,7 @@ func (p *Plan) Variables(rec record.Record, project string, version kops.Version
 	// These already take --env into account.
 	set("KUBECONFIG", p.Kubeconfig)
 	set("KOPS_STATE_STORE", rec.StateStore)
+	set("S3_ENDPOINT", kops.S3Endpoint(p.Environ.Get("S3_ENDPOINT")))
 	features := version.FeatureFlags()
 	if given := p.Environ.Get("KOPS_FEATURE_FLAGS"); given != "" {
 		features = append(features, given)

@@ -13,7 +13,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
@@ -65,7 +64,9 @@ func (r *removal) prepareKops(ctx context.Context) error {
 	if err := checkNameCollisions(ctx, r.cluster.Sweeper, r.cluster.Target, r.sweeperCanFinish()); err != nil {
 		return err
 	}
-	keepProofs(ctx, r.Run)
+	if err := r.Run.SaveProofs(ctx); err != nil {
+		klog.Warning(err)
+	}
 	return nil
 }
 
@@ -114,20 +115,6 @@ func (r *removal) runKops(ctx context.Context, output *deleteOutput) error {
 	log := r.Run.Artifacts.OpenLog("kops.log", "kops delete cluster")
 	defer log.Close()
 	return client.Run(ctx, kopsArgs(r.Run), log.Writer(output.read), log.Writer(nil))
-}
-
-// keepProofs lets a later call finish the deletion, even if kops has by then deleted what showed a resource to be the cluster's.
-func keepProofs(ctx context.Context, s *run.State) {
-	if s.Standing != run.OwnRun {
-		return
-	}
-	if proofs := s.Capabilities().Proofs; proofs != nil {
-		found := proofs()
-		s.Update(func(rec *record.Record) { rec.Proofs = found })
-	}
-	if err := s.Records.Save(ctx, s.Record()); err != nil {
-		klog.Warningf("storing which resources are the cluster's: %v", err)
-	}
 }
 
 // checkNameCollisions fails unless kops is sure to delete nothing of another cluster with a similar name.

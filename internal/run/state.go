@@ -2,6 +2,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,12 +79,33 @@ func (s *State) Save(ctx context.Context) error {
 	return errors.Join(s.Records.Save(ctx, rec), s.WriteEnvFile())
 }
 
+// SaveProofs lets a later call delete the resources that listings have shown to be the run's, even if what showed
+// that is gone by then.
+func (s *State) SaveProofs(ctx context.Context) error {
+	if s.Standing != OwnRun {
+		return nil
+	}
+	if proofs := s.Capabilities().Proofs; proofs != nil {
+		found := proofs()
+		s.Update(func(rec *record.Record) { rec.Proofs = found })
+	}
+	if err := s.Records.Save(ctx, s.Record()); err != nil {
+		return fmt.Errorf("storing which resources are the cluster's: %w", err)
+	}
+	return nil
+}
+
 // Cluster is what the cloud needs to know.
 func (s *State) Cluster() cloud.Cluster {
 	rec := s.Record()
+	proved := rec
+	if s.Plan.Up && len(rec.Proofs) == 0 {
+		proved = s.Stored // Up may have to remove that run's cluster.
+	}
 	return cloud.Cluster{
 		Name: s.Plan.Name, Project: s.Project(), Region: rec.Region, Network: rec.Network, Subnets: rec.Subnets,
-		RunInfo: rec.RunInfo, OwnStores: rec.OwnStores, Proofs: rec.Proofs,
+		Account: cmp.Or(rec.Account, s.Plan.Create.Value(s.Plan.Traits.AccountFlag)),
+		RunInfo: rec.RunInfo, HasBegun: !rec.SpecWritten.IsZero() && !rec.Deleted, OwnStores: rec.OwnStores, Proofs: proved.Proofs, ProvedRun: proved.RunInfo,
 		Stores: slices.DeleteFunc([]string{rec.StateStore, rec.DiscoveryStore}, func(url string) bool { return url == "" }),
 	}
 }
@@ -134,7 +156,7 @@ func recordStores(rec *record.Record, p *plan.Plan, r plan.Resolved) {
 	}
 	// The sweeper deletes empty, untagged buckets on this list, so on a cloud without projects only Up may add to it.
 	for _, store := range []cloud.Store{state, discovery} {
-		if store.Create && (p.Up || !p.HasSweeper || p.Traits.HasProjects) {
+		if store.Create && (p.Up || p.Traits.HasProjects) {
 			rec.OwnStores = append(rec.OwnStores, store.URL)
 		}
 	}

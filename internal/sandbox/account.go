@@ -101,7 +101,7 @@ func (s *Sandbox) sync(ctx context.Context) error {
 	if holds(fault.RegionQuota) {
 		settings.RegionError = overQuota
 	}
-	if settings == s.settings || !s.clouds().hasAWS {
+	if settings == s.settings || s.config.NoAWS {
 		return nil
 	}
 	s.settings = settings

@@ -8,8 +8,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +16,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/realnode"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/releases"
 )
 
 // serveGateway listens on port 443. At the gateway's address, it serves every internet host. At the address of a
@@ -62,18 +59,6 @@ func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 	}}
 	// It ends when the listener closes.
 	go func() { _ = server.Serve(tls.NewListener(divertingListener{listener, ctx, s.fleet}, config)) }()
-	return nil
-}
-
-// cloudAt returns the emulator that serves a host, or nil.
-func (s *Sandbox) cloudAt(host string) http.Handler {
-	isAWS := strings.HasSuffix(host, ".amazonaws.com") || strings.HasSuffix(host, ".api.aws")
-	switch {
-	case isAWS && !slices.Contains(releases.AddressHosts, host):
-		return s.AWS
-	case s.Google != nil && strings.HasSuffix(host, ".googleapis.com"):
-		return s.Google
-	}
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"maps"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -19,8 +18,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
-	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/google"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/machines"
 )
@@ -39,8 +36,6 @@ type GoogleConfig struct {
 	ResourceType string
 	// Operation is how long a Compute operation takes.
 	Operation time.Duration
-	// Alone leaves out the AWS emulator, which saves processor time. Every call to AWS then fails.
-	Alone bool
 }
 
 // scaleProjects are the other projects that Boskos offers. Each is named after its type, which kops' scalability
@@ -132,50 +127,4 @@ func awaitText(ctx context.Context, address, wanted string) error {
 		}
 		return nil
 	})
-}
-
-// clouds is AWS and Google, whichever the sandbox has, as one emulated.Cloud.
-type clouds struct {
-	hasAWS bool
-	google *google.Server
-}
-
-func (c clouds) ReadState(ctx context.Context) (emulated.State, error) {
-	if !c.hasAWS {
-		return c.google.ReadState(ctx)
-	}
-	state, err := moto.ReadState(ctx)
-	if err != nil || c.google == nil {
-		return state, err
-	}
-	more, err := c.google.ReadState(ctx)
-	maps.Copy(more.Balancers, state.Balancers)
-	state.Instances, state.Zones, state.Balancers = append(state.Instances, more.Instances...), append(state.Zones, more.Zones...), more.Balancers
-	return state, err
-}
-
-func (c clouds) ReadFile(ctx context.Context, region, url string) ([]byte, error) {
-	if strings.HasPrefix(url, "gs://") && c.google != nil {
-		return c.google.ReadFile(ctx, region, url)
-	}
-	return moto.Cloud{}.ReadFile(ctx, region, url)
-}
-
-func (c clouds) WriteRecords(ctx context.Context, region, zoneID string, records []emulated.Record) error {
-	if zoneID == google.ZoneID && c.google != nil {
-		return c.google.WriteRecords(ctx, region, zoneID, records)
-	}
-	return moto.Cloud{}.WriteRecords(ctx, region, zoneID, records)
-}
-
-func (c clouds) inventory(ctx context.Context) ([]emulated.Resource, error) {
-	if !c.hasAWS {
-		return c.google.Inventory(ctx)
-	}
-	all, err := moto.Inventory(ctx)
-	if err != nil || c.google == nil {
-		return all, err
-	}
-	more, err := c.google.Inventory(ctx)
-	return append(all, more...), err
 }

@@ -1,4 +1,4 @@
-// Package sandbox emulates AWS, Google Cloud and the internet, so that real kops can build a cluster with a real API
+// Package sandbox emulates four clouds and the internet, so that real kops can build a cluster with a real API
 // server. It runs only inside the namespaces that package isolate creates.
 package sandbox
 
@@ -19,6 +19,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/awsgate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/azure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/digitalocean"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
@@ -41,6 +43,11 @@ type Config struct {
 	Zones, Buckets []string
 	// Google is nil for a sandbox without Google's APIs and Boskos.
 	Google *GoogleConfig
+	// Azure and DigitalOcean add those clouds. StorageAccounts exist on Azure from the start.
+	Azure, DigitalOcean bool
+	StorageAccounts     []string
+	// NoAWS leaves out the AWS emulator, which saves processor time. Every call to AWS and to Spaces then fails.
+	NoAWS bool
 	// OlderKubernetes sets Tools.OlderKubernetes: a job that names that version or an earlier one gets it.
 	OlderKubernetes bool
 	// RealDNS runs the real DNS add-on of a cluster on AWS, in place of a timer. It needs Tools.DNS.
@@ -54,7 +61,7 @@ type Config struct {
 	Terminate time.Duration
 	// Unblock is how long S3 keeps denying a public policy after the public access block is removed.
 	Unblock time.Duration
-	// Latency is added to every request to AWS and Google.
+	// Latency is added to every request to a cloud.
 	Latency time.Duration
 	// Crowded fills the AWS account with other people's resources, limits its rates, and sets a Latency if there is none.
 	Crowded bool
@@ -74,8 +81,11 @@ type Sandbox struct {
 	// Faults may be changed while commands run.
 	Faults *fault.Set
 	AWS    *awsgate.Gate
-	// Google is nil unless Config.Google is set.
-	Google   *google.Server
+	// These three are nil unless the Config asks for them.
+	Google       *google.Server
+	Azure        *azure.Server
+	DigitalOcean *digitalocean.Server
+
 	Releases *releases.Server
 
 	config   Config
@@ -121,6 +131,15 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 			return nil, fmt.Errorf("starting the sandbox: %w", err)
 		}
 	}
+	if config.Azure {
+		gate := &emulated.Gate{Faults: s.Faults, Launched: launched, Say: s.say}
+		s.Azure = azure.New(gate, s.CloudTime, config.Terminate, append(config.StorageAccounts, azureAccount))
+	}
+	if config.DigitalOcean {
+		gate := &emulated.Gate{Faults: s.Faults, Launched: launched, Say: s.say}
+		s.DigitalOcean = digitalocean.New(gate, s.CloudTime, config.Terminate, []string{OceanDomain})
+		s.config.Buckets = append(config.Buckets, space)
+	}
 	s.fleet.Cloud = s.clouds()
 
 	ctx, s.stop = context.WithCancelCause(ctx)
@@ -131,9 +150,7 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	return s, nil
 }
 
-func (s *Sandbox) clouds() clouds {
-	return clouds{hasAWS: s.Google == nil || !s.config.Google.Alone, google: s.Google}
-}
+func (s *Sandbox) clouds() clouds { return clouds{s} }
 
 func (s *Sandbox) start(ctx context.Context) error {
 	authority, err := pki.NewAuthority("kops-sandbox")
@@ -146,7 +163,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.clouds().hasAWS {
+	if !s.config.NoAWS {
 		if err := s.startMoto(ctx); err != nil {
 			return err
 		}

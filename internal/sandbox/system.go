@@ -11,6 +11,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/azure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/dnsd"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/pki"
@@ -49,6 +50,10 @@ func (s *Sandbox) prepareSystem(authority pki.Pair) error {
 		"HOME="+filepath.Join(s.Dir, "home"), "TMPDIR="+filepath.Join(s.Dir, "tmp"),
 		"PATH="+strings.Join(slices.Concat(s.config.Path, []string{bin, outside.Get("PATH")}), string(filepath.ListSeparator)),
 		"SSL_CERT_FILE="+filepath.Join(s.Dir, "ca.crt"), "AWS_EC2_METADATA_DISABLED=true")
+	s.Env = s.Env.With(azure.Variables...)
+	if s.DigitalOcean != nil { // With S3_ENDPOINT, kops takes every bucket for a Space.
+		s.Env = s.Env.With(oceanVariables...)
+	}
 	// The sandbox's own servers inherit this process's environment.
 	for _, entry := range outside {
 		if name, _, _ := strings.Cut(entry, "="); leadsOutside(name) && name != isolate.StageVariable {

@@ -35,6 +35,14 @@ func NewGap(lister Lister, kind, region, id string, err error) Gap {
 	return gap
 }
 
+// Classified returns the gaps with the classes of their errors.
+func (g Gaps) Classified(lister Lister) (classified Gaps) {
+	for _, gap := range g {
+		classified = append(classified, NewGap(lister, gap.Kind, gap.Region, gap.ID, gap.Err))
+	}
+	return classified
+}
+
 // Denied reports whether the credentials lack a permission, so that trying again would not help.
 func (g Gap) Denied() bool { return g.class == Denied }
 
@@ -75,6 +83,13 @@ func (g Gaps) Unwrap() []error {
 		errs[i] = gap
 	}
 	return errs
+}
+
+// Note adds a gap for a whole kind, unless err is nil.
+func (g *Gaps) Note(kind string, err error) {
+	if err != nil {
+		*g = append(*g, Gap{Kind: kind, Problem: err.Error(), Err: err})
+	}
 }
 
 // Err returns nil if there is no gap.

@@ -20,7 +20,7 @@ func isAlwaysTagged(r Resource) bool {
 	case RoleState:
 		return r.HasSpec
 	default:
-		return r.ForMachines || r.HoldsEtcd && r.Tags != nil
+		return r.Labelled || r.HoldsEtcd && r.Tags != nil
 	}
 }
 

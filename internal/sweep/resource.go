@@ -45,8 +45,11 @@ type Resource struct {
 	Lock *owner.Lock `json:"-"`
 	// Unread is set on a lock that may not be read.
 	Unread bool `json:"-"`
-	// ForMachines is set on the identity that a group of the cluster's machines runs as.
-	ForMachines bool `json:"-"`
+	// Labelled is set if the lack of a run's tags would show that a person made it, whatever its role. That holds for
+	// the identity of the cluster's machines, and for a resource that has been given the tags of its cluster's spec.
+	Labelled bool `json:"-"`
+	// Machines counts those of a group whose machines are not listed themselves.
+	Machines int `json:"-"`
 	// HoldsEtcd is set on a volume from which kops could restore the cluster.
 	HoldsEtcd bool `json:"-"`
 	// Addresses are those that the cluster's DNS records may point to.

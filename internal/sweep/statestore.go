@@ -38,6 +38,8 @@ type StoreReader struct {
 	Cluster string
 	// HeldBy is that of sweep.Target.
 	HeldBy string
+	// LockPrefix goes before the cluster's name in the key of its lock.
+	LockPrefix string
 	// Tags are added to those of the spec and the lock.
 	Tags map[string]string
 	// Check says why a spec with the cluster's name is not this cluster's, or returns "".
@@ -61,7 +63,7 @@ func (r StoreReader) Entries(ctx context.Context, bucket Bucket, prefix string) 
 	found, err := r.folder(ctx, bucket, prefix+r.Cluster+"/")
 	if err == nil {
 		var lock []Resource
-		lock, err = r.lock(ctx, bucket, prefix+r.Cluster+owner.LockSuffix, HasSpec(found))
+		lock, err = r.lock(ctx, bucket, prefix+r.LockPrefix+r.Cluster+owner.LockSuffix, HasSpec(found))
 		found = append(found, lock...)
 	}
 	for i := range found {

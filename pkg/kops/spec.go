@@ -36,6 +36,8 @@ type ClusterSpec struct {
 	Networking  map[string]struct{ Version string }
 	CloudConfig struct {
 		AWSEBSCSIDriver, GCPPDCSIDriver struct{ Enabled *bool }
+		// ResourceGroupName is set only for a group that the cluster shares.
+		Azure struct{ SubscriptionID, ResourceGroupName string }
 	}
 }
 
@@ -103,4 +105,12 @@ func ArchOf(names ...string) string {
 		}
 	}
 	return "amd64"
+}
+
+// S3Endpoint returns a value of S3_ENDPOINT as a URL. Older jobs give only a host, which kops no longer takes.
+func S3Endpoint(value string) string {
+	if value == "" || strings.Contains(value, "://") {
+		return value
+	}
+	return "https://" + value
 }

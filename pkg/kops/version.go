@@ -48,6 +48,7 @@ const (
 	reconcile          feature = "1.31.0"
 	dumpNodeTimeout    feature = "1.36.0-beta.1"
 	nodeBinariesOverGS feature = "1.37.0-alpha.1"
+	rollsOnAzure       feature = "1.37.0-alpha.2"
 	// It is older, but this is the first version that was seen to leave the machines out.
 	dumpObjectsAlone feature = "1.36.2"
 	// kops removed the flag after 1.37.0-alpha.1, but builds since then still carry that number.
@@ -69,6 +70,14 @@ func (v Version) FeatureFlags() []string {
 
 // ReadsGS reports whether this version's machines can fetch their binaries from a gs:// URL.
 func (v Version) ReadsGS() bool { return v.has(nodeBinariesOverGS) }
+
+// CheckRollsOn fails if this version takes every machine of a cloud for up to date, so that it replaces none.
+func (v Version) CheckRollsOn(cloud string) error {
+	if cloud == "azure" && !v.has(rollsOnAzure) {
+		return fmt.Errorf("kops %s replaces no machine on Azure, so it cannot upgrade a cluster there: upgrade to kops %s or later, or leave out the --upgrade flags", v, rollsOnAzure)
+	}
+	return nil
+}
 
 // oldestKubernetes has the oldest minor version that kops accepts. kops raises the limit irregularly, so this holds
 // only the limits that were observed, and each applies until the next.

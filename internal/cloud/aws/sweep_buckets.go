@@ -130,7 +130,7 @@ func (s *scope) inspectBucket(ctx context.Context, bucket types.Bucket) (r sweep
 	if err != nil || !unfinished && (!owned || owner.Run(tags) == "") {
 		return r, err
 	}
-	err = s.reader().DescribeBucket(ctx, storeBucket{client, name}, &r)
+	err = s.reader().DescribeBucket(ctx, Bucket{client, "s3://", name}, &r)
 	r.Tags = tags
 	if unfinished && len(r.Objects) == 0 {
 		r.Tags = OwnedTags(s.Cluster)

@@ -132,7 +132,7 @@ func listRoles(ctx context.Context, s *scope) ([]sweep.Resource, error) {
 	var candidates []sweep.Resource
 	for _, role := range roles {
 		if couldBeNamedFor(aws.ToString(role.RoleName), s.Cluster) || slices.Contains(s.Identities, aws.ToString(role.RoleName)) {
-			candidates = append(candidates, sweep.Resource{ID: *role.RoleName, Created: aws.ToTime(role.CreateDate), ForMachines: isMachineRole(*role.RoleName), Delete: func(ctx context.Context) error {
+			candidates = append(candidates, sweep.Resource{ID: *role.RoleName, Created: aws.ToTime(role.CreateDate), Labelled: isMachineRole(*role.RoleName), Delete: func(ctx context.Context) error {
 				return deleteRole(ctx, client, role.RoleName)
 			}})
 		}

@@ -2,13 +2,7 @@ package aws
 
 import (
 	"context"
-	"fmt"
-	"io/fs"
 	"slices"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/parallel"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
@@ -41,7 +35,7 @@ func (s *scope) storeEntries(ctx context.Context, store string) ([]sweep.Resourc
 	if err != nil {
 		return nil, err
 	}
-	return s.reader().Entries(ctx, storeBucket{client, bucket}, prefix)
+	return s.reader().Entries(ctx, Bucket{client, "s3://", bucket}, prefix)
 }
 
 func (s *scope) reader() sweep.StoreReader {
@@ -51,38 +45,4 @@ func (s *scope) reader() sweep.StoreReader {
 		}
 		return ""
 	}}
-}
-
-// A storeBucket is a sweep.Bucket.
-type storeBucket struct {
-	client *s3.Client
-	name   string
-}
-
-func (b storeBucket) URL() string { return "s3://" + b.name }
-
-func (b storeBucket) List(ctx context.Context, prefix string) ([]string, error) {
-	return allPages(ctx, s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix}),
-		func(p *s3.ListObjectsV2Output) []string {
-			return each(p.Contents, func(o types.Object) *string { return o.Key })
-		})
-}
-
-func (b storeBucket) Read(ctx context.Context, key string) ([]byte, error) {
-	data, _, err := readObject(ctx, b.client, b.name, key)
-	switch {
-	case IsNotFound(err):
-		return nil, fmt.Errorf("%w: %w", fs.ErrNotExist, err)
-	case IsDenied(err):
-		return nil, fmt.Errorf("%w: %w", fs.ErrPermission, err)
-	}
-	return data, err
-}
-
-func (b storeBucket) Delete(ctx context.Context, keys ...string) error {
-	objects := make([]types.ObjectIdentifier, len(keys))
-	for i, key := range keys {
-		objects[i].Key = aws.String(key)
-	}
-	return deleteObjects(ctx, b.client, b.name, objects)
 }

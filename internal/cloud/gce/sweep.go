@@ -13,6 +13,8 @@ import (
 
 // A Sweeper is one project. It implements sweep.Provider.
 type Sweeper struct {
+	sweep.AllRegionsAtOnce
+
 	Connection *connection
 	Project    string
 	// Region is the one that the run has picked or recorded, or "". It must answer, like those of a target.
@@ -35,7 +37,7 @@ const (
 	kindAccount = "service-account"
 	kindBinding = "iam-binding"
 	kindRecord  = "dns-record"
-	kindState   = "store-entry"
+	kindState   = sweep.KindState
 	kindBucket  = "bucket"
 )
 

@@ -40,12 +40,6 @@ func (Sweeper) StoreScheme() string { return "gs://" }
 // SearchPermissions implements sweep.Searcher.
 func (Sweeper) SearchPermissions() string { return "compute.regions.list" }
 
-// LikelyRegions implements sweep.Searcher. Each kind lists all regions at once, so one name stands for them all.
-func (Sweeper) LikelyRegions(context.Context) ([]string, error) { return []string{"all regions"}, nil }
-
-// Locate implements sweep.Searcher. It has nothing to add to a listing.
-func (Sweeper) Locate(context.Context, string, []string) ([]string, error) { return nil, nil }
-
 // EnabledRegions implements sweep.Searcher.
 func (p Sweeper) EnabledRegions(ctx context.Context, _ ...string) ([]string, error) {
 	api, err := p.Connection.Services(ctx)
@@ -61,12 +55,9 @@ func (p Sweeper) EnabledRegions(ctx context.Context, _ ...string) ([]string, err
 }
 
 // Discover implements sweep.Searcher.
-func (p Sweeper) Discover(ctx context.Context, _, stores []string) (targets []sweep.Target, err error) {
+func (p Sweeper) Discover(ctx context.Context, _, stores []string) ([]sweep.Target, error) {
 	clusters, err := p.clusters(ctx, stores)
-	for _, name := range slices.Sorted(maps.Keys(clusters)) {
-		targets = append(targets, sweep.Target{Cluster: name, Stores: stores})
-	}
-	return targets, err
+	return sweep.TargetsOf(clusters, stores), err
 }
 
 // Names implements sweep.Searcher.

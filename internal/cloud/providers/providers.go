@@ -17,10 +17,14 @@ const Default = "aws"
 // DefaultForProject replaces Default for a call that gives --gcp-project.
 const DefaultForProject = "gce"
 
-var all = []struct {
-	name string
-	new  func() cloud.Cloud
-}{
+// A Provider is a cloud under kops' name for it.
+type Provider struct {
+	Name string
+	New  func() cloud.Cloud
+}
+
+// All are the clouds.
+var All = []Provider{
 	{"aws", aws.New},
 	{"gce", gce.New},
 	{"azure", azure.New},
@@ -29,9 +33,9 @@ var all = []struct {
 
 // New returns the cloud that kops calls name.
 func New(name string) (c cloud.Cloud, known bool) {
-	for _, provider := range all {
-		if provider.name == name {
-			return provider.new(), true
+	for _, provider := range All {
+		if provider.Name == name {
+			return provider.New(), true
 		}
 	}
 	return nil, false
@@ -40,8 +44,8 @@ func New(name string) (c cloud.Cloud, known bool) {
 // List returns the names of the clouds, with conjunction before the last.
 func List(conjunction string) string {
 	var names []string
-	for _, provider := range all {
-		names = append(names, provider.name)
+	for _, provider := range All {
+		names = append(names, provider.Name)
 	}
 	last := len(names) - 1
 	return strings.Join(names[:last], ", ") + " " + conjunction + " " + names[last]

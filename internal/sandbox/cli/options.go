@@ -44,7 +44,7 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags.SetOutput(io.Discard)
 	flags.DurationVar(&c.Healthy, "boot-time", 15*time.Second, "Time from the launch of the control plane until the critical pods run.")
 	flags.DurationVar(&c.DNS, "dns-time", 0, "Time from the launch until the DNS add-on starts; a third of --boot-time if not given.")
-	flags.BoolVar(&c.RealDNS, "real-dns", true, "Run the real external-dns or dns-controller on AWS. With =false a timer writes the records, and neither is built. A command that names gce implies that.")
+	flags.BoolVar(&c.RealDNS, "real-dns", true, "Run the real external-dns or dns-controller on AWS. With =false a timer writes the records, and neither is built. A command that names another cloud implies that.")
 	flags.DurationVar(&c.Joined, "join-time", 0, "Time from the launch until the last node joins; two thirds of --boot-time if not given.")
 	flags.DurationVar(&c.Terminate, "terminate-time", 3*time.Second, "Time that an instance takes to terminate.")
 	flags.DurationVar(&c.Unblock, "unblock-time", time.Second, "Time that S3 keeps denying a public policy after the public access block is removed.")
@@ -57,6 +57,8 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags.BoolVar(&c.Tools.RealNodes, "real-nodes", false, "Run systemd, sshd, containerd, the kubelet and kube-proxy on each machine, so that pods run. The host needs some packages, subordinate IDs and a cgroup.")
 	flags.BoolVar(&c.Tools.Terraform, "terraform", false, "Serve Terraform and its AWS provider, a large download. A command with --terraform-version implies it.")
 	flags.BoolVar(&o.google, "google", false, "Emulate Google's APIs and run Boskos too. A command that names gce, a gs:// URL or --build implies it.")
+	flags.BoolVar(&c.Azure, "azure", false, "Emulate Azure too. A command that names azure implies it.")
+	flags.BoolVar(&c.DigitalOcean, "digitalocean", false, "Emulate DigitalOcean too. A command that names digitalocean implies it.")
 	flags.BoolVar(&c.Tools.OlderKubernetes, "older-kubernetes", false, "Run Kubernetes "+tools.OlderKubernetesVersion+" for a cluster of that version or an earlier one. A command that names 1.33 or has an --upgrade- flag implies it.")
 	flags.StringArrayVar(&o.kops, "kops", nil, "Serve a kops binary or a script under a version, written as VERSION=PATH. Repeatable.")
 	flags.BoolVar(&o.strict, "strict", false, "Exit 124 if the command succeeds but leaves resources behind or deletes existing ones.")
@@ -66,8 +68,11 @@ func newOptions() (*options, *pflag.FlagSet) {
 	return o, flags
 }
 
+const cloudFlag = `--cloud(?:-provider)?[= ]`
+
 var (
-	bucketURL           = regexp.MustCompile(`s3://([a-z0-9][a-z0-9.-]{2,62})`)
+	storageAccountURL   = regexp.MustCompile(`azureblob://([a-z0-9]+)`)
+	bucketURL           = regexp.MustCompile(`(?:s3|do)://([a-z0-9][a-z0-9.-]{2,62})`)
 	usesOlderKubernetes = regexp.MustCompile(`(?:^|[^\d.])1\.33\b|--upgrade-`)
 )
 
@@ -82,9 +87,13 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	if i := slices.IndexFunc(machines.SimulatedFaults, c.Faults.Has); i >= 0 && c.Tools.RealNodes {
 		return fmt.Errorf("only simulated machines can play --fault %s: leave out that or --real-nodes", machines.SimulatedFaults[i])
 	}
-	if !flags.Changed("real-dns") {
-		c.RealDNS = !namesGCE.MatchString(strings.Join(o.command, " "))
+	names := func(cloud string) bool {
+		return regexp.MustCompile(cloudFlag + cloud + `\b`).MatchString(strings.Join(o.command, " "))
 	}
+	if !flags.Changed("real-dns") {
+		c.RealDNS = !names("gce") && !names("azure") && !names("digitalocean")
+	}
+	c.Azure, c.DigitalOcean = c.Azure || names("azure"), c.DigitalOcean || names("digitalocean")
 	c.Tools.DNS = c.RealDNS
 	for _, entry := range o.kops {
 		if err := o.addKops(entry); err != nil {
@@ -108,6 +117,9 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	named := slices.Concat(o.command, []string{env.Get("KOPS_STATE_STORE"), env.Get("KOPS_DISCOVERY_STORE")})
 	for _, m := range bucketURL.FindAllStringSubmatch(strings.Join(named, " "), -1) {
 		c.Buckets = append(c.Buckets, m[1])
+	}
+	for _, m := range storageAccountURL.FindAllStringSubmatch(strings.Join(named, " "), -1) {
+		c.StorageAccounts = append(c.StorageAccounts, m[1])
 	}
 	o.findGoogle(strings.Join(append(named, env.Get("KOPS_STAGING_BUCKET")), " "))
 	// Put this program's directory first on PATH, so that commands use the programs installed with it.
@@ -134,8 +146,7 @@ func (o *options) addKops(entry string) error {
 }
 
 var (
-	namesGCE     = regexp.MustCompile(`--cloud(?:-provider)?[= ]gce\b`)
-	usesGoogle   = regexp.MustCompile(namesGCE.String() + `|gs://|--build\b`)
+	usesGoogle   = regexp.MustCompile(cloudFlag + `gce\b|gs://|--build\b`)
 	googleBucket = regexp.MustCompile(`gs://([a-z0-9][a-z0-9._-]{2,62})`)
 	projectFlag  = regexp.MustCompile(`--(?:gcp-)?project[= ]([a-z][a-z0-9-]*)`)
 	resourceType = regexp.MustCompile(`--boskos-resource-type[= ]([\w-]+)`)

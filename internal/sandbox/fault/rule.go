@@ -43,9 +43,9 @@ const ruleExample = "deny:ec2:Describe*,region=!us-east-1,from=launch"
 // RuleParts describes the parts of RuleForm.
 var RuleParts = []struct{ Part, Meaning string }{
 	{"EFFECT", "deny returns an access-denied error, fail returns an error that no SDK retries, and throttle returns one that SDKs retry."},
-	{"SERVICE", "The IAM prefix, such as ec2, autoscaling, elasticloadbalancing, iam, route53, s3, sqs, events or sts. For Google: compute, iam, cloudresourcemanager, dns or storage. A * stands for any text."},
-	{"ACTION", "The API operation, such as DescribeVpcs, ListObjectsV2 or disks.aggregatedList. A * stands for any text."},
-	{"region=R", "Only calls to that region. Never matches IAM, Route 53, STS, S3's ListBuckets, HeadBucket and GetBucketLocation, or Google's global and aggregated calls."},
+	{"SERVICE", "The IAM prefix, such as ec2, autoscaling, elasticloadbalancing, iam, route53, s3, sqs, events or sts. For Google: compute, iam, cloudresourcemanager, dns or storage. For Azure: arm or blob. For DigitalOcean: do, and s3 for Spaces. A * stands for any text."},
+	{"ACTION", "The API operation, such as DescribeVpcs, ListObjectsV2 or disks.aggregatedList. On Azure it is a collection and list, get, put or delete, such as resourceGroups.delete or blobs.get. On DigitalOcean it is such as droplets.list, volumes.create or loadBalancers.delete. A * stands for any text."},
+	{"region=R", "Only calls to that region. Never matches IAM, Route 53, STS, S3's ListBuckets, HeadBucket and GetBucketLocation, Google's global and aggregated calls, or a call to Azure or DigitalOcean."},
 	{"region=!R", "Only calls to other regions, with the same exceptions as region=R."},
 	{"resource=TEXT", "Only calls whose URL or body contains the text. A * stands for any text."},
 	{"from=launch", "Applies once instances exist."},

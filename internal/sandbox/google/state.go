@@ -15,11 +15,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 )
 
-var (
-	configBase = regexp.MustCompile(`ConfigBase: (gs://\S+)`)
-	configHash = regexp.MustCompile(`NodeupConfigHash: (\S+)`)
-	armMachine = regexp.MustCompile(`^(t2a|c4a|n4a)-`)
-)
+var armMachine = regexp.MustCompile(`^(t2a|c4a|n4a)-`)
 
 // ReadState implements emulated.Cloud.
 func (s *Server) ReadState(context.Context) (emulated.State, error) {
@@ -61,13 +57,7 @@ func machineOf(r *resource) emulated.Instance {
 	if armMachine.MatchString(path.Base(instance.MachineType)) {
 		m.Arch = "arm64"
 	}
-	script := metadataOf(instance, "user-data") + metadataOf(instance, "startup-script")
-	if found := configBase.FindStringSubmatch(script); found != nil {
-		m.ConfigBase = found[1]
-	}
-	if found := configHash.FindStringSubmatch(script); found != nil {
-		m.ConfigHash = found[1]
-	}
+	m.ReadUserData(metadataOf(instance, "user-data") + metadataOf(instance, "startup-script"))
 	for _, nic := range instance.NetworkInterfaces {
 		m.PrivateIP = nic.NetworkIP
 		for _, access := range nic.AccessConfigs {

@@ -54,6 +54,19 @@ func prepareNetwork() error {
 	return nil
 }
 
+// AddLocalNetwork makes one more network local, so that a listener sees each connection that is meant for it.
+func AddLocalNetwork(network netip.Prefix) error {
+	if !Inside() {
+		return errors.New("refusing to change the network outside the sandbox's namespaces")
+	}
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("opening a socket: %w", err)
+	}
+	defer unix.Close(socket)
+	return addNetwork(socket, "lo:more", network)
+}
+
 // addNetwork gives an alias of loopback the network's first address, which makes the whole network local.
 func addNetwork(socket int, alias string, network netip.Prefix) error {
 	set := func(request uint, value []byte) error {

@@ -80,7 +80,7 @@ func (c *cluster) deployments() []string { return []string{"coredns", c.dnsAddOn
 
 // controllers are the DaemonSets that run on the control plane.
 func (c *cluster) controllers() []string {
-	if c.first.onGCE() {
+	if !c.first.onAWS() {
 		return []string{"kops-controller", "cloud-controller-manager"}
 	}
 	return []string{"kops-controller", "aws-cloud-controller-manager"}

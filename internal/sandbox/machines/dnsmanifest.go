@@ -56,10 +56,10 @@ func (c *cluster) readDNS(ctx context.Context) error {
 	}
 	c.podNames = spec.podNames(c.name)
 
-	// The Nodes have no IPv6 addresses. On GCE, the add-ons need a metadata server.
+	// The Nodes have no IPv6 addresses. On GCE the add-ons need a metadata server, and on DigitalOcean a Secret.
 	needsIPv6 := strings.Contains(spec.NonMasqueradeCIDR, ":") || c.fleet.Faults.Has(fault.DNSOnlyAAAA)
 	hasAddOn := !c.dnsWritten && spec.ExternalDNS.Provider != "none"
-	if !c.fleet.RealDNS || !hasAddOn || needsIPv6 || c.first.onGCE() {
+	if !c.fleet.RealDNS || !hasAddOn || needsIPv6 || !c.first.onAWS() {
 		return nil
 	}
 	objects, err := c.readAddOn(ctx, c.dnsAddOn+".addons.k8s.io")

@@ -96,6 +96,8 @@ func (f *Fleet) Console(id string) string {
 	return ""
 }
 
+func (m machine) onAWS() bool { return strings.HasPrefix(m.ProviderID, "aws:") }
+
 func (m machine) onGCE() bool { return strings.HasPrefix(m.ProviderID, "gce:") }
 
 func (m machine) arch() string {

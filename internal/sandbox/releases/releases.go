@@ -36,6 +36,7 @@ const channel = `spec:
   - {name: 099720109477/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server, providerID: aws, architectureID: arm64}
   - {name: ubuntu-os-cloud/ubuntu-2404-noble-amd64, providerID: gce, architectureID: amd64}
   - {name: ubuntu-os-cloud/ubuntu-2404-noble-arm64, providerID: gce, architectureID: arm64}
+  - {name: "Canonical:ubuntu-24_04-lts:server:latest", providerID: azure, architectureID: amd64}
 `
 
 const manifest = `{"schemaVersion": 2, "manifests": []}`

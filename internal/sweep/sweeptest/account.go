@@ -47,7 +47,7 @@ func Resources(specs string) (resources []sweep.Resource) {
 		age, _ := time.ParseDuration(parts[3])
 		r := sweep.Resource{
 			Kind: kind.Name, Role: kind.Role, ID: spec, Region: parts[1], Created: Noon.Add(-age), Tags: map[string]string{},
-			HasSpec: kind.Role == sweep.RoleState, ForMachines: kind.Role == sweep.RoleIdentity,
+			HasSpec: kind.Role == sweep.RoleState, Labelled: kind.Role == sweep.RoleIdentity,
 		}
 		switch {
 		case kind.Role == sweep.RoleRecord:

@@ -52,6 +52,9 @@ type Cloud struct{}
 // ReadState implements emulated.Cloud.
 func (Cloud) ReadState(ctx context.Context) (emulated.State, error) { return ReadState(ctx) }
 
+// Inventory lists everything in the account.
+func (Cloud) Inventory(ctx context.Context) ([]emulated.Resource, error) { return Inventory(ctx) }
+
 // ReadFile implements emulated.Cloud.
 func (Cloud) ReadFile(ctx context.Context, region, url string) ([]byte, error) {
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(url, "s3://"), "/")

@@ -1,0 +1,44 @@
+package test
+
+import "testing"
+
+func TestAzureSparesASharedGroup(t *testing.T) {
+	onAzure.scenario(t, func(w *world) {
+		const group = "resourceGroups/team"
+		w.check(w.Azure.Add(group, `{"location": "uksouth"}`))
+		w.check(w.Azure.Add(group+"/providers/Microsoft.Compute/disks/theirs", `{"location": "uksouth"}`))
+		w.check(w.Baseline(w.ctx))
+		shares := "--create-args=" + onAzure.createArgs() + " --azure-resource-group-name=team"
+		w.start(onAzure.job("--up", "--down", shares)...).passes().says(`delete cluster: passed`)
+		w.expectClean()
+
+		// kops has tagged the group for the cluster, and would now delete it with the cluster's own.
+		w.start(onAzure.job("--up", "--down")...).passes().says(`skipping kops`)
+		w.expectClean()
+
+		// kops deletes every security group of a shared group.
+		w.check(w.Azure.Add(group+"/providers/Microsoft.Network/networkSecurityGroups/theirs", `{"location": "uksouth"}`))
+		w.check(w.Baseline(w.ctx))
+		w.start(onAzure.job("--up", "--down", shares)...).passes().says(`skipping kops`)
+		w.expectClean()
+
+		w.start(onAzure.job("--up", shares)...).passes()
+		onAzure.loseState(w)
+		w.forgetRecords()
+		w.start(onAzure.job("--down")...).passes()
+		w.expectClean()
+	})
+}
+
+func TestAzureRefusesBeforeItCreates(t *testing.T) {
+	onAzure.scenario(t, func(w *world) {
+		w.start(onAzure.job("--up", "--down", "--upgrade-kubernetes-version=1.34.4")...).fails().says(`replaces no machine on Azure`)
+		w.expectClean()
+
+		// kops would take over a group of the cluster's name, and delete it at the end.
+		w.check(w.Azure.Add("resourceGroups/"+smallName, `{"location": "uksouth"}`))
+		w.check(w.Baseline(w.ctx))
+		w.start(onAzure.job("--up", "--down")...).expectCause("!Up Down", "name-taken")
+		w.expectClean()
+	})
+}
