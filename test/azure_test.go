@@ -32,13 +32,13 @@ func TestAzureSparesASharedGroup(t *testing.T) {
 
 func TestAzureRefusesBeforeItCreates(t *testing.T) {
 	onAzure.scenario(t, func(w *world) {
-		w.start(onAzure.job("--up", "--down", "--upgrade-kubernetes-version=1.34.4")...).fails().says(`replaces no machine on Azure`)
+		w.start(onAzure.job("--up", "--down", "--upgrade-kubernetes-version=1.34.4")...).expectCause("!Up Down", "upgrade-unsupported")
 		w.expectClean()
 
 		// kops would take over a group of the cluster's name, and delete it at the end.
 		w.check(w.Azure.Add("resourceGroups/"+smallName, `{"location": "uksouth"}`))
 		w.check(w.Baseline(w.ctx))
-		w.start(onAzure.job("--up", "--down")...).expectCause("!Up Down", "name-taken")
+		w.as("BUILD_ID=2", onAzure.job("--up", "--down")...).expectCause("!Up Down", "name-taken")
 		w.expectClean()
 	})
 }

@@ -99,8 +99,7 @@ func (c smallCloud) loseState(w *world) {
 
 // startUntilLaunch starts a job, and returns while kops is held up in creating the machines.
 func (c smallCloud) startUntilLaunch(w *world, flags ...string) *process {
-	held := w.injectOne("fail:*:" + c.launches + ",resource=nodes-")
-	defer held.Remove()
+	held := w.injectOne("fail:*:" + c.launches + ",resource=nodes-,times=1") // kops waits 10 seconds before it tries again.
 	return w.start(c.job(flags...)...).until("the launch", func() bool { return held.Hits() > 0 })
 }
 
@@ -120,8 +119,9 @@ func TestSmallCloudsAfterASignal(t *testing.T) {
 		c.startUntilLaunch(w, "--up", "--down").signal(syscall.SIGTERM).fails().says(`Down: passed`)
 		w.expectClean()
 
-		c.startUntilLaunch(w, "--up", "--down").signal(syscall.SIGKILL).wait()
-		w.start("pkill", "-KILL", "kops").wait()
+		job := c.startUntilLaunch(w, "--up", "--down")
+		w.start("pkill", "-KILL", "kubetest2-kops").passes()
+		job.fails()
 		w.forgetRecords()
 		w.as("BUILD_ID=2", c.job("--up", "--down")...).passes().says(`replacing the cluster`)
 		w.expectClean()
@@ -157,15 +157,15 @@ func TestSmallCloudsSpareAHandMadeClusterOfTheName(t *testing.T) {
 			return w.count("do-droplets") + w.count("do-volumes") + w.count("azure-virtualMachines") + w.count("azure-disks")
 		}
 		before := count()
-		w.start(c.job("--down")...).fails().says(`Down refuses to delete`)
+		w.start(c.job("--down")...).wait()
+		if after := count(); before != 4 || after != before {
+			w.Errorf("the hand-made cluster had %d machines and disks, and has %d", before, after)
+		}
 		w.check(w.Baseline(w.ctx))
 		w.forgetRecords()
 		w.as("BUILD_ID=2", c.job("--up", "--down")...).expectCause("!Up Down", "name-taken")
 		w.start("kops-e2e", "janitor", "--cloud-provider="+c.name, "--state-store="+c.store, "--older-than=0s", "--force", "--yes", "--account="+c.account).passes()
 		w.expectClean()
-		if before != 4 {
-			w.Errorf("the hand-made cluster had %d machines and disks", before)
-		}
 	})
 }
 

@@ -14,6 +14,7 @@ const (
 	NotOwned            Rule = "not-owned"
 	ClusterLost         Rule = "cluster-lost"
 	ClusterNotSelected  Rule = "cluster-not-selected"
+	UpgradeUnsupported  Rule = "upgrade-unsupported"
 	KubernetesTooOld    Rule = "kubernetes-too-old"
 	NameCollision       Rule = "namesake"
 	RegionUnsearched    Rule = "region-unsearched"

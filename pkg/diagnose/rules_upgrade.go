@@ -10,6 +10,11 @@ var upgradeRules = []*rule{
 		next:     "Give the budget's pods more ready replicas, or loosen the budget. Then run the same upgrade again, which resumes it.",
 	},
 	{
+		id: "upgrade-unsupported", blame: Harness,
+		summary: "kops {key} cannot upgrade a cluster on this cloud, since it replaces no machine there.",
+		next:    "Upgrade to a later kops, or leave out the --upgrade flags.",
+	},
+	{
 		id: "new-control-plane-down", blame: Cluster,
 		summary: "The upgrade replaced a control-plane machine, and the new one, with Kubernetes {key}, did not start.",
 		next:    "Read kops-configuration.log, kube-apiserver.log and etcd.log of the new machine, or its console output in diagnostics/console.",

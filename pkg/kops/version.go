@@ -74,7 +74,8 @@ func (v Version) ReadsGS() bool { return v.has(nodeBinariesOverGS) }
 // CheckRollsOn fails if this version takes every machine of a cloud for up to date, so that it replaces none.
 func (v Version) CheckRollsOn(cloud string) error {
 	if cloud == "azure" && !v.has(rollsOnAzure) {
-		return fmt.Errorf("kops %s replaces no machine on Azure, so it cannot upgrade a cluster there: upgrade to kops %s or later, or leave out the --upgrade flags", v, rollsOnAzure)
+		return failure.Cause{Rule: failure.UpgradeUnsupported, Key: v.String()}.Errorf(
+			"kops %s replaces no machine on Azure, so it cannot upgrade a cluster there: upgrade to kops %s or later, or leave out the --upgrade flags", v, rollsOnAzure)
 	}
 	return nil
 }

@@ -21,6 +21,8 @@ import (
 const (
 	// Host is that of the API, and SpacesHosts ends those of Spaces.
 	Host, SpacesHosts = "api.digitalocean.com", ".digitaloceanspaces.com"
+	// NameServer serves every domain.
+	NameServer = "ns1.digitalocean.com"
 	// Team is the ID of the only one.
 	Team = "00000000-0000-4000-8000-000000000004"
 	// maxPage is small, so that a client which reads only one page misses something.
@@ -51,7 +53,7 @@ type Server struct {
 func New(gate *emulated.Gate, now func() time.Time, terminate time.Duration, domains []string) *Server {
 	s := &Server{Gate: gate, now: now, terminate: terminate, mux: http.NewServeMux(), records: map[string][]*godo.DomainRecord{}}
 	for _, domain := range domains {
-		s.records[domain] = nil
+		s.addRecord(domain, godo.DomainRecord{Name: "@", Type: "NS", Data: NameServer, TTL: 1800})
 	}
 	s.handle("GET /v2/account", "account.get", func(request) (any, *emulated.Refusal) {
 		return named("account", godo.Account{UUID: "user", Team: &godo.TeamInfo{UUID: Team}})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/digitalocean/godo"
 
@@ -27,7 +28,7 @@ func (s *Server) ReadState(context.Context) (emulated.State, error) {
 	for domain, records := range s.records {
 		zone := emulated.Zone{ID: domain, Name: domain + "."}
 		for _, r := range records {
-			name := r.Name + "." + zone.Name
+			name := strings.TrimPrefix(r.Name+"."+zone.Name, "@.")
 			i := slices.IndexFunc(zone.Records, func(set emulated.Record) bool { return set.Name == name && set.Type == r.Type })
 			if i < 0 {
 				i = len(zone.Records)

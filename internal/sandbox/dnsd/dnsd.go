@@ -12,6 +12,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/digitalocean"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/fault"
 )
@@ -108,7 +109,7 @@ func hasPlaceholder(zones []emulated.Zone) bool {
 func (s *Server) resolve(q dns.Question) ([]dns.RR, int) {
 	if s.zoneOf(q.Name) == nil {
 		address := GatewayAddress
-		if strings.Contains(q.Name, ".awsdns-") || strings.HasSuffix(q.Name, ".googledomains.com.") {
+		if strings.Contains(q.Name, ".awsdns-") || strings.HasSuffix(q.Name, ".googledomains.com.") || q.Name == digitalocean.NameServer+"." {
 			address = nameServerAddress
 			if s.Faults.Trigger(fault.NameServersUnreachable) {
 				address = unreachableAddress
