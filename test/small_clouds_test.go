@@ -50,7 +50,7 @@ func (c smallCloud) scenario(t *testing.T, body func(*world)) {
 
 func (c smallCloud) config() sandbox.Config {
 	config := with()
-	config.Azure, config.NoAWS, config.DigitalOcean = c == onAzure, c == onAzure, c == onOcean
+	config.Azure, config.NoAWS, config.DigitalOcean = c.name == onAzure.name, c.name == onAzure.name, c.name == onOcean.name
 	return config
 }
 
@@ -80,7 +80,7 @@ func (c smallCloud) handMade(w *world, name, store string, more ...string) {
 }
 
 func (c smallCloud) calls(w *world) []emulated.Call {
-	if c == onAzure {
+	if c.name == onAzure.name {
 		return w.Azure.Calls()
 	}
 	return w.DigitalOcean.Calls()
@@ -88,7 +88,7 @@ func (c smallCloud) calls(w *world) []emulated.Call {
 
 // loseState deletes the cluster's folder and its lock.
 func (c smallCloud) loseState(w *world) {
-	if c == onAzure {
+	if c.name == onAzure.name {
 		w.Azure.DeleteBlobs(c.store + "/" + smallName)
 		w.Azure.DeleteBlobs(c.store + "/_" + smallName)
 		return
@@ -195,6 +195,9 @@ func TestSmallCloudsNeverPassOverALeftover(t *testing.T) {
 }
 
 func (c smallCloud) denyEachCallOfDown(w *world, withKops bool) {
+	if withKops {
+		c.args = "" // kops pauses 20 seconds before it can delete a VPC.
+	}
 	down := c.job("--down", "--delete-timeout=12s")
 	up := func() {
 		w.start(c.job("--up")...).passes()
