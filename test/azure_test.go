@@ -23,9 +23,23 @@ func TestAzureSparesASharedGroup(t *testing.T) {
 		w.expectClean()
 
 		w.start(onAzure.job("--up", shares)...).passes()
+		const network = group + "/providers/Microsoft.Network/"
+		w.check(w.Azure.Add(network+"loadBalancers/"+smallName, `{"location": "uksouth"}`))
+		w.check(w.Azure.Add(network+"publicIPAddresses/of-a-service", `{"location": "uksouth", "tags": {"k8s-azure-cluster-name": "`+smallName+`"}}`))
 		onAzure.loseState(w)
 		w.forgetRecords()
 		w.start(onAzure.job("--down")...).passes()
+		w.expectClean()
+	})
+}
+
+func TestAzureSparesASharedGroupThatKopsNeverReached(t *testing.T) {
+	onAzure.scenario(t, func(w *world) {
+		w.check(w.Azure.Add("resourceGroups/team", `{"location": "uksouth"}`))
+		w.check(w.Azure.Add("resourceGroups/team/providers/Microsoft.Network/networkSecurityGroups/theirs", `{"location": "uksouth"}`))
+		w.check(w.Baseline(w.ctx))
+		w.write("kops", "#!/bin/sh\n[ $1 != update ] || exit 1\nexec %s \"$@\"\n", toolCache.Kops())
+		w.start(onAzure.job("--up", "--down", "--kops-binary-path=./kops", "--create-args=--zones=uksouth-1 --azure-resource-group-name=team")...).fails().says(`Down: passed`)
 		w.expectClean()
 	})
 }

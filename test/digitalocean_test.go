@@ -4,10 +4,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/emulated"
 )
 
 // post creates a resource on DigitalOcean, as a controller would.
@@ -66,7 +69,10 @@ func TestDigitalOceanLeftovers(t *testing.T) {
 		if want := "unused api.not-" + name + " my-data pvc-detached"; strings.Join(names, " ") != want {
 			w.Errorf("left %v, want %s", names, want)
 		}
-		w.matches("sweep.json", w.artifact("sweep.json"), `(?s)"kept".*pvc-detached`)
+		w.matches("sweep.json", w.artifact("sweep.json"), `(?s)"kept".*unused.*pvc-detached`)
+		if lists := slices.DeleteFunc(w.DigitalOcean.Calls(), func(c emulated.Call) bool { return c.Operation != "keys.list" }); len(lists) > 10 {
+			w.Errorf("the keys were listed %d times, and DigitalOcean allows 10 a minute", len(lists))
+		}
 	})
 }
 
@@ -75,6 +81,20 @@ func TestDigitalOceanWithAStoreThatOnlyKopsReads(t *testing.T) {
 		w.setenv("KOPS_STATE_STORE=s3://" + path.Base(onOcean.store))
 		w.start(onOcean.job("--up")...).passes()
 		w.start(onOcean.job("--down")...).passes().says(`delete cluster: passed`)
+		w.expectClean()
+	})
+}
+
+func TestDigitalOceanSparesALaterClusterOfAStaleSpec(t *testing.T) {
+	onOcean.scenario(t, func(w *world) {
+		// The run gets no further than its spec.
+		w.write("kops", "#!/bin/sh\n[ $1 != update ] || exit 1\nexec %s \"$@\"\n", toolCache.Kops())
+		w.start(onOcean.job("--up", "--kops-binary-path=./kops")...).fails()
+		w.forgetRecords()
+		w.ShiftClock(13 * time.Hour)
+		onOcean.handMade(w, smallName, onOcean.store+"/mine")
+		w.check(w.Baseline(w.ctx))
+		w.janitor("--cloud-provider=digitalocean", "--state-store="+onOcean.store, "--yes", "--account="+onOcean.account).passes().says(`no e2e run made`)
 		w.expectClean()
 	})
 }

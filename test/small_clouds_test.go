@@ -1,6 +1,8 @@
 package test
 
 import (
+	"fmt"
+	"hash/crc32"
 	"path"
 	"slices"
 	"syscall"
@@ -189,12 +191,19 @@ func TestSmallCloudsNeverPassOverALeftover(t *testing.T) {
 	t.Parallel()
 	for _, c := range []smallCloud{onAzure, onOcean} {
 		for _, flow := range []string{"with kops", "without kops"} {
-			t.Run(c.name+" "+flow, func(t *testing.T) { c.scenario(t, func(w *world) { c.denyEachCallOfDown(w, flow == "with kops") }) })
+			for shard := range denialShards {
+				t.Run(fmt.Sprint(c.name, " ", flow, " ", shard), func(t *testing.T) {
+					c.scenario(t, func(w *world) { c.denyEachCallOfDown(w, flow == "with kops", shard) })
+				})
+			}
 		}
 	}
 }
 
-func (c smallCloud) denyEachCallOfDown(w *world, withKops bool) {
+// denialShards share out the calls, since each denial is waited out.
+const denialShards = 4
+
+func (c smallCloud) denyEachCallOfDown(w *world, withKops bool, shard int) {
 	if withKops {
 		c.args = "" // kops pauses 20 seconds before it can delete a VPC.
 	}
@@ -217,8 +226,11 @@ func (c smallCloud) denyEachCallOfDown(w *world, withKops bool) {
 		calls = append(calls, "s3:"+call.Operation)
 	}
 	calls = slices.Compact(slices.Sorted(slices.Values(calls)))
-	w.Logf("denying %d calls: %v", len(calls), calls)
 	for _, call := range calls {
+		if int(crc32.ChecksumIEEE([]byte(call)))%denialShards != shard {
+			continue
+		}
+		w.Log("denying", call)
 		up()
 		allow := w.inject("deny:" + call)
 		denied := w.start(down...)

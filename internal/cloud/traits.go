@@ -27,6 +27,10 @@ type Traits struct {
 	HasProjects bool
 	// AccountFlag, if set, is the flag of `kops create cluster` that chooses the account.
 	AccountFlag string
+	// SharedByName are the flags that name a resource to share. With the cluster's own name, it would pass for kops' own.
+	SharedByName []string
+	// HidesDeletion is set if a machine that is being deleted looks like any other.
+	HidesDeletion bool
 	// ProvesAtUp is set if Up must record which resources are the cluster's, because some can have no tags of the run.
 	ProvesAtUp bool
 	// NodesReadGS is set if machines can fetch gs:// URLs with their own credentials.

@@ -22,6 +22,8 @@ type Lock struct {
 	Calls map[string]time.Time `json:"calls"`
 	// DeletedBy describes the call that has begun to delete the cluster, or is "".
 	DeletedBy string `json:"deletedBy,omitempty"`
+	// Proofs are the resources without tags that that call has shown to be the run's, for a call that has to finish its work.
+	Proofs []string `json:"proofs,omitempty"`
 }
 
 // InUse reports whether a call is using the cluster. If now is zero, every entry counts.

@@ -110,7 +110,7 @@ func infrastructure(tags map[string]string) string {
 	if strings.EqualFold(tags["managed-by"], "Terraform") {
 		return "managed-by=" + tags["managed-by"]
 	}
-	for _, key := range []string{"eks:cluster-name", "aws:eks:cluster-name"} {
+	for _, key := range []string{"eks:cluster-name", "aws:eks:cluster-name", "DO-NOT-DELETE"} {
 		if _, ok := tags[key]; ok {
 			return key
 		}

@@ -146,6 +146,11 @@ func checkUp(p *Plan, problems *flagx.Problems) {
 	if state := p.Unresolved().Stores.State.URL; state != "" && !strings.Contains(state, "://") {
 		problems.Addf("KOPS_STATE_STORE: %q is not a URL, such as s3://my-bucket", state)
 	}
+	for _, flag := range p.Traits.SharedByName {
+		if strings.EqualFold(p.Create.Value(flag), p.Name) {
+			problems.Addf("--create-args: --%s has the cluster's own name, so Down could not tell that it is shared: leave the flag out, or choose another --cluster-name", flag)
+		}
+	}
 	if p.Create.Has("zones") && len(p.Create.List("zones")) == 0 {
 		problems.Addf("--create-args: --zones is empty; name a zone, or leave the flag out")
 	}

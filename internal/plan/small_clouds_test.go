@@ -13,7 +13,8 @@ func TestMistakesOnAzureAndDigitalOcean(t *testing.T) {
 	for line, want := range map[string]string{
 		up + "azure":                           "set KOPS_STATE_STORE to a state store of your own",
 		"--down --cloud-provider=digitalocean": "do://e2e-kops-space is the kOps project's",
-		inProw + up + "digitalocean":           "",
+		inProw + up + "azure --cluster-name=a --create-args=--azure-resource-group-name=A": "has the cluster's own name",
+		inProw + up + "digitalocean": "",
 		"KOPS_STATE_STORE=do://mine" + up + "digitalocean --upgrade-kubernetes-version=1.35.0": "",
 		inProw + up + "azure --upgrade-kubernetes-version=1.35.0":                              "kops 1.36.2 replaces no machine on Azure",
 		inProw + up + "azure --upgrade-kops-version=1.37.0":                                    "",

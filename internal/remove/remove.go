@@ -126,6 +126,9 @@ func (r *removal) announce(ctx context.Context) error {
 	err := r.changeLocks(ctx, func(lock *owner.Lock) error {
 		refusal = errors.Join(refusal, r.cluster.CheckLock(*lock))
 		lock.DeletedBy = r.By
+		if prover, ok := r.cluster.Sweeper.(sweep.Prover); ok {
+			lock.Proofs = prover.ProofsOf(r.cluster.Target.Cluster, lock.Run)
+		}
 		return refusal
 	})
 	if refusal != nil {
@@ -197,7 +200,10 @@ func (r *removal) sweep(ctx context.Context) error {
 		return err
 	}
 	r.Report, err = sweep.Sweep(ctx, r.cluster.Sweeper, target, sweep.Options{DryRun: !r.sweeps()})
-	r.Report.Deleted = slices.DeleteFunc(r.Report.Deleted, func(resource sweep.Resource) bool { return resource.Lock != nil })
+	machinesWereGoing := r.KopsPassed && r.ByKops > 0 && r.Run.Plan.Traits.HidesDeletion
+	r.Report.Deleted = slices.DeleteFunc(r.Report.Deleted, func(resource sweep.Resource) bool {
+		return resource.Lock != nil || machinesWereGoing && resource.Role == sweep.RoleInstance
+	})
 	for _, resource := range r.Report.Kept {
 		if !resource.Unrelated && target.Foreign(resource) {
 			r.Newcomer = resource.String()

@@ -8,6 +8,11 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 )
 
+// A Prover is a Provider that keeps Proofs, and reads them from the cluster's lock too.
+type Prover interface {
+	ProofsOf(cluster, run string) []string
+}
+
 // Proofs remember whose the resources are that have no tags of a run. What showed that, such as a spec, may be deleted
 // before them. The cloud must never give an ID to another resource. The zero value is ready.
 type Proofs struct {

@@ -78,9 +78,14 @@ func (s SharedStores) Entries(ctx context.Context, scope *Scope) (found []Resour
 	return found, gaps.Err()
 }
 
-// Specs returns the target's specs, one from each store that has it. Its error is that of the first store that cannot be read.
-func (s SharedStores) Specs(ctx context.Context, target Target) (specs []kops.Cluster, err error) {
+// Specs returns the target's specs, one from each store that has it, and adds what its locks hold to proofs. Its error is
+// that of the first store that cannot be read.
+func (s SharedStores) Specs(ctx context.Context, target Target, proofs *Proofs) (specs []kops.Cluster, err error) {
 	gaps := s.Each(ctx, target.Stores, func(bucket Bucket, prefix string) error {
+		data, _ := bucket.Read(ctx, prefix+s.LockPrefix+target.Cluster+owner.LockSuffix) // Entries reports a lock that cannot be read.
+		lock := owner.ParseLock(data)
+		proofs.Add(target.Cluster, lock.Tags(), lock.Proofs...)
+
 		spec, err := ReadSpec(ctx, bucket, prefix+target.Cluster+"/"+SpecFile)
 		if err == nil && s.Check(spec) == "" {
 			specs = append(specs, spec)

@@ -24,11 +24,16 @@ func (b Bucket) URL() string { return b.Scheme + b.Name }
 // List implements sweep.Bucket.
 func (b Bucket) List(ctx context.Context, prefix string) ([]string, error) {
 	pages := s3.NewListObjectsV2Paginator(b.Client, &s3.ListObjectsV2Input{Bucket: &b.Name, Prefix: &prefix})
+	isCut := false
 	keys, err := allPages(ctx, pages, func(p *s3.ListObjectsV2Output) []string {
+		isCut = aws.ToBool(p.IsTruncated)
 		return each(p.Contents, func(o types.Object) *string { return o.Key })
 	})
-	if IsNotFound(err) {
+	switch {
+	case IsNotFound(err):
 		return nil, asFileError(err)
+	case err == nil && isCut: // Some services give no token for the next page.
+		return nil, fmt.Errorf("the list of %s/%s stops after %d keys", b.URL(), prefix, len(keys))
 	}
 	return keys, err
 }

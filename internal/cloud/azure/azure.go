@@ -27,8 +27,8 @@ type memory struct {
 	clock      cloud.Clock
 	// principals are those of scale sets. Their role assignments outlast them.
 	principals sweep.Proofs
-	// shared has the names of the resource groups that a spec has shown to be shared.
-	shared sync.Map
+	// shared has the resource groups that a spec has shown to be shared, and deleted the resources that are gone from those.
+	shared, deleted sync.Map
 }
 
 const (
@@ -47,6 +47,7 @@ var zoneName = regexp.MustCompile(`^[a-z\d]+-\d+$`)
 func (azure) Traits() cloud.Traits {
 	return cloud.Traits{
 		SSHUser: "kops", Zone: zoneName, ExampleZone: "uksouth-1", AccountFlag: "azure-subscription-id", ProvesAtUp: true,
+		SharedByName: []string{"azure-resource-group-name", "azure-route-table-name"},
 		// kops tries a failed listing four times with this pause, which must outlast a short outage.
 		DeletePause: 20 * time.Second,
 		// The cluster's name is its resource group's, which has at most 90 characters.
@@ -68,7 +69,7 @@ func (a azure) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	s := newSweeper(a.memory, cmp.Or(cluster.Account, os.Getenv("AZURE_SUBSCRIPTION_ID")))
 	return cloud.Capabilities{
 		Sweeper:   s,
-		Proofs:    func() []string { return a.principals.OfRun(cluster.Name, cluster.RunInfo.Run) },
+		Proofs:    func() []string { return s.ProofsOf(cluster.Name, cluster.RunInfo.Run) },
 		Instances: func(ctx context.Context) ([]cloud.Instance, error) { return s.instances(ctx, cluster.Name) },
 		CheckCredentials: func(ctx context.Context) (expired bool, err error) {
 			_, err = s.Account(ctx)

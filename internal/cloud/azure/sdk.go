@@ -47,6 +47,7 @@ type clients struct {
 	groups      *armresources.ResourceGroupsClient
 	resources   *armresources.Client
 	assignments *armauthorization.RoleAssignmentsClient
+	general     *arm.Client
 }
 
 func (m *memory) connect(subscription string) (clients, error) {
@@ -61,7 +62,8 @@ func (m *memory) connect(subscription string) (clients, error) {
 	groups, groupsErr := armresources.NewResourceGroupsClient(subscription, credential, options)
 	resources, resourcesErr := armresources.NewClient(subscription, credential, options)
 	assignments, assignmentsErr := armauthorization.NewRoleAssignmentsClient(subscription, credential, options)
-	return clients{groups, resources, assignments}, errors.Join(groupsErr, resourcesErr, assignmentsErr)
+	general, generalErr := arm.NewClient("kubetest2-kops", "v1.0.0", credential, options)
+	return clients{groups, resources, assignments, general}, errors.Join(groupsErr, resourcesErr, assignmentsErr, generalErr)
 }
 
 func allPages[Page, Item any](ctx context.Context, pager *runtime.Pager[Page], items func(Page) []Item) (all []Item, err error) {

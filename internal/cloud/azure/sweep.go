@@ -148,7 +148,7 @@ func (s sweeper) clusters(ctx context.Context, stores []string) (map[string]owne
 	for _, group := range groups {
 		add(group.Tags)
 	}
-	scaleSets, err := s.listScaleSets(ctx)
+	scaleSets, err := s.listScaleSets(ctx, "")
 	gaps.Note(kindScaleSet, err)
 	for _, scaleSet := range scaleSets {
 		add(scaleSet.Tags)
@@ -157,7 +157,7 @@ func (s sweeper) clusters(ctx context.Context, stores []string) (map[string]owne
 }
 
 func (s sweeper) instances(ctx context.Context, cluster string) (instances []cloud.Instance, err error) {
-	scaleSets, err := s.listScaleSets(ctx)
+	scaleSets, err := s.listScaleSets(ctx, "")
 	for _, scaleSet := range scaleSets {
 		if tagsOf(scaleSet.Tags)[clusterTag] != cluster {
 			continue
@@ -192,3 +192,5 @@ func (s sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.B
 }
 
 func (sweeper) DeletedByKops(string, sweep.Gap) bool { return false }
+
+func (s sweeper) ProofsOf(cluster, run string) []string { return s.principals.OfRun(cluster, run) }

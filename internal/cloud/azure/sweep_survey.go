@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -40,17 +39,17 @@ type survey struct {
 
 func (s sweeper) survey(ctx context.Context, target sweep.Target) (survey, error) {
 	v := survey{sweeper: s, cluster: target.Cluster}
-	groups, err := s.groupsOf(ctx, target.Cluster)
-	if err != nil {
-		return v, err
-	}
-	specs, specErr := s.Specs(ctx, target)
+	specs, specErr := s.Specs(ctx, target, &s.principals)
 	sharesGroup := false
 	for _, spec := range specs {
 		if name := spec.Spec.CloudConfig.Azure.ResourceGroupName; name != "" {
-			s.shared.Store(strings.ToLower(name), true)
+			s.shared.Store(shareOf(target.Cluster, name), true)
 			sharesGroup = true
 		}
+	}
+	groups, err := s.groupsOf(ctx, target.Cluster)
+	if err != nil {
+		return v, err
 	}
 	for _, g := range groups {
 		// A run takes no group of its cluster's name that exists already. Anyone else's may be shared.
@@ -71,49 +70,58 @@ func (s sweeper) survey(ctx context.Context, target sweep.Target) (survey, error
 	return v, gaps.Err()
 }
 
-// addGroup adds the cluster's own group as one resource. Of any other, it adds the members with the cluster's tag.
+// addGroup adds the cluster's own group as one resource, and of any other the members that are the cluster's.
 func (v *survey) addGroup(g group, members []member, sharesGroup bool) {
 	r := sweep.Resource{Kind: kindGroup, ID: *g.Name, Region: *g.Location, Tags: tagsOf(g.Tags)}
 	r.Created, _ = time.Parse(time.RFC3339, r.Tags[createdTag]) // Azure does not say.
 	r.Going = g.Properties != nil && ptr.Deref(g.Properties.ProvisioningState, "") == deleting
-	var own []member
-	hasOtherCluster := false
+	machines, holdsOthers := 0, false
 	for _, m := range members {
 		name := tagsOf(m.Tags)[clusterTag]
-		hasOtherCluster = hasOtherCluster || name != "" && name != v.cluster
 		if name == v.cluster {
-			own = append(own, m)
-			r.Machines += capacityOf(m)
+			machines += capacityOf(m)
 			v.note(m)
+		} else {
+			holdsOthers = holdsOthers || name != "" || isOlder(m, r.Created)
 		}
 	}
 
-	// kops gives a shared group the cluster's tags too, so only the name and the spec tell them apart.
-	_, isShared := v.shared.Load(strings.ToLower(r.ID))
-	isTagged := r.Tags[clusterTag] == v.cluster
+	// kops gives a shared group the cluster's tags too, so only its name, its content and the spec tell them apart.
+	_, isShared := v.shared.Load(shareOf(v.cluster, r.ID))
+	isNamed, isTagged := strings.EqualFold(r.ID, v.cluster), r.Tags[clusterTag] == v.cluster
 	switch {
-	case !strings.EqualFold(r.ID, v.cluster), isShared, isTagged && hasOtherCluster:
-		r.Problem, r.Unrelated = "the cluster only shares it", true
+	case !isNamed, isShared, isTagged && holdsOthers:
+		r.Problem, r.Unrelated = onlyShared, true
 	case !isTagged:
 		r.Problem = "it has the cluster's name, and not its tag"
 	default:
-		v.going = v.going || r.Going
+		r.Machines, v.going = machines, v.going || r.Going
 		r.Delete = func(ctx context.Context) error { return v.deleteGroup(ctx, *g.Name) }
 		v.resources = append(v.resources, r)
 		return
 	}
-	r.Machines = 0
 	v.resources = append(v.resources, r)
 	if isTagged && !sharesGroup {
 		v.collisions = append(v.collisions, *g.ID)
 	}
 	for _, m := range members {
-		if slices.Contains(own, m) {
-			v.addMember(m)
-		} else if isShared && strings.HasSuffix(typeOf(m), "securitygroups") { // kops does not read their tags.
+		isNew := isTagged && !r.Created.IsZero() && !isOlder(m, r.Created)
+		v.addMember(m, isNew)
+		isSecurityGroup := strings.HasSuffix(typeOf(m), "securitygroups") // kops does not read their tags.
+		if isSecurityGroup && (isShared || isNamed) && tagsOf(m.Tags)[clusterTag] != v.cluster {
 			v.collisions = append(v.collisions, *m.ID)
 		}
 	}
+}
+
+const onlyShared = "the cluster only shares it"
+
+// shareOf is the key of a cluster's group in memory.shared.
+func shareOf(cluster, group string) string { return cluster + "/" + strings.ToLower(group) }
+
+// isOlder reports whether a resource was there before a cluster, by more than the clock of upstream's deployer may be wrong.
+func isOlder(m member, cluster time.Time) bool {
+	return m.CreatedTime != nil && m.CreatedTime.Before(cluster.Add(-5*time.Minute))
 }
 
 // note remembers what one of the cluster's resources shows.
@@ -125,19 +133,26 @@ func (v *survey) note(m member) {
 	}
 }
 
-func (v *survey) addMember(m member) {
+// addMember takes a resource of a shared group. isNew says whether it was made since the cluster.
+func (v *survey) addMember(m member, isNew bool) {
 	r := sweep.Resource{Kind: kindResource, ID: *m.ID, Region: *m.Location, Tags: tagsOf(m.Tags), Created: ptr.Deref(m.CreatedTime, time.Time{})}
 	r.Going = ptr.Deref(m.ProvisioningState, "") == deleting
 	r.HoldsEtcd = r.Tags["k8s.io_etcd_main"] != ""
 	r.Delete = func(ctx context.Context) error { return v.deleteMember(ctx, m) }
-	switch typeOf(m) {
-	case scaleSetType:
+	// The cloud's controller tags a Service's address, and only names its load balancers.
+	isBalancer := typeOf(m) == "microsoft.network/loadbalancers" && strings.TrimSuffix(*m.Name, "-internal") == v.cluster
+	isOfService := isNew && (isBalancer || r.Tags["k8s-azure-cluster-name"] == v.cluster)
+	isNetwork := typeOf(m) == "microsoft.network/virtualnetworks" || typeOf(m) == "microsoft.network/routetables"
+	switch {
+	case isNew && r.Tags[clusterTag] == "" && r.Tags["kubernetes.io-created-for-pv-name"] != "":
+		r.Problem, r.Unrelated = "a CSI driver made it while the cluster ran, and nothing shows whose it is", true
+	case r.Tags[clusterTag] != v.cluster && !isOfService:
+		return
+	case typeOf(m) == scaleSetType:
 		r.Kind, r.Machines = kindScaleSet, capacityOf(m)
-	case "microsoft.network/virtualnetworks", "microsoft.network/routetables":
-		// kops tags one that it is given, and names its own after the cluster.
-		if !strings.EqualFold(*m.Name, v.cluster) {
-			r.Problem, r.Unrelated = "the cluster only shares it", true
-		}
+	case isNetwork && !strings.EqualFold(*m.Name, v.cluster):
+		// kops tags one that it is given, and attaches its own NAT gateway and security group to such a network.
+		r.Problem, r.Unrelated, r.Blocks = onlyShared, true, true
 	}
 	v.resources = append(v.resources, r)
 }
@@ -191,7 +206,11 @@ func (s sweeper) deleteMember(ctx context.Context, m member) error {
 		return err
 	}
 	operation, err := api.resources.BeginDeleteByID(ctx, *m.ID, version, nil)
-	return await(ctx, operation, err)
+	err = await(ctx, operation, err)
+	if (err == nil || isNotFound(err)) && m.CreatedTime != nil {
+		s.deleted.Store(lifeOf(m), true)
+	}
+	return err
 }
 
 func typeOf(m member) string { return strings.ToLower(*m.Type) }

@@ -24,7 +24,7 @@ func New() cloud.Cloud {
 
 func (digitalOcean) Traits() cloud.Traits {
 	return cloud.Traits{
-		SSHUser: "root", KeyPrefix: "DO", ProvesAtUp: true,
+		SSHUser: "root", KeyPrefix: "DO", ProvesAtUp: true, HidesDeletion: true,
 		// kops tries a failed listing four times with this pause. An account may make only 5,000 calls an hour.
 		DeletePause: 20 * time.Second,
 		// kops puts 24 characters before the name of an etcd volume, cuts that to 64, and deletes only one with the whole name.
@@ -38,7 +38,7 @@ func (d digitalOcean) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	s.learn(cluster)
 	return cloud.Capabilities{
 		Sweeper:   s,
-		Proofs:    func() []string { return s.proofs.OfRun(cluster.Name, cluster.RunInfo.Run) },
+		Proofs:    func() []string { return s.ProofsOf(cluster.Name, cluster.RunInfo.Run) },
 		Instances: func(ctx context.Context) ([]cloud.Instance, error) { return s.instances(ctx, cluster.Name) },
 		CheckCredentials: func(ctx context.Context) (expired bool, err error) {
 			_, err = s.probe(ctx)

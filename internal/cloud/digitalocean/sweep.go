@@ -39,10 +39,12 @@ type sweeper struct {
 	api    func() (*godo.Client, error)
 	spaces func() (*s3.Client, error)
 	clock  cloud.Clock
-	// suspects are the volumes that may be a cluster's.
+	// suspects are the volumes and load balancers that may be a cluster's.
 	proofs, suspects sweep.Proofs
 	// standIns has a kops.Cluster for each cluster whose spec only kops can read.
 	standIns sync.Map
+	// deleted has the IDs of the droplets whose deletion has begun, which no status shows.
+	deleted sync.Map
 }
 
 func newSweeper() *sweeper {
@@ -57,8 +59,9 @@ func newSweeper() *sweeper {
 }
 
 func (s *sweeper) Kinds(context.Context) ([]sweep.Kind, error) {
+	var keys keyList
 	list := func(ctx context.Context, target sweep.Target) ([]sweep.Resource, error) {
-		found, err := s.survey(ctx, target)
+		found, err := s.survey(ctx, target, &keys)
 		return found.resources, err
 	}
 	afterDroplets := []string{kindDroplet}
@@ -150,19 +153,16 @@ func (s *sweeper) instances(ctx context.Context, cluster string) (instances []cl
 }
 
 func (s *sweeper) NameCollisions(ctx context.Context, target sweep.Target) ([]string, error) {
-	found, err := s.survey(ctx, target)
+	found, err := s.survey(ctx, target, &keyList{})
 	records, recordsErr := s.othersRecords(ctx, target.Cluster)
 	return append(found.collisions, records...), cmp.Or(err, recordsErr)
 }
 
-// FindBlockers finds the load balancers of Services. kops does not, and they block the VPC.
-func (s *sweeper) FindBlockers(ctx context.Context, target sweep.Target) (sweep.Blockers, error) {
-	found, err := s.survey(ctx, target)
-	hasVPC := slices.ContainsFunc(found.resources, func(r sweep.Resource) bool { return r.Kind == kindVPC })
-	if !hasVPC {
-		return sweep.Blockers{}, err
-	}
-	return sweep.Blockers{Hidden: found.serviceBalancers}, err
+// FindBlockers finds none. kops waits for no deletion here, and controllers put nothing in its VPC.
+func (*sweeper) FindBlockers(context.Context, sweep.Target) (sweep.Blockers, error) {
+	return sweep.Blockers{}, nil
 }
 
 func (*sweeper) DeletedByKops(string, sweep.Gap) bool { return false }
+
+func (s *sweeper) ProofsOf(cluster, run string) []string { return s.proofs.OfRun(cluster, run) }

@@ -2,7 +2,9 @@ package digitalocean
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/digitalocean/godo"
 
@@ -19,8 +21,14 @@ type listings struct {
 	keys      []godo.Key
 }
 
+// A keyList keeps the account's SSH keys from one pass to the next, since the API lists them only ten times a minute.
+type keyList struct {
+	keys    []godo.Key
+	isFresh atomic.Bool
+}
+
 // listAll fails without the droplets, since they show whose the rest is. Any other listing that fails is a gap.
-func (s *sweeper) listAll(ctx context.Context, cluster string) (all listings, gaps sweep.Gaps, err error) {
+func (s *sweeper) listAll(ctx context.Context, target sweep.Target, keys *keyList) (all listings, gaps sweep.Gaps, err error) {
 	api, err := s.api()
 	if err != nil {
 		return all, nil, err
@@ -30,12 +38,17 @@ func (s *sweeper) listAll(ctx context.Context, cluster string) (all listings, ga
 	}
 	var volumesErr, balancersErr, vpcsErr, keysErr error
 	var wg sync.WaitGroup
-	wg.Go(func() { all.droplets, err = s.listDroplets(ctx, cluster) })
+	wg.Go(func() { all.droplets, err = s.listDroplets(ctx, target.Cluster) })
 	wg.Go(func() { all.volumes, volumesErr = allPages(ctx, listVolumes) })
 	wg.Go(func() { all.balancers, balancersErr = allPages(ctx, api.LoadBalancers.List) })
 	wg.Go(func() { all.vpcs, vpcsErr = allPages(ctx, api.VPCs.List) })
-	wg.Go(func() { all.keys, keysErr = allPages(ctx, api.Keys.List) })
+	wantsKeys := target.Roles == nil && (target.Kinds == nil || slices.Contains(target.Kinds, kindKey))
+	if wantsKeys && !keys.isFresh.Load() {
+		keys.keys, keysErr = allPages(ctx, api.Keys.List)
+		keys.isFresh.Store(keysErr == nil)
+	}
 	wg.Wait()
+	all.keys = keys.keys
 	gaps.Note(kindVolume, volumesErr)
 	gaps.Note(kindBalancer, balancersErr)
 	gaps.Note(kindVPC, vpcsErr)

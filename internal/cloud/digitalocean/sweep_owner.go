@@ -2,6 +2,7 @@ package digitalocean
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 
 // clockSlack allows for the clocks of the machine that wrote a spec, and of the cloud's several services.
 const clockSlack = time.Minute
+
+// launchWindow is how long after its spec kops may create a cluster's etcd volumes.
+const launchWindow = time.Hour
 
 // A holder is a maker who holds the name.
 type holder struct {
@@ -42,7 +46,10 @@ func holdersOf(specs []kops.Cluster, etcd []godo.Volume, proved map[string]map[s
 		if run, _ := owner.Read(h.tags); !run.Created.IsZero() {
 			h.since = run.Created // It is by the cloud's clock.
 		}
-		if proved[h.spec] == nil {
+		// Volumes that are much younger than a spec are those of a later cluster.
+		isOwn := func(v godo.Volume) bool { return v.CreatedAt.Before(spec.Metadata.CreationTimestamp.Add(launchWindow)) }
+		near := slices.DeleteFunc(slices.Clone(etcd), func(v godo.Volume) bool { return v.Region.Slug != h.region })
+		if proved[h.spec] == nil && (len(near) == 0 || slices.ContainsFunc(near, isOwn)) {
 			holders = append(holders, h)
 		}
 	}

@@ -22,6 +22,7 @@ const unproved = "nothing shows that it is this cluster's"
 type survey struct {
 	*sweeper
 	client  *godo.Client
+	keys    *keyList
 	target  sweep.Target
 	dashed  string
 	holders []holder
@@ -29,20 +30,20 @@ type survey struct {
 	droplets    map[int]map[string]string
 	hasStranger bool
 
-	resources, serviceBalancers []sweep.Resource
+	resources []sweep.Resource
 	// collisions are what kops would delete, although it is not the cluster's.
 	collisions []string
 }
 
-func (s *sweeper) survey(ctx context.Context, target sweep.Target) (survey, error) {
-	v := survey{sweeper: s, target: target, dashed: kops.Dashed(target.Cluster), droplets: map[int]map[string]string{}}
-	all, gaps, err := s.listAll(ctx, target.Cluster)
+func (s *sweeper) survey(ctx context.Context, target sweep.Target, keys *keyList) (survey, error) {
+	v := survey{sweeper: s, keys: keys, target: target, dashed: kops.Dashed(target.Cluster), droplets: map[int]map[string]string{}}
+	all, gaps, err := s.listAll(ctx, target, keys)
 	if err != nil {
 		return v, err
 	}
 	v.client, _ = s.api()
 	// A spec is older than its resources, so one that is read after them is not missed.
-	specs, err := s.Specs(ctx, target)
+	specs, err := s.Specs(ctx, target, &s.proofs)
 	proved := s.proofs.All(target.Cluster)
 	if err != nil && len(proved) == 0 {
 		return v, err
@@ -88,10 +89,10 @@ func (v *survey) prove(r *sweep.Resource, id string, isNamed bool) bool {
 
 // addNamed adds a resource that kops has named or tagged for the cluster. Without proof it counts as a person's if it
 // could run as a cluster, or belongs to droplets that do. Otherwise it is only kept.
-func (v *survey) addNamed(r sweep.Resource, id string) sweep.Resource {
+func (v *survey) addNamed(r sweep.Resource, id string, isExact bool) {
 	r.Labelled = true
 	switch {
-	case v.prove(&r, id, true):
+	case v.prove(&r, id, isExact):
 	case r.Kind == kindDroplet, r.HoldsEtcd, v.hasStranger:
 		r.Tags = map[string]string{}
 	default:
@@ -101,7 +102,17 @@ func (v *survey) addNamed(r sweep.Resource, id string) sweep.Resource {
 	if r.Problem != "" || v.target.Foreign != nil && v.target.Foreign(r) {
 		v.collisions = append(v.collisions, r.Kind+" "+r.ID)
 	}
-	return r
+}
+
+// addSuspect lists a resource that serves no droplet, if it was made while the cluster ran.
+func (v *survey) addSuspect(r sweep.Resource, id string) {
+	if slices.ContainsFunc(v.holders, func(h holder) bool { return h.covers(r.Region, r.Created) }) {
+		v.suspects.Add(v.target.Cluster, map[string]string{}, id)
+	}
+	if v.suspects.Of(v.target.Cluster, id) != nil {
+		r.Problem, r.Unrelated = "it was made while the cluster ran, and serves no droplet that shows whose it is", true
+		v.resources = append(v.resources, r)
+	}
 }
 
 // addShared adds another cluster's resource that kops would take over for this one.
@@ -113,12 +124,18 @@ func (v *survey) addShared(r sweep.Resource, other string) {
 func (v *survey) addDroplet(d godo.Droplet) {
 	id := strconv.Itoa(d.ID)
 	r := sweep.Resource{Kind: kindDroplet, ID: id, Region: d.Region.Slug, Created: timeOf(d.Created)}
-	r.Delete = func(ctx context.Context) error { return errorOf(v.client.Droplets.Delete(ctx, d.ID)) }
-	r.Going = d.Locked          // No status shows a deletion, and a locked droplet takes no call.
+	_, r.Going = v.deleted.Load(d.ID)
+	r.Delete = func(ctx context.Context) error {
+		_, err := v.client.Droplets.Delete(ctx, d.ID)
+		if err == nil {
+			v.deleted.Store(d.ID, true)
+		}
+		return err
+	}
 	public, _ := d.PublicIPv4() // A new droplet has no addresses.
 	private, _ := d.PrivateIPv4()
 	r.Addresses = []string{public, private}
-	v.addNamed(r, id)
+	v.addNamed(r, id, strings.HasSuffix(d.Name, "."+v.target.Cluster)) // The tag has dashes for dots.
 	v.droplets[d.ID] = v.proofs.Of(v.target.Cluster, proofOf(kindDroplet, id))
 	v.hasStranger = v.hasStranger || v.droplets[d.ID] == nil
 }
@@ -142,18 +159,13 @@ func (v *survey) addVolume(volume godo.Volume) {
 	r.Delete = func(ctx context.Context) error { return errorOf(v.client.Storage.DeleteVolume(ctx, volume.ID)) }
 	cut := etcdVolume.FindStringSubmatch(volume.Name)
 	isOfCSI := strings.HasPrefix(volume.Name, "pvc-") && strings.Contains(volume.Description, "CSI driver")
-	mayBeOurs := isOfCSI && len(volume.DropletIDs) == 0 && slices.ContainsFunc(v.holders, func(h holder) bool { return h.covers(r.Region, r.Created) })
-	if mayBeOurs {
-		v.suspects.Add(v.target.Cluster, map[string]string{}, volume.ID)
-	}
 	switch {
 	case r.HoldsEtcd:
-		v.addNamed(r, volume.ID)
+		v.addNamed(r, volume.ID, !v.hasStranger)
 	case v.prove(&r, volume.ID, isOfCSI && v.servesOnlyOwn(volume.DropletIDs)):
 		v.resources = append(v.resources, r)
-	case len(volume.DropletIDs) == 0 && v.suspects.Of(v.target.Cluster, volume.ID) != nil:
-		r.Problem, r.Unrelated = "a CSI driver made it while the cluster ran, and it is attached to no droplet that shows whose it is", true
-		v.resources = append(v.resources, r)
+	case isOfCSI && len(volume.DropletIDs) == 0:
+		v.addSuspect(r, volume.ID)
 	case strings.Contains(volume.Name, v.dashed):
 		v.collisions = append(v.collisions, kindVolume+" "+volume.Name)
 	case cut != nil && len(volume.Name) == maxVolumeName && strings.HasPrefix(v.dashed, cut[1]):
@@ -170,13 +182,14 @@ func (v *survey) addBalancer(b godo.LoadBalancer) {
 	r.Delete = func(ctx context.Context) error { return errorOf(v.client.LoadBalancers.Delete(ctx, b.ID)) }
 	switch {
 	case b.Tag == controlPlaneTag+v.dashed:
-		v.addNamed(r, b.ID)
+		v.addNamed(r, b.ID, !v.hasStranger)
 	case v.prove(&r, b.ID, v.servesOnlyOwn(b.DropletIDs)):
 		v.resources = append(v.resources, r)
-		v.serviceBalancers = append(v.serviceBalancers, r)
 	case strings.Contains(b.Tag, controlPlaneTag+v.dashed), strings.Contains(b.Name, "api-"+v.dashed):
 		v.addShared(r, strings.TrimPrefix(b.Name, "api-"))
 		v.collisions = append(v.collisions, kindBalancer+" "+b.Name)
+	case b.Tag == "" && len(b.DropletIDs) == 0:
+		v.addSuspect(r, b.ID)
 	}
 }
 
@@ -189,14 +202,17 @@ func (v *survey) addVPC(vpc *godo.VPC) {
 	if vpc.Default {
 		r.Problem, r.Unrelated = "it is its region's default, which cannot be deleted", true
 	}
-	v.addNamed(r, vpc.ID)
+	v.addNamed(r, vpc.ID, !v.hasStranger)
 }
 
 // addKey takes the keys of earlier clusters of the name too, since a key has no age. Droplets do not need theirs once they run.
 func (v *survey) addKey(key godo.Key) {
 	prefix := "kubernetes." + v.target.Cluster + "-"
 	r := sweep.Resource{Kind: kindKey, ID: key.Name}
-	r.Delete = func(ctx context.Context) error { return errorOf(v.client.Keys.DeleteByID(ctx, key.ID)) }
+	r.Delete = func(ctx context.Context) error {
+		v.keys.isFresh.Store(false)
+		return errorOf(v.client.Keys.DeleteByID(ctx, key.ID))
+	}
 	switch {
 	case key.Name == prefix+key.Fingerprint:
 		if !v.prove(&r, strconv.Itoa(key.ID), !v.hasStranger) {

@@ -112,10 +112,7 @@ func (s *Server) answerDeletion(w http.ResponseWriter, id string) {
 	w.WriteHeader(http.StatusAccepted)
 }
 
-var (
-	tagFilter  = regexp.MustCompile(`^tagName eq '(.*)' and tagValue eq '(.*)'$`)
-	typeFilter = regexp.MustCompile(`^resourceType eq '(.*)'$`)
-)
+var tagFilter = regexp.MustCompile(`^tagName eq '(.*)' and tagValue eq '(.*)'$`)
 
 func (s *Server) answerList(w http.ResponseWriter, r *http.Request, id, collection string) *emulated.Refusal {
 	scope := parentOf(id + "/name")
@@ -123,8 +120,8 @@ func (s *Server) answerList(w http.ResponseWriter, r *http.Request, id, collecti
 		return s.notFound(scope)
 	}
 	query := r.URL.Query()
-	byTag, byType := tagFilter.FindStringSubmatch(query.Get("$filter")), typeFilter.FindStringSubmatch(query.Get("$filter"))
-	if query.Has("$filter") && byTag == nil && byType == nil {
+	byTag := tagFilter.FindStringSubmatch(query.Get("$filter"))
+	if query.Has("$filter") && byTag == nil {
 		return s.Unplayed(r)
 	}
 	var page struct {
@@ -135,7 +132,7 @@ func (s *Server) answerList(w http.ResponseWriter, r *http.Request, id, collecti
 	size, _ := strconv.Atoi(query.Get("$top"))
 	size = min(cmp.Or(size, pageSize), pageSize)
 	for _, found := range s.within(scope, collection) {
-		if found.key() <= after || byTag != nil && found.Tags[byTag[1]] != byTag[2] || byType != nil && !strings.EqualFold(found.Type, byType[1]) {
+		if found.key() <= after || byTag != nil && found.Tags[byTag[1]] != byTag[2] {
 			continue
 		}
 		if len(page.Value) == size {
@@ -145,7 +142,7 @@ func (s *Server) answerList(w http.ResponseWriter, r *http.Request, id, collecti
 		}
 		shown := s.view(found)
 		if collection == "resources" {
-			shown.Properties, shown.ProvisioningState = nil, found.state()
+			shown.Properties, shown.Identity, shown.ProvisioningState = nil, nil, found.state()
 		}
 		if byTag != nil {
 			shown.Tags = nil // Azure leaves them out too.

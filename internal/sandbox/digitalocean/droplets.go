@@ -52,7 +52,7 @@ func (s *Server) routeDroplets() {
 	}))
 	s.handle("DELETE /v2/droplets/{id}", "droplets.delete", s.onDroplet(func(d *droplet) (any, *emulated.Refusal) {
 		if d.goneAt.IsZero() {
-			d.goneAt, d.Locked = time.Now().Add(s.terminate), true
+			d.goneAt = time.Now().Add(s.terminate)
 		}
 		return nil, nil
 	}))
