@@ -49,6 +49,11 @@ func TestAzureRefusesBeforeItCreates(t *testing.T) {
 		w.start(onAzure.job("--up", "--down", "--upgrade-kubernetes-version=1.34.4")...).expectCause("!Up Down", "upgrade-unsupported")
 		w.expectClean()
 
+		// kops cannot delete a spec whose group it never made.
+		w.write("kops", "#!/bin/sh\n[ $1 != update ] || exit 1\nexec %s \"$@\"\n", toolCache.Kops())
+		w.as("BUILD_ID=3", onAzure.job("--up", "--down", "--kops-binary-path=./kops")...).fails().says(`Down: passed`)
+		w.expectClean()
+
 		// kops would take over a group of the cluster's name, and delete it at the end.
 		w.check(w.Azure.Add("resourceGroups/"+smallName, `{"location": "uksouth"}`))
 		w.check(w.Baseline(w.ctx))

@@ -80,6 +80,10 @@ func TestDigitalOceanWithAStoreThatOnlyKopsReads(t *testing.T) {
 	onOcean.scenario(t, func(w *world) {
 		w.setenv("KOPS_STATE_STORE=s3://" + path.Base(onOcean.store))
 		w.start(onOcean.job("--up")...).passes()
+		twin := "--cluster-name=" + strings.Replace(smallName, ".", "-", 1)
+		w.as("BUILD_ID=2", onOcean.job("--up", twin)...).fails().says(`cannot tell it from the cluster of the droplet`)
+		w.as("BUILD_ID=2", onOcean.job("--down", "--force", twin)...).passes()
+		w.expectCount("do-droplets", 2)
 		w.start(onOcean.job("--down")...).passes().says(`delete cluster: passed`)
 		w.expectClean()
 	})
@@ -91,6 +95,7 @@ func TestDigitalOceanSparesALaterClusterOfAStaleSpec(t *testing.T) {
 		w.write("kops", "#!/bin/sh\n[ $1 != update ] || exit 1\nexec %s \"$@\"\n", toolCache.Kops())
 		w.start(onOcean.job("--up", "--kops-binary-path=./kops")...).fails()
 		w.forgetRecords()
+		w.janitor("--cloud-provider=digitalocean", "--state-store=do://mistyped").fails().says(`does not exist`)
 		w.ShiftClock(13 * time.Hour)
 		onOcean.handMade(w, smallName, onOcean.store+"/mine")
 		w.check(w.Baseline(w.ctx))

@@ -185,6 +185,18 @@ func TestSmallCloudsJanitor(t *testing.T) {
 	})
 }
 
+func TestSmallCloudsOnALaptop(t *testing.T) {
+	onSmallClouds(t, func(c smallCloud, w *world) {
+		c.args = ""
+		w.setenv("PROW_JOB_ID=", "BUILD_ID=", "JOB_NAME=", "KOPS_STATE_STORE="+c.store)
+		w.as("AZURE_SUBSCRIPTION_ID= S3_SECRET_ACCESS_KEY=", c.job("--up")...).expectCause("!Up", "cloud-setting")
+		w.start(c.job("--up")...).passes()
+		w.as("XDG_STATE_HOME="+w.work, "kops-e2e", "list", "--all").passes().says(smallName)
+		w.start("kops-e2e", "down", smallName).passes()
+		w.expectClean()
+	})
+}
+
 // Each of Down's calls is denied in turn, whether the deployer or kops makes it.
 func TestSmallCloudsNeverPassOverALeftover(t *testing.T) {
 	long(t)
@@ -207,12 +219,12 @@ func (c smallCloud) denyEachCallOfDown(w *world, withKops bool, shard int) {
 	if withKops {
 		c.args = "" // kops pauses 20 seconds before it can delete a VPC.
 	}
-	down := c.job("--down", "--delete-timeout=12s")
+	down := c.job("--down")
 	up := func() {
 		w.start(c.job("--up")...).passes()
 		if !withKops {
 			w.forgetRecords()
-			down = c.job("--down", "--delete-timeout=12s", "--kops-binary-path=")
+			down = c.job("--down", "--kops-binary-path=")
 		}
 	}
 	up()
@@ -233,7 +245,7 @@ func (c smallCloud) denyEachCallOfDown(w *world, withKops bool, shard int) {
 		w.Log("denying", call)
 		up()
 		allow := w.inject("deny:" + call)
-		denied := w.start(down...)
+		denied := w.start(slices.Concat(down, []string{"--delete-timeout=12s"})...)
 		code := denied.wait()
 		allow()
 		left, _, err := w.Changes(w.ctx)

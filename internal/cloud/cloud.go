@@ -4,8 +4,10 @@ package cloud
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
@@ -78,4 +80,10 @@ type Cluster struct {
 	// Proofs are what Capabilities.Proofs returned in an earlier call, and ProvedRun is the run of that call.
 	Proofs    []string
 	ProvedRun owner.RunInfo
+}
+
+// SettingError says that a variable or a flag for the cloud is missing or wrong.
+func SettingError(format string, args ...any) error {
+	text := fmt.Sprintf(format, args...)
+	return failure.Cause{Rule: failure.CloudSetting, Key: text}.Errorf("%s", text)
 }

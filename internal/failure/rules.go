@@ -14,6 +14,7 @@ const (
 	NotOwned            Rule = "not-owned"
 	ClusterLost         Rule = "cluster-lost"
 	ClusterNotSelected  Rule = "cluster-not-selected"
+	CloudSetting        Rule = "cloud-setting"
 	UpgradeUnsupported  Rule = "upgrade-unsupported"
 	KubernetesTooOld    Rule = "kubernetes-too-old"
 	NameCollision       Rule = "namesake"

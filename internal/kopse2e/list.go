@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -49,7 +50,7 @@ func listCommand(output *format) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&all, "all", false, "Also list the other e2e clusters that the janitor finds.")
-	flags.StringVar(&given.Cloud, "cloud-provider", "", "The cloud that --all searches. If not given, the accounts and projects of this machine's clusters, or "+providers.Default+" if it has none.")
+	flags.StringVar(&given.Cloud, "cloud-provider", "", "The cloud that --all searches. If not given, the accounts and projects of this machine's clusters. If it has none, that of KOPS_STATE_STORE, or "+providers.Default+".")
 	flags.StringVar(&given.Project, "project", "", "The GCE project that --all searches.")
 	return cmd
 }
@@ -73,6 +74,12 @@ func accountsToSearch(all bool, given inventory.Account, records []record.Record
 	}
 	if len(accounts) > 0 {
 		return accounts, nil
+	}
+	for _, provider := range providers.All {
+		sweeper, err := sweeperOf(provider.Name, "")
+		if err == nil && strings.HasPrefix(os.Getenv("KOPS_STATE_STORE"), sweeper.StoreScheme()) {
+			given.Cloud = cmp.Or(given.Cloud, provider.Name)
+		}
 	}
 	given.Cloud = cmp.Or(given.Cloud, providers.Default)
 	_, err = sweeperOf(given.Cloud, given.Project)

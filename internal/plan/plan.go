@@ -111,7 +111,7 @@ func New(in Invocation, earlier record.Record) (*Plan, error) {
 	if p.Build {
 		checkStagingBucket(p, &problems)
 	}
-	if p.Up || p.Down {
+	if p.Up || p.Down && !p.Recorded {
 		checkHasStore(p, earlier, &problems)
 	}
 	if p.Up {

@@ -126,6 +126,7 @@ func checkNameCollisions(ctx context.Context, checker sweep.KopsChecker, target 
 	case len(ids) > 0:
 		err = fmt.Errorf("kops would also delete %s, which is not this cluster's alone", ids[0])
 		causes = []failure.Cause{{Rule: failure.NameCollision, Key: ids[0]}}
+	case errors.Is(err, sweep.ErrKopsWouldFail):
 	case err != nil:
 		err = fmt.Errorf("cannot tell whether kops would also delete another cluster's resources: %w", err)
 	default:

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
@@ -45,6 +46,9 @@ type Searcher interface {
 	// set, it adds the clusters in any region whose names start with it, and fails if it cannot list those.
 	Names(ctx context.Context, prefix string, stores []string) (map[string]owner.RunInfo, error)
 }
+
+// ErrKopsWouldFail is in the error of NameCollisions if kops cannot delete the cluster in its present state.
+var ErrKopsWouldFail = errors.New("kops would fail")
 
 // A KopsChecker knows what `kops delete cluster` deletes and misses on this cloud.
 type KopsChecker interface {

@@ -65,6 +65,15 @@ func (s SharedStores) Each(ctx context.Context, stores []string, visit func(buck
 	return gaps
 }
 
+// CheckSettings fails if a store's URL, or a variable that it needs, is wrong. It makes no call.
+func (s SharedStores) CheckSettings(ctx context.Context, stores []string) error {
+	gaps := s.Each(ctx, stores, func(Bucket, string) error { return nil })
+	if len(gaps) > 0 {
+		return gaps[0].Err
+	}
+	return nil
+}
+
 // Entries lists the kind KindState.
 func (s SharedStores) Entries(ctx context.Context, scope *Scope) (found []Resource, err error) {
 	reader := StoreReader{Cluster: scope.Cluster, HeldBy: scope.HeldBy, LockPrefix: s.LockPrefix, Check: s.Check}
@@ -98,11 +107,17 @@ func (s SharedStores) Specs(ctx context.Context, target Target, proofs *Proofs) 
 	return specs, nil
 }
 
+// ErrNoStore is in a gap of Clusters, since a mistyped store would hide every cluster.
+var ErrNoStore = errors.New("the store does not exist")
+
 // Clusters returns the run that made each cluster in the stores.
 func (s SharedStores) Clusters(ctx context.Context, stores []string) (map[string]owner.RunInfo, Gaps) {
 	clusters := map[string]owner.RunInfo{}
 	gaps := s.Each(ctx, stores, func(bucket Bucket, prefix string) error {
 		keys, err := bucket.List(ctx, prefix)
+		if errors.Is(err, fs.ErrNotExist) {
+			return ErrNoStore
+		}
 		for _, key := range keys {
 			name, isSpec := strings.CutSuffix(strings.TrimPrefix(key, prefix), "/"+SpecFile)
 			if !isSpec || strings.Contains(name, "/") {

@@ -62,6 +62,7 @@ var cloudCodes = []cloudCode{
 	code(events.Azure, deletionBlocked, `InUse\w+|\w+InUse`),
 	code(events.Azure, invalidSpec, `PlatformImageNotFound|LocationNotAvailable\w+`),
 
+	answer(events.DigitalOcean, deletionBlocked, `^40[39] .*VPC with members`),
 	answer(events.DigitalOcean, quota, `^422 .*(?:exceed|limit)`),
 	answer(events.DigitalOcean, capacity, `^422 .*(?:not available|unavailable)`),
 	answer(events.DigitalOcean, invalidSpec, `^422 `),

@@ -12,6 +12,12 @@ import (
 var mistakeRules = []*rule{
 	invalidSpec,
 	{
+		id: "cloud-setting", blame: Harness,
+		patterns: []pattern{on("is feature-gated", `(?P<key>export KOPS_FEATURE_FLAGS=\w+)`)},
+		summary:  "A setting for the cloud is missing or wrong: {key}.",
+		next:     "docs/azure-digitalocean.md has the variables that a job needs.",
+	},
+	{
 		id: "upgrade-empty", blame: Harness,
 		summary: "The job asks for an upgrade, and {key} is empty.",
 		next:    "Check the command or the variable that gives its value. A call that should not upgrade must leave the flag out.",

@@ -63,6 +63,7 @@ var samples = map[string][2]string{
 var moreSamples = [][2]string{
 	{"aborted", `Error: interrupted by SIGTERM`},
 	{"aborted", `Captured ^C, gracefully attempting to cleanup resources..`},
+	{"cloud-setting", `Error: azure support is currently alpha, and is feature-gated. Please export KOPS_FEATURE_FLAGS=Azure`},
 	{"deadline", `Error: reached the --deadline of 1h30m0s`},
 	{"disk", `open /logs/x: read-only file system`},
 	{"clock-behind", `tls: failed to verify certificate: x509: certificate has expired or is not yet valid: current time 2026-08-01T10:00:00Z is before 2026-08-01T11:00:00Z`},

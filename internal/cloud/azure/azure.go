@@ -74,7 +74,7 @@ func (a azure) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 		CheckCredentials: func(ctx context.Context) (expired bool, err error) {
 			_, err = s.Account(ctx)
 			class, _ := s.Classify("", err)
-			return class == sweep.Expired, err
+			return class == sweep.Expired, cmp.Or(err, s.CheckSettings(ctx, cluster.Stores))
 		},
 	}
 }

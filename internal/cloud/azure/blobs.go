@@ -20,6 +20,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/parallel"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
@@ -40,7 +41,7 @@ func (m *memory) openStore(_ context.Context, location string) (sweep.LockingBuc
 	account, rest, _ := strings.Cut(strings.TrimRight(location, "/")+"/", "/")
 	name, prefix, _ := strings.Cut(rest, "/")
 	if !accountName.MatchString(account) || name == "" {
-		return nil, "", fmt.Errorf("the state store %s%s is not %[1]sACCOUNT/CONTAINER", scheme, location)
+		return nil, "", cloud.SettingError("KOPS_STATE_STORE is %s%s, and not %[1]sACCOUNT/CONTAINER", scheme, location)
 	}
 	credential, err := m.credential()
 	if err != nil {

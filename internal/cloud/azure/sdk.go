@@ -18,6 +18,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 )
 
@@ -52,7 +53,7 @@ type clients struct {
 
 func (m *memory) connect(subscription string) (clients, error) {
 	if subscription == "" {
-		return clients{}, errors.New("set AZURE_SUBSCRIPTION_ID to the subscription of the cluster")
+		return clients{}, cloud.SettingError("AZURE_SUBSCRIPTION_ID is not set")
 	}
 	credential, err := m.credential()
 	if err != nil {

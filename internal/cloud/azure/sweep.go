@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -107,6 +108,10 @@ func (s sweeper) Account(ctx context.Context) (string, error) {
 		return "", err
 	}
 	_, err = api.groups.NewListPager(&armresources.ResourceGroupsClientListOptions{Top: new(int32(1))}).NextPage(ctx)
+	failed, _ := errors.AsType[apiError](brief(err))
+	if strings.Contains(failed.code, "Subscription") && failed.status != http.StatusTooManyRequests {
+		return "", cloud.SettingError("AZURE_SUBSCRIPTION_ID or --azure-subscription-id is %s, which these credentials cannot use (%s)", s.subscription, failed.code)
+	}
 	if err != nil {
 		return "", fmt.Errorf("reading the subscription %s: %w", s.subscription, brief(err))
 	}
@@ -137,6 +142,7 @@ func (s sweeper) Names(ctx context.Context, prefix string, stores []string) (map
 // clusters also reads the scale sets' tags, since a group that clusters share has only those of the last one.
 func (s sweeper) clusters(ctx context.Context, stores []string) (map[string]owner.RunInfo, sweep.Gaps) {
 	found, gaps := s.Clusters(ctx, stores)
+	gaps = gaps.Without(func(gap sweep.Gap) bool { return errors.Is(gap, sweep.ErrNoStore) }) // kops creates the container.
 	add := func(pointers map[string]*string) {
 		tags := tagsOf(pointers)
 		if name := tags[clusterTag]; name != "" && found[name].Run == "" {
@@ -172,6 +178,10 @@ func (s sweeper) instances(ctx context.Context, cluster string) (instances []clo
 // NameCollisions also has the keys that keep kops from deleting the cluster's state: those that start with its name.
 func (s sweeper) NameCollisions(ctx context.Context, target sweep.Target) ([]string, error) {
 	found, err := s.survey(ctx, target)
+	hasGroup := slices.ContainsFunc(found.resources, func(r sweep.Resource) bool { return r.Kind == kindGroup })
+	if err == nil && !hasGroup {
+		return nil, fmt.Errorf("%w, since the cluster has no resource group", sweep.ErrKopsWouldFail)
+	}
 	ids := found.collisions
 	gaps := s.Each(ctx, target.Stores, func(bucket sweep.Bucket, prefix string) error {
 		keys, err := bucket.List(ctx, prefix+target.Cluster)

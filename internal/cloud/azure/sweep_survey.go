@@ -92,6 +92,8 @@ func (v *survey) addGroup(g group, members []member, sharesGroup bool) {
 	switch {
 	case !isNamed, isShared, isTagged && holdsOthers:
 		r.Problem, r.Unrelated = onlyShared, true
+	case !isTagged && r.Tags[clusterTag] != "":
+		r.Problem, r.Unrelated, r.SharedWith = "the cluster "+r.Tags[clusterTag]+" shares it", true, r.Tags[clusterTag]
 	case !isTagged:
 		r.Problem = "it has the cluster's name, and not its tag"
 	default:

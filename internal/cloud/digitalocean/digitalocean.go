@@ -2,6 +2,7 @@
 package digitalocean
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -43,7 +44,7 @@ func (d digitalOcean) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 		CheckCredentials: func(ctx context.Context) (expired bool, err error) {
 			_, err = s.probe(ctx)
 			class, _ := s.Classify("", err)
-			return class == sweep.Expired, err
+			return class == sweep.Expired, cmp.Or(err, s.CheckSettings(ctx, cluster.Stores))
 		},
 	}
 }

@@ -3,8 +3,6 @@ package digitalocean
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/digitalocean/godo"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
@@ -24,7 +23,7 @@ import (
 func requireEnv(what string, names ...string) error {
 	missing := slices.DeleteFunc(names, func(name string) bool { return os.Getenv(name) != "" })
 	if len(missing) > 0 {
-		return fmt.Errorf("set %s, to reach %s", strings.Join(missing, " and "), what)
+		return cloud.SettingError("%s needs %s", what, strings.Join(missing, " and "))
 	}
 	return nil
 }
@@ -57,7 +56,7 @@ func connectSpaces() (*s3.Client, error) {
 func (s *sweeper) openStore(_ context.Context, location string) (sweep.LockingBucket, string, error) {
 	name, prefix, ok := awscloud.SplitS3("s3://" + location)
 	if !ok {
-		return nil, "", errors.New("the state store is not " + scheme + "SPACE")
+		return nil, "", cloud.SettingError("KOPS_STATE_STORE is not %sSPACE", scheme)
 	}
 	client, err := s.spaces()
 	return space{awscloud.Bucket{Client: client, Scheme: scheme, Name: name}}, prefix, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
+	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
@@ -30,6 +31,8 @@ type holder struct {
 	since  time.Time
 	// spec is the proof to add once an etcd volume has been seen, or "".
 	spec string
+	// until is set once the etcd volumes are gone. Only what was made before then, and cannot run, is still the holder's.
+	until time.Time
 }
 
 // holdersOf returns the holders. proved is what sweep.Proofs has of the cluster.
@@ -49,9 +52,10 @@ func holdersOf(specs []kops.Cluster, etcd []godo.Volume, proved map[string]map[s
 		// Volumes that are much younger than a spec are those of a later cluster.
 		isOwn := func(v godo.Volume) bool { return v.CreatedAt.Before(spec.Metadata.CreationTimestamp.Add(launchWindow)) }
 		near := slices.DeleteFunc(slices.Clone(etcd), func(v godo.Volume) bool { return v.Region.Slug != h.region })
-		if proved[h.spec] == nil && (len(near) == 0 || slices.ContainsFunc(near, isOwn)) {
-			holders = append(holders, h)
+		if proved[h.spec] != nil || len(near) > 0 && !slices.ContainsFunc(near, isOwn) {
+			h.until = spec.Metadata.CreationTimestamp.Add(launchWindow)
 		}
+		holders = append(holders, h)
 	}
 	return holders
 }
@@ -66,9 +70,13 @@ func (s *sweeper) learn(cluster cloud.Cluster) {
 	}
 }
 
-// covers reports whether a resource was made while the holder had the name.
-func (h holder) covers(region string, created time.Time) bool {
-	return region == h.region && created.After(h.since.Add(-clockSlack))
+// covers reports whether a resource was made while the holder had the name. A key has neither region nor age.
+func (h holder) covers(r sweep.Resource) bool {
+	canRun := r.Kind == kindDroplet || r.HoldsEtcd
+	if !h.until.IsZero() && (canRun || r.Created.After(h.until)) {
+		return false
+	}
+	return r.Kind == kindKey || r.Region == h.region && r.Created.After(h.since.Add(-clockSlack))
 }
 
 // proofOf is the ID of a resource in sweep.Proofs. The run record stores it.

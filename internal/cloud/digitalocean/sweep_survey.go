@@ -29,6 +29,8 @@ type survey struct {
 	// droplets has the tags of each one's maker. hasStranger is set if one has no known maker.
 	droplets    map[int]map[string]string
 	hasStranger bool
+	// twin is a droplet of a cluster whose name differs only in dots and dashes, and so has the same tags.
+	twin string
 
 	resources []sweep.Resource
 	// collisions are what kops would delete, although it is not the cluster's.
@@ -75,7 +77,7 @@ func (s *sweeper) survey(ctx context.Context, target sweep.Target, keys *keyList
 // prove gives r the tags of its maker, and reports whether that is known. isNamed says whether a holder may count as that.
 func (v *survey) prove(r *sweep.Resource, id string, isNamed bool) bool {
 	for _, h := range v.holders {
-		if !isNamed || r.Region != "" && !h.covers(r.Region, r.Created) {
+		if !isNamed || !h.covers(*r) {
 			continue
 		}
 		v.proofs.Add(v.target.Cluster, h.tags, proofOf(r.Kind, id))
@@ -93,6 +95,8 @@ func (v *survey) addNamed(r sweep.Resource, id string, isExact bool) {
 	r.Labelled = true
 	switch {
 	case v.prove(&r, id, isExact):
+	case v.twin != "":
+		r.Problem, r.Unrelated, r.SharedWith = "it has the same tag or name", true, "of the droplet "+v.twin
 	case r.Kind == kindDroplet, r.HoldsEtcd, v.hasStranger:
 		r.Tags = map[string]string{}
 	default:
@@ -106,7 +110,7 @@ func (v *survey) addNamed(r sweep.Resource, id string, isExact bool) {
 
 // addSuspect lists a resource that serves no droplet, if it was made while the cluster ran.
 func (v *survey) addSuspect(r sweep.Resource, id string) {
-	if slices.ContainsFunc(v.holders, func(h holder) bool { return h.covers(r.Region, r.Created) }) {
+	if slices.ContainsFunc(v.holders, func(h holder) bool { return h.covers(r) }) {
 		v.suspects.Add(v.target.Cluster, map[string]string{}, id)
 	}
 	if v.suspects.Of(v.target.Cluster, id) != nil {
@@ -135,7 +139,11 @@ func (v *survey) addDroplet(d godo.Droplet) {
 	public, _ := d.PublicIPv4() // A new droplet has no addresses.
 	private, _ := d.PrivateIPv4()
 	r.Addresses = []string{public, private}
-	v.addNamed(r, id, strings.HasSuffix(d.Name, "."+v.target.Cluster)) // The tag has dashes for dots.
+	isExact := strings.HasSuffix(d.Name, "."+v.target.Cluster)
+	if !isExact && strings.HasSuffix(kops.Dashed(d.Name), v.dashed) {
+		v.twin = d.Name
+	}
+	v.addNamed(r, id, isExact)
 	v.droplets[d.ID] = v.proofs.Of(v.target.Cluster, proofOf(kindDroplet, id))
 	v.hasStranger = v.hasStranger || v.droplets[d.ID] == nil
 }

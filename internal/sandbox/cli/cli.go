@@ -29,7 +29,7 @@ const (
 const usage = `Usage: kops-sandbox [flags] -- COMMAND [ARG...]
 
 Runs a command, such as a Prow job's kubetest2 line, against a local emulation
-of AWS and GCE with no network, and lists what the command left in the account.
+of the clouds with no network, and lists what the command left in the account.
 
 Flags:
 `
