@@ -18,8 +18,16 @@ var chainMarkers = func() (all []marker) {
 	for _, words := range []string{" failed: ", " failed with ", " failed because ", "timed out ", "Timed out ", " was refused", " denied", " NOT ready", " nodes are available: "} {
 		all = append(all, marker{words, failureWords})
 	}
-	return all
+	return append(all, marker{" is not ready: ", notReadyWords})
 }()
+
+// notReadyWords parses a wait, at any level. It matters only if it recurs.
+func notReadyWords(_ *Parser, s *statement, _ int) bool {
+	if s.outcome == Noted && s.level == 'I' {
+		s.outcome = Logged
+	}
+	return false
+}
 
 // errorLabel parses the label that cobra, kubectl, git and others put before the error at which they exit, or a logger
 // before one that it only logs.
@@ -79,16 +87,40 @@ func parseChain(p *Parser, s *statement) bool {
 	if e.Message == "" {
 		e.Message = structuredKlog(s.Text[s.body:])
 	}
-	// Kubernetes' components log their last error so, at level E.
-	if reason, isLast := strings.CutPrefix(e.Message, "command failed: "); isLast {
-		e.Outcome, e.Code, e.Message = Failed, Component, reason
+	// No program of a job logs in fields.
+	if s.message != "" && p.shell.program == "" {
+		e.Code = Component
 	}
 	e.Program = s.unit()
 	if e.Program == "" && s.level == 0 {
 		e.Program = p.shell.program
 	}
-	p.hold(s, s.start, e)
+	held := p.hold(s, s.start, e)
+	held.complete = completeChain
+	if s.level != 0 && strings.HasSuffix(strings.TrimSpace(s.Text), "=<") {
+		held.open = untilValueEnds()
+	}
 	return true
+}
+
+// untilValueEnds takes the lines of a value that klog prints between "<" and ">".
+func untilValueEnds() func(string) bool {
+	hasEnded := false
+	return func(line string) bool {
+		isInside := !hasEnded
+		hasEnded = hasEnded || strings.HasPrefix(strings.TrimSpace(line), ">")
+		return isInside
+	}
+}
+
+func completeChain(e *Event) {
+	if head, _, isSplit := strings.Cut(e.Message, `" err=<`); isSplit && len(e.More) > 0 {
+		e.Message = joinLinks(strings.TrimPrefix(head, `"`), strings.TrimSpace(e.More[0].Text))
+	}
+	// Kubernetes' components log their last error so, at level E.
+	if reason, isLast := strings.CutPrefix(e.Message, "command failed: "); isLast {
+		e.Outcome, e.Code, e.Message = Failed, Component, reason
+	}
 }
 
 // Component is the code of a Chain that one of Kubernetes' components printed as it exited.

@@ -84,6 +84,8 @@ type Event struct {
 	More []Line
 	// Time is that of the latest klog header.
 	Time time.Time
+	// Stamp is the latest time that a line has started with, in any form. It has no year and no zone.
+	Stamp time.Time
 }
 
 // fullMessage is the message with the lines that continue it.

@@ -1,8 +1,10 @@
 package events
 
 import (
+	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -38,7 +40,7 @@ var ginkgoMarkers = []marker{
 	{"[Timeout...] ", parseEntry}, {"[INTERRUPTED] ", parseEntry}, {"[ABORTED] ", parseEntry},
 	{" Specs in ", parseSpecCount},
 	{"Suite Timeout Elapsed", parseSuiteTimeout},
-	{"SUCCESS! -- ", func(p *Parser, _ *statement, _ int) bool { p.ginkgo = ginkgoState{}; return true }},
+	{" Passed | ", parseTotals},
 	{"Test Suite Failed", suiteEnded}, {"failed to run ginkgo", suiteEnded},
 	{"Ginkgo timed out waiting for all parallel procs", parseLostProcess},
 }
@@ -49,8 +51,11 @@ type ginkgoState struct {
 	spec   *Event
 	failed []Event
 	flaked bool
-	// summarized is whether the summary has begun, and named whether it has named a failure.
-	summarized, named bool
+	// began is whether a suite is running, summarized whether its summary has begun, and named whether that has named a failure.
+	began, summarized, named bool
+	// entries are the summary's, until the totals say how many count. specs is the number of all specs.
+	entries []Event
+	specs   string
 	// names are those of failed, without decoration.
 	names []string
 }
@@ -74,7 +79,7 @@ func (g *ginkgoState) endSpec() {
 // endSuite emits the failed specs of a log that has no summary.
 func (g *ginkgoState) endSuite(p *Parser) {
 	g.endSpec()
-	p.flush()
+	g.emitEntries(p, len(g.entries))
 	if !g.named {
 		for _, spec := range g.failed {
 			p.visit(spec)
@@ -83,7 +88,55 @@ func (g *ginkgoState) endSuite(p *Parser) {
 	*g = ginkgoState{}
 }
 
-func testsBegan(p *Parser, s *statement, at int) bool { return s.opens(at) && began(p, s, Tests) }
+// emitEntries emits the summary's entries for the count specs that it lists most often. Ginkgo 1 lists every failed
+// attempt, also that of a spec which then passed.
+func (g *ginkgoState) emitEntries(p *Parser, count int) {
+	p.flush()
+	attempts := map[string]int{}
+	for _, e := range g.entries {
+		attempts[e.Subject]++
+	}
+	least := 0
+	if counts := slices.Sorted(maps.Values(attempts)); 0 < count && count < len(counts) {
+		least = counts[len(counts)-count]
+	}
+	for _, e := range g.entries {
+		if attempts[e.Subject] >= least {
+			p.visit(e)
+		}
+	}
+	g.entries = nil
+}
+
+var totals = regexp.MustCompile(`(?:(SUCCESS)!|FAIL!.*) -- (\d+) Passed \| (\d+) Failed`)
+
+// parseTotals reads the line that ends a suite. Only Ginkgo's launcher prints another after it.
+func parseTotals(p *Parser, s *statement, _ int) bool {
+	m := totals.FindStringSubmatch(s.Text)
+	if m == nil {
+		return false
+	}
+	if m[1] == "" {
+		failed, _ := strconv.Atoi(m[3])
+		p.ginkgo.emitEntries(p, failed)
+		return false
+	}
+	specs := p.ginkgo.specs
+	p.ginkgo = ginkgoState{}
+	p.emit(s, Event{Shape: Stage, Outcome: Passed, Code: Tests})
+	if m[2] == "0" && specs != "" {
+		p.emit(s, Event{Shape: Suite, Outcome: Failed, Code: NoSpecs, Subject: specs})
+	}
+	return true
+}
+
+func testsBegan(p *Parser, s *statement, at int) bool {
+	if !s.opens(at) {
+		return false
+	}
+	p.ginkgo.began = true
+	return began(p, s, Tests)
+}
 
 var (
 	specHeader     = regexp.MustCompile(`^\[\w+\] \[[\d.]+ seconds\]`)
@@ -102,7 +155,9 @@ func parseReason(p *Parser, s *statement, at int) bool {
 	}
 	switch {
 	case strings.HasSuffix(s.Text[:at], "--- ") && goTest.MatchString(s.Text[at:]):
-		p.hold(s, at-len("--- "), Event{Shape: Test, Outcome: Failed, Subject: group(goTest, s.Text[at:])})
+		if !p.ginkgo.summarized && p.ginkgo.spec == nil && len(p.ginkgo.failed) == 0 { // Otherwise it is the function that runs the suite.
+			p.hold(s, at-len("--- "), Event{Shape: Test, Outcome: Failed, Subject: group(goTest, s.Text[at:])})
+		}
 	case specHeader.MatchString(s.Text[at:]):
 		parseSpecName(p, s, at)
 	case label[0] != '[' && !s.opens(at) && !strings.HasSuffix(s.Text[:at], "INFO: ") || label == "[FAILED]" && systemdFailure.MatchString(reason):
@@ -112,6 +167,9 @@ func parseReason(p *Parser, s *statement, at int) bool {
 	case !strings.HasPrefix(reason, "in ["): // That only marks the failure's place in the timeline.
 		spec, prefix := p.ginkgo.current(p, s), s.Text[:at]
 		spec.Line, spec.Message, spec.More = s.Line, reason, nil
+		if strings.HasPrefix(reason, "Error waiting for all pods to be running and ready") { // Only the set-up says so.
+			spec.Code = SuiteSetup
+		}
 		p.block = func(s *statement) bool {
 			if s.level != 0 || isRule(s.Text) || len(spec.More) >= maxMore || endsReason(s.Text) && !beforePanicValue(label, s.Text) {
 				if strings.Contains(s.Text, "BeforeSuite] at: ") {
@@ -227,7 +285,10 @@ func parseEntry(p *Parser, s *statement, at int) bool {
 		g.names = slices.Delete(g.names, i, i+1)
 		e.Message, e.More = spec.Message, append([]Line{spec.Line}, spec.More...)
 	}
-	p.emit(s, e)
+	if len(g.entries) >= maxSpecs {
+		g.emitEntries(p, 0)
+	}
+	g.entries = append(g.entries, p.place(s, e))
 	return true
 }
 
@@ -241,7 +302,11 @@ var specCount = regexp.MustCompile(`Ran (\d+) of (\d+) Specs in `)
 func parseSpecCount(p *Parser, s *statement, _ int) bool {
 	// A BeforeSuite that fails runs no spec either.
 	g := &p.ginkgo
-	if m := specCount.FindStringSubmatch(s.Text); m != nil && m[1] == "0" && !g.summarized && g.spec == nil && len(g.failed) == 0 {
+	m := specCount.FindStringSubmatch(s.Text)
+	if m != nil {
+		g.specs = strings.Clone(m[2])
+	}
+	if m != nil && m[1] == "0" && !g.summarized && g.spec == nil && len(g.failed) == 0 {
 		p.emit(s, Event{Shape: Suite, Outcome: Failed, Code: NoSpecs, Subject: m[2]})
 		return true
 	}

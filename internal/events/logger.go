@@ -15,7 +15,7 @@ var (
 	messageKey   = regexp.MustCompile(`\b(?:msg|message)"?[=:] ?"`)
 	errorKey     = regexp.MustCompile(`\berr(?:or)?"?[=:] ?"`)
 	// fieldEnd is the quotation mark that ends a value. The escapes of those inside it have been undone.
-	fieldEnd = regexp.MustCompile(`"(?: [\w.-]+=|,"[\w.-]+":|}?\s*$)`)
+	fieldEnd = regexp.MustCompile(`"(?: "?[\w.-]+"?=|,"[\w.-]+":|}?\s*$)`)
 )
 
 func parseLogger(_ *Parser, s *statement, at int) bool {
@@ -51,6 +51,9 @@ func joinLinks(first, second string) string {
 
 // structuredKlog turns klog's `"message" err="cause" key="value"` into a chain. It leaves other text as it is.
 func structuredKlog(text string) string {
+	if strings.HasPrefix(text, `"msg"="`) { // klogr quotes its keys too.
+		text = strings.Replace(strings.TrimPrefix(text, `"msg"=`), `" "error"="`, `" err="`, 1)
+	}
 	message, rest, found := strings.Cut(text, `" err="`)
 	if !found || !strings.HasPrefix(message, `"`) {
 		return text

@@ -38,6 +38,7 @@ func parsePanic(p *Parser, s *statement, at int) bool {
 		case where != "":
 			if e.Subject != "" {
 				e.Code = where
+				p.block = stackAfter(e.prefix)
 			}
 		case function == "":
 			return strings.Contains(line, "panic(")
@@ -50,10 +51,15 @@ func parsePanic(p *Parser, s *statement, at int) bool {
 }
 
 func skipStack(p *Parser, s *statement, at int) bool {
-	prefix := s.Text[:at]
-	p.block = func(s *statement) bool {
-		line := trimLike(s.Text, prefix)
-		return s.level == 0 && (strings.Contains(line, ".go:") && strings.HasPrefix(strings.TrimSpace(line), "/") || strings.HasSuffix(line, ")") && !strings.Contains(line, ": "))
-	}
+	p.block = stackAfter(s.Text[:at])
 	return true
+}
+
+// stackAfter takes the lines of a stack, each of which starts like prefix.
+func stackAfter(prefix string) func(*statement) bool {
+	return func(s *statement) bool {
+		line := strings.TrimSpace(trimLike(s.Text, prefix))
+		isCall := strings.HasSuffix(line, ")") && !strings.Contains(line, ": ") || strings.HasPrefix(line, "created by ")
+		return s.level == 0 && (isCall || stackPlace.MatchString(line) && !strings.Contains(line, ": "))
+	}
 }

@@ -22,7 +22,7 @@ type marker struct {
 var (
 	markers = slices.Concat(
 		chainMarkers, loggerMarkers, causeMarkers, kopsMarkers, validationMarkers, ginkgoMarkers, panicMarkers,
-		buildMarkers, terraformMarkers, shellMarkers, machineMarkers, stageMarkers,
+		buildMarkers, terraformMarkers, shellMarkers, machineMarkers, stageMarkers, writerMarkers, loadTestMarkers,
 	)
 	markerSet = logs.LiteralsOf(markers, func(m marker) string { return m.text })
 )
@@ -36,16 +36,21 @@ type Parser struct {
 	misses  []uint8
 	emitted int
 
-	visit func(Event)
-	now   time.Time
+	visit      func(Event)
+	now, stamp time.Time
+	// isStamped is whether the present line starts with a time.
+	isStamped bool
+	// writer is the program whose log this is, once a line has shown that.
+	writer string
 	// pending is the latest failure, which the next lines may continue.
 	pending *pending
 	// block, if set, gets each statement first. It returns false for the first that is not its own.
 	block func(*statement) bool
 
-	ginkgo ginkgoState
-	shell  shellState
-	quote  quoteState
+	ginkgo   ginkgoState
+	loadTest Event
+	shell    shellState
+	quote    quoteState
 	// download is the URL that the boot script is fetching.
 	download string
 	// lastText is the latest line of no shape, and gaveUp whether a program has failed since systemd last spoke.
@@ -62,6 +67,11 @@ func New(visit func(Event)) *Parser {
 func (p *Parser) Line(number int, text string) {
 	p.quote.endBefore(text)
 	for line := range strings.SplitSeq(logs.Plain(text), "\n") {
+		stamp := logs.Stamp(line)
+		p.isStamped = !stamp.IsZero()
+		if p.isStamped {
+			p.stamp = stamp
+		}
 		if p.inConclusion(&statement{Line: Line{number, line}}) {
 			continue
 		}
@@ -84,6 +94,9 @@ func (p *Parser) statement(s *statement) {
 	if s.level != 0 {
 		if at := logs.KlogTime(s.Text); !at.IsZero() {
 			p.now = at
+		}
+		if !p.isStamped {
+			p.stamp = p.now
 		}
 	}
 	if p.block != nil {
@@ -150,9 +163,9 @@ func (p *Parser) flush() {
 func (p *Parser) place(s *statement, e Event) Event {
 	p.emitted++
 	p.gaveUp = p.gaveUp || e.Outcome == Failed
-	e.Line, e.Time = s.Line, p.now
+	e.Line, e.Time, e.Stamp = s.Line, p.now, p.stamp
 	if e.Program == "" && e.Shape != Plain {
-		e.Program = cmp.Or(p.quote.program, s.unit())
+		e.Program = cmp.Or(p.quote.program, s.unit(), p.writer)
 	}
 	return e
 }

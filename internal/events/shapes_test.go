@@ -20,8 +20,8 @@ var examples = map[string][]example{
 		{"F0801 12:00:00.000000      10 demo.go:1] no config", "chain failed | no config"},
 		{`E0801 12:00:00.000000      10 demo.go:1] "Sync failed" err="no \"a\" here" pod="b/c"`, `chain logged | Sync failed: no "a" here`},
 		{`Aug 01 12:00:00 host kubelet[7]: E0801 12:00:00.000000 7 run.go:72] "command failed" err="no cgroups"`, "chain failed by kubelet component | no cgroups"},
-		{`time="noon" level=fatal msg="cannot start" error="old kernel" subsys=daemon`, "chain failed | cannot start: old kernel"},
-		{`{"level":"error","ts":1,"msg":"sync","error":"denied","n":2}`, "chain logged | sync: denied"},
+		{`time="noon" level=fatal msg="cannot start" error="old kernel" subsys=daemon`, "chain failed component | cannot start: old kernel"},
+		{`{"level":"error","ts":1,"msg":"sync","error":"denied","n":2}`, "chain logged component | sync: denied"},
 		{`time="noon" level=info msg="fine"` + "\n" + klog + "unable to find advice", ""},
 	},
 	"aws": {

@@ -12,6 +12,8 @@ const (
 	Killed   = "killed"
 	// Exited is the end of a traced script. Subject is its last command, and Message its status.
 	Exited = "exited"
+	// GaveUp is a script's exit with a failure, right after it has printed Message.
+	GaveUp = "gave-up"
 )
 
 var shellMarkers = []marker{
@@ -25,6 +27,8 @@ var shellMarkers = []marker{
 type shellState struct {
 	// command is the last one that was traced, and program its name.
 	command, program string
+	// said is what that command has echoed, if it is echo.
+	said string
 	// beforeTrap is the last command before the script's exit trap.
 	beforeTrap string
 }
@@ -50,6 +54,9 @@ func parseCommand(p *Parser, s *statement, at int) bool {
 	}
 	sh := &p.shell
 	if status := group(exitValue, command); status != "" {
+		if sh.said != "" && sh.beforeTrap == "" && strings.HasPrefix(command, "exit ") {
+			p.emit(s, Event{Shape: Shell, Outcome: Failed, Code: GaveUp, Message: sh.said})
+		}
 		if sh.beforeTrap == "" {
 			sh.beforeTrap = sh.command
 		}
@@ -68,6 +75,13 @@ func parseCommand(p *Parser, s *statement, at int) bool {
 		p.emit(s, Event{Shape: Shell, Outcome: Passed})
 		return true
 	}
+	if words[0] == "echo" || words[0] == "printf" { // Neither fails, and a script says with them why it gives up.
+		sh.said = strings.Clone(strings.Trim(strings.Join(words[1:], " "), `'"`))
+		sh.program = "The script"
+		p.emit(s, Event{Shape: Shell, Outcome: Began})
+		return true
+	}
+	sh.said = ""
 	sh.program = path.Base(words[0])
 	if len(words) > 1 && subcommand.MatchString(words[1]) {
 		sh.program += " " + words[1]
@@ -109,7 +123,7 @@ func parseShellError(p *Parser, s *statement, _ int) bool {
 		return false
 	}
 	m := shellError.FindStringSubmatch(s.Text)
-	if m == nil || strings.HasSuffix(m[1], "yaml") || strings.HasPrefix(m[2]+m[3], "warning: ") {
+	if m == nil || strings.HasSuffix(m[1], "yaml") || strings.HasSuffix(m[1], "]") || strings.HasPrefix(m[2]+m[3], "warning: ") {
 		return false
 	}
 	e := Event{Shape: Shell, Outcome: Failed, Program: m[1], Message: strings.TrimSpace(m[2] + m[3])}

@@ -26,6 +26,7 @@ var stageMarkers = []marker{
 	{"cluster reported as up", passed(Creation)},
 	{"starting the second try in ", passed(Creation)},
 	{"Test Suite Passed", func(p *Parser, s *statement, at int) bool { p.ginkgo = ginkgoState{}; return passed(Tests)(p, s, at) }},
+	{"Finished: SUCCESS", passed(Exit)}, // Jenkins ends a job so.
 	{`Deleted cluster: "`, passed(Teardown)},
 	{"starting to dump ", dumpBegan}, {"dumping node ", dumpBegan}, {"could not dump node", dumpBegan},
 	// klog names the file that logs, which is that of package step.

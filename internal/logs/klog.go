@@ -46,3 +46,23 @@ func KlogTime(text string) time.Time {
 	at, _ := time.Parse(layout, text[1:1+len(layout)]) // A date that does not exist gives zero.
 	return at
 }
+
+// Stamp returns the time that a line starts with: klog's, a journal's, or one in ISO form within its first fields. It
+// returns zero if there is none. The result has no year and no zone, since most forms lack them.
+func Stamp(line string) time.Time {
+	const isoLayout, reach = "01-02 15:04:05", 48
+	colon := 0
+	for colon < min(len(line)-6, reach) && (line[colon] != ':' || line[colon+3] != ':') {
+		colon++
+	}
+	var at time.Time
+	switch start := colon - len("01-02 15"); {
+	case colon == len("I0102 15"):
+		at = KlogTime(line)
+	case colon == len("Jan _2 15"):
+		at, _ = time.Parse(time.Stamp, line[:min(len(line), len(time.Stamp))])
+	case start > 0 && line[start-1] == '-' && start+len(isoLayout) <= len(line):
+		at, _ = time.Parse(isoLayout, strings.Replace(line[start:start+len(isoLayout)], "T", " ", 1))
+	}
+	return at
+}

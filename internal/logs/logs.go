@@ -39,7 +39,7 @@ func Decode(r io.Reader) (io.Reader, error) {
 }
 
 // Text is Decode for input from a user. Like git, it takes a NUL near the start to mean that the input is not text.
-func Text(r io.Reader) (io.Reader, error) {
+func Text(r io.Reader) (*bufio.Reader, error) {
 	decoded, err := Decode(r)
 	if err != nil {
 		return nil, err

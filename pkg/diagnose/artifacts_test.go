@@ -100,7 +100,10 @@ const (
 	noImage   = `level=error msg="failed to pull and unpack image \"a.example/%s:1\": gone"` + "\n"
 )
 
-var chatter = strings.Repeat("I0801 12:00:00.000000 1 a.go:1] working\n", 30)
+var (
+	chatter = strings.Repeat("I0801 12:00:00.000000 1 a.go:1] working\n", 30)
+	later   = strings.NewReplacer(" 12:00:", " 12:05:").Replace
+)
 
 func TestTheDumpIsReadInBootOrder(t *testing.T) {
 	const crashing = "pod kube-system/p-1 is waiting: CrashLoopBackOff: back-off"
@@ -113,8 +116,8 @@ func TestTheDumpIsReadInBootOrder(t *testing.T) {
 		"a machine that never joined is named by its address": {missing, files{"192.0.2.2/kubelet.log": "started\n" + oldGate}, `^component-config 192.0.2.2/kubelet.log:2: kubelet .*Old`},
 		"an earlier stage comes first":                        {missing, files{"192.0.2.2/kubelet.log": oldGate, "192.0.2.2/kops-configuration.log": task("File/a", "no")}, `^nodeup-failed `},
 		"a stage that succeeded":                              {missing, files{"192.0.2.2/kops-configuration.log": refusal + "success"}, `^node-not-joined `},
-		"a program that recovered":                            {missing, files{"192.0.2.2/kubelet.log": oldGate + chatter}, `^node-not-joined `},
-		"a program that fails at each restart":                {missing, files{"192.0.2.2/kubelet.log": oldGate + chatter + oldGate + chatter}, `^component-config `},
+		"a program that recovered":                            {missing, files{"192.0.2.2/kubelet.log": oldGate + later(chatter)}, `^node-not-joined `},
+		"a program that fails at each restart":                {missing, files{"192.0.2.2/kubelet.log": oldGate + chatter + later(oldGate+chatter)}, `^component-config `},
 		"another machine's failure":                           {missing, files{"i-3/kubelet.log": oldGate}, `^node-not-joined `},
 		"an image that the boot does not need":                {missing, files{"192.0.2.2/containerd.log": fmt.Sprintf(noImage, "proxy")}, `^node-not-joined `},
 		"a download that the boot script repeated":            {missing, files{"192.0.2.2/cloud-init-output.log": "curl: (28) timed out\n== Running nodeup ==\n", "192.0.2.2/kubelet.log": oldGate}, `^component-config `},

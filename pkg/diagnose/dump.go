@@ -160,23 +160,20 @@ func (c *lineCounter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// lastFailure returns the failure that a program's log ends with, or nil. A program that failed and then went on to
-// write more than it does between two failures has recovered. An error that it only logs must be known, or recur.
+// lastFailure returns the failure that persists to the end of a program's log, or nil.
 func (s *scanner) lastFailure(accept func(*group) bool) *group {
-	// afterExit is how many lines systemd, or a container's runtime, may add when a program exits.
-	const afterExit = 8
 	if s == nil {
 		return nil
 	}
-	s.endLog()
+	s.dropOutlived(exitLines)
 	latestFirst := func(a, b *group) int {
 		if a.retried && b.retried {
 			return byRank(a, b)
 		}
-		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.latest, a.latest), byPriority(a, b))
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.seen.last.order, a.seen.last.order), byPriority(a, b))
 	}
 	for _, g := range s.open.sorted(latestFirst) {
-		if (g.rank <= suspect || g.rank == passing && g.interval > 0) && (g.retried || s.now.order-g.latest <= g.interval+afterExit) && g.rule.blame != Test && accept(g) {
+		if (g.rank <= suspect || g.rank == passing && g.seen.count > 1) && g.rule.blame != Test && accept(g) {
 			return g
 		}
 	}

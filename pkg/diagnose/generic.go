@@ -21,7 +21,6 @@ var genericRules = []*rule{
 			on("error dumping node", `(?P<key>error dumping node)`),
 			on("Dumping cluster logs", `(?P<key>Dumping cluster logs .* failed)`),
 			on(`node "`, `(?P<key>node "[^"]*" not found)`),
-			on("cni plugin not initialized", `(?P<key>cni plugin not initialized)`),
 		},
 		summary: "The log shows only an error that healthy runs print too: {key}.",
 		next:    "Give the whole log, or the run's artifacts.",
@@ -77,7 +76,7 @@ var reasons = []struct {
 }
 
 // verdict is a last error that only sums up the lines before it.
-var verdict = regexp.MustCompile(`(?i)^(?:\d+ \w+ failed|validation failed(?:: cluster not yet healthy)?\W*$)`)
+var verdict = regexp.MustCompile(`(?i)^(?:\d+ \w+ (?:have )?failed|validation failed(?:: cluster not yet healthy)?\W*$)`)
 
 // judgeMessage words an error whose cause has no table. It names the subject and quotes the message.
 func judgeMessage(e events.Event, c events.Cause) match {

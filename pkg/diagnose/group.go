@@ -39,10 +39,11 @@ type group struct {
 	sources             []Source
 	repeats             int
 	first, last         time.Time
-	// latest is the order of the last match, and interval its distance from the one before.
-	latest, interval int
-	// retried is whether a program said that it would try again.
-	retried bool
+	seen                recurrence
+	// retried is whether a program said that it would try again, and gaveUp whether one ended at it.
+	retried, gaveUp bool
+	// stands is whether it persists to the end of the log.
+	stands bool
 	// conclusion is set for a finding that the log itself reports.
 	conclusion *Finding
 }
@@ -64,7 +65,7 @@ func (all *groups) add(m match, e events.Event, at moment) *group {
 		}
 		g = &group{
 			groupKey: groupKey{m.rule, strings.Clone(m.key), strings.Clone(m.variant)}, moment: at, rank: rank, program: strings.Clone(e.Program),
-			items: map[string]bool{}, names: map[string]bool{}, about: map[string]bool{}, first: e.Time, latest: at.order,
+			items: map[string]bool{}, names: map[string]bool{}, about: map[string]bool{}, first: e.Time,
 		}
 		all.put(g)
 	}
@@ -74,9 +75,10 @@ func (all *groups) add(m match, e events.Event, at moment) *group {
 	if g.says == "" {
 		g.says = shorten(m.says)
 	}
-	if at.order > g.latest {
-		g.latest, g.interval = at.order, at.order-g.latest
+	if e.Outcome != events.Retrying {
+		g.seen.see(point{at.order, e.Stamp})
 	}
+	g.gaveUp = g.gaveUp || e.Outcome == events.Failed
 	g.retried = g.retried || e.Outcome == events.Retrying
 	g.blame = cmp.Or(g.blame, m.blame)
 	g.next = cmp.Or(g.next, m.next, adviseOnPath(m.rule, e.Line.Text))
@@ -97,7 +99,9 @@ func (all *groups) put(g *group) {
 func (all *groups) makeRoom(rank rank) bool {
 	var worst *group
 	for _, g := range all.byKey {
-		if g.rank > rank && (worst == nil || byRank(g, worst) > 0) {
+		// Among errors that were only logged, the one that has been quiet for longest matters least.
+		isWorse := g.rank > rank || g.rank == rank && rank == passing
+		if isWorse && (worst == nil || cmp.Or(cmp.Compare(g.rank, worst.rank), cmp.Compare(worst.seen.last.order, g.seen.last.order)) > 0) {
 			worst = g
 		}
 	}

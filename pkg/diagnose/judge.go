@@ -140,7 +140,7 @@ const unnamed = "A program"
 // who names the program of an event at the start of a sentence.
 func who(e events.Event) string {
 	if e.Program == "" && e.Code == events.Component {
-		return "The kubelet or another component"
+		return "A component of the cluster"
 	}
 	return cmp.Or(e.Program, unnamed)
 }

@@ -65,7 +65,7 @@ var judged = []struct{ log, want string }{
 	{klog + `got error running nodeup (will retry in 30s): unsupported distro "toy-1"`, `^unsupported-image/harness: .*toy-1.* Next: Change --image`},
 	{"Aug 01 12:00:00 h nodeup[1]: " + task("Package/nfs", "no such package"), `^nodeup-failed/cluster: .*at Package/nfs: no such package`},
 	{"Aug 01 12:00:00 h kubelet[1]: Error: unknown flag: --old", `^component-config/cluster: kubelet refuses the flag --old`},
-	{`E0801 12:00:00.000000 1 run.go:1] "command failed" err="no cgroup v1"`, `^component-failed/cluster: The kubelet or another component exits: no cgroup v1`},
+	{`E0801 12:00:00.000000 1 run.go:1] "command failed" err="no cgroup v1"`, `^component-failed/cluster: A component of the cluster exits: no cgroup v1`},
 	{`Warning Failed kubelet Failed to pull image "a.example/b:1": denied`, `^image-pull/cluster: The image a.example/b:1 .*denied`},
 	{klog + "waiting for volumes\n" + klog + `Error attaching volume "v-1": taken`, `^etcd-volume/cloud: .*v-1: taken`},
 	{klog + "waiting for volumes", `^etcd-volume/cluster: .*still waiting`},

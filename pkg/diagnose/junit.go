@@ -1,9 +1,12 @@
 package diagnose
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
+	"regexp"
 	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/events"
@@ -14,8 +17,7 @@ import (
 func (r *run) junit(ctx context.Context, s *scanner, withRunner bool) (files, failed int) {
 	names, _ := fs.Glob(r.artifacts, "junit*.xml") // The pattern is valid.
 	for _, name := range names {
-		isRunner := name == "junit_runner.xml" || name == "junit_steps.xml"
-		if isRunner && !withRunner {
+		if isRunnerFile(name) && !withRunner {
 			continue
 		}
 		file, err := r.artifacts.Open(name)
@@ -23,21 +25,39 @@ func (r *run) junit(ctx context.Context, s *scanner, withRunner bool) (files, fa
 			continue
 		}
 		s.file = name
-		r.warn(name, eachFailure(ctx, name, file, func(test, text string) {
-			if isRunner {
-				s.failedVerb(text)
-				return
-			}
-			failed++
-			if failed == 1 {
-				s.forgetTests()
-			}
-			s.failedTest(test, firstLine(strings.TrimSpace(text)), text)
-		}))
+		count, err := s.junit(ctx, name, file)
+		r.warn(name, err)
+		failed += count
 		file.Close()
 		files++
 	}
 	return files, failed
+}
+
+func isRunnerFile(name string) bool { return name == "junit_runner.xml" || name == "junit_steps.xml" }
+
+var junitStart = regexp.MustCompile(`^\s*(?:<[?!][^>]*>\s*)*<testsuites?[\s>]`)
+
+func isJUnit(text *bufio.Reader) bool {
+	start, _ := text.Peek(1000) // A shorter file is all there.
+	return junitStart.Match(start)
+}
+
+// junit scans the failures of one file, and counts the failed tests.
+func (s *scanner) junit(ctx context.Context, name string, file io.Reader) (failed int, err error) {
+	err = eachFailure(ctx, cmp.Or(name, "junit.xml"), file, func(test, text string) {
+		if isRunnerFile(name) || name == "" && strings.Contains(text, "\n  Rule: ") {
+			s.failedVerb(text)
+			return
+		}
+		failed++
+		if !s.hasJUnit {
+			s.hasJUnit = true
+			s.forgetTests()
+		}
+		s.failedTest(test, firstLine(strings.TrimSpace(text)), text)
+	})
+	return failed, err
 }
 
 // failedVerb scans a case of the runner's file. This deployer starts one with its finding.

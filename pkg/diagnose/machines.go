@@ -12,7 +12,7 @@ import (
 // machineRules are in boot order.
 var machineRules = []*rule{
 	nodeAsset, unsupportedImage, bootstrapRefused, nodeupFailed, outOfMemory, componentConfig, imagePull,
-	etcdVolume, etcdWaiting, etcdFailed, componentFailed, evictionRefused,
+	etcdVolume, etcdWaiting, etcdFailed, noEtcd, unregistered, addonRefused, componentFailed, keepsFailing, evictionRefused,
 }
 
 var (
@@ -72,6 +72,27 @@ var (
 		summary: "{key} exits: {says}.",
 		next:    "The lines before that one in its log show how far it came.",
 	}
+	keepsFailing = &rule{
+		id: "component-stuck", blame: Cluster, lasts: untilPass, generic: true,
+		summary: "{key} keeps failing: {says}.",
+		next:    "The error recurs to the end of its log. Check the server, the credentials or the object that it names.",
+	}
+	noEtcd = &rule{
+		id: "etcd-unreachable", blame: Cluster, lasts: untilPass,
+		summary: "{key} exits, because it cannot use etcd at {items}: {says}.",
+		next:    "Read etcd.log on that machine. If etcd runs, check the client certificate.",
+	}
+	unregistered = &rule{
+		id: "node-unregistered", blame: Cluster, lasts: untilPass,
+		patterns: []pattern{on("Unable to register node", `Unable to register node.* with API server`)},
+		summary:  "The kubelet cannot register its node[: {says}].",
+		next:     "Check that the machine reaches the API server, and that the kubelet's certificate is current and may create that Node.",
+	}
+	addonRefused = &rule{
+		id: "addon-refused", blame: Cluster, lasts: untilPass,
+		summary: "The API server refuses the {key}: {says}.",
+		next:    "Compare the manifest with the object in the cluster. An object whose fixed field has changed must be deleted first.",
+	}
 	evictionRefused = &rule{
 		id: "drain-blocked", blame: Cluster, lasts: untilPass,
 		summary: "A drain cannot evict {pod|pods} {items}: {says}.",
@@ -80,7 +101,7 @@ var (
 )
 
 // components start the names of the programs that run on a machine. That of a container is "Pod NAMESPACE/POD".
-var components = []string{"kubelet", "containerd", "dockerd", "nodeup", "protokube", "etcd", "kube-", "kops-controller", "kops-channels", "dns-controller", "external-dns", "Pod "}
+var components = []string{"kubelet", "containerd", "dockerd", "nodeup", "protokube", "etcd", "kube-", "kops-controller", "kops-channels", "dns-controller", "external-dns", "Cilium", "The controller manager", "Pod "}
 
 func isComponent(e events.Event) bool { return e.Code == events.Component || namesComponent(e.Program) }
 
@@ -115,7 +136,9 @@ func judgeMachine(e events.Event, c events.Cause) match {
 
 var (
 	failedDownload = regexp.MustCompile(`(?i)download|unexpected response|error doing HTTP fetch|hash`)
-	assetURL       = regexp.MustCompile(`https?://[^\s"]*[^\s":,]`)
+	// etcdDial is gRPC's error for one of etcd's usual ports.
+	etcdDial = regexp.MustCompile(`failed to connect to \{\s*(?:"?Addr"?: ")?(\S+:(?:2379|400[1-3]))\b.*?desc = "(?:transport: )?(.*?)"`)
+	assetURL = regexp.MustCompile(`https?://[^\s"]*[^\s":,]`)
 )
 
 // judgeOnMachine words m, an error of no known cause, if a program on a machine gave up at it.
@@ -130,6 +153,9 @@ func judgeOnMachine(e events.Event, m match) (match, bool) {
 		m.says = strings.Join(links[max(0, len(links)-2):], ": ")
 	case inNodeup:
 		m.rule = nodeupFailed
+	case etcdDial.MatchString(e.Message):
+		found := etcdDial.FindStringSubmatch(e.Message)
+		m.rule, m.item, m.says = noEtcd, found[1], found[2]
 	case isComponent(e):
 		m.rule = componentFailed
 	default:

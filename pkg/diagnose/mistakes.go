@@ -31,7 +31,9 @@ var (
 	}
 	invalidSpec = &rule{
 		id: "invalid-spec", blame: Harness, lasts: untilPass,
-		summary: "The job asks for something that is not valid[ ({key})][, for {about}][: {says}].",
+		patterns: []pattern{on(" not found in *", `field (?P<key>\S+) not found in \*\w+`)},
+		next:     "Correct or remove that field in --set in --create-args, or in the instance groups' overrides.",
+		summary:  "The job asks for something that is not valid[ ({key})][, for {about}][: {says}].",
 	}
 )
 
@@ -74,7 +76,7 @@ var settings = []struct {
 }{
 	{regexp.MustCompile(`(?i)architecture`), "--image, --node-size or --control-plane-size in --create-args, so that they have one architecture"},
 	{regexp.MustCompile(`(?i)machine ?type|instance ?type|\bsize\b`), "--node-size or --control-plane-size in --create-args"},
-	{regexp.MustCompile(`(?i)\bimages?\b|\bami`), "--image in --create-args"},
+	{regexp.MustCompile(`(?i)\bimages?\b|\bami`), "--image in --create-args, or name --zones of a region that has the image"},
 	{regexp.MustCompile(`(?i)kubernetesVersion`), "--kubernetes-version"},
 	{regexp.MustCompile(`(?i)serviceAccountIssuerDiscovery`), "KOPS_DISCOVERY_STORE, or --discovery-store in --create-args"},
 	{regexp.MustCompile(`(?i)sshAccess|\.api\.access|kubernetesAPIAccess`), "--admin-access"},
@@ -95,10 +97,16 @@ func changeIn(text, path string) string {
 	return "Change that value in --create-args, or in the file of --template-path."
 }
 
+// refusedObject is how kubectl words the API server's answer.
+var refusedObject = regexp.MustCompile(`The (\w+ "[^"]+") is invalid: `)
+
 // judgeField blames the job, unless a program in the cluster wrote the object.
 func judgeField(e events.Event, c events.Cause) (match, bool) {
 	if isComponent(e) || e.Outcome == events.Logged {
 		return match{}, false
+	}
+	if object := refusedObject.FindStringSubmatch(e.Line.Text); object != nil && !strings.HasPrefix(object[1], "Cluster ") && !strings.HasPrefix(object[1], "InstanceGroup ") {
+		return match{rule: addonRefused, key: object[1], says: c.Subject + ": " + c.Code + ": " + c.Message}, true
 	}
 	about := cmp.Or(c.Subject, c.Message)
 	if strings.Contains(c.Message, "architecture") {

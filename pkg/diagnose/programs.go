@@ -8,7 +8,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
-var programRules = []*rule{panicked, buildFailed, programKilled, terraformFailed}
+var programRules = []*rule{panicked, buildFailed, programKilled, terraformFailed, scriptGaveUp, notAProgram}
 
 var (
 	panicked = &rule{
@@ -17,7 +17,7 @@ var (
 		next:    "That is a bug in the program. Report it with the stack, and look at the latest changes to that function.",
 	}
 	buildFailed = &rule{
-		id: "build-failed", blame: Unknown, lasts: untilPass,
+		id: "build-failed", blame: Cluster, lasts: untilPass,
 		summary: "The build fails[ at {key}]: {says}.",
 		next:    "Build the same commit with the same version of Go to see all the errors.",
 	}
@@ -27,13 +27,24 @@ var (
 		summary:  "The command {key} was not found on PATH.",
 		next:     "Install it in the job's image, or add its directory to PATH.",
 	}
+	scriptGaveUp = &rule{
+		id: "script-failed", blame: Test, lasts: untilPass,
+		summary: "The script gave up: {says}.",
+		next:    "The commands above that line show what the script had checked.",
+	}
+	notAProgram = &rule{
+		id: "program-missing", blame: Harness, lasts: untilPass,
+		patterns: []pattern{on("exec format error", `fork/exec (?P<key>\S+): exec format error`)},
+		summary:  "The file {key} is no program for this machine.",
+		next:     "Check that it is whole, and built for this system and architecture. For kops, that is --kops-binary-path.",
+	}
 	programKilled = &rule{
 		id: "program-killed", blame: Harness, lasts: untilPass, generic: true,
 		summary: "The command {key} ended with a signal ({names}).",
 		next:    "A kill usually means that the job ran out of memory. Raise its limit.",
 	}
 	terraformFailed = &rule{
-		id: "terraform-failed", blame: Unknown, lasts: untilPass, generic: true,
+		id: "terraform-failed", blame: Cluster, lasts: untilPass, generic: true,
 		summary: "Terraform failed[ at {about}]: {says}.",
 		next:    "kops wrote the configuration. Check that it supports the job's versions of Terraform and of the provider.",
 	}
@@ -56,10 +67,14 @@ func judgeProgram(e events.Event) match {
 		}
 		return m
 	case events.Compiler:
-		return match{rule: buildFailed, key: e.Subject, says: e.Cause().Message}
+		m := match{rule: buildFailed, key: e.Subject, says: e.Cause().Message}
+		if e.Subject == "" { // It is the go command's own error, and not one in the source.
+			m.blame = Harness
+		}
+		return m
 	case events.Make:
 		if e.Subject == "" {
-			return match{rule: buildFailed, says: e.Message}
+			return match{rule: buildFailed, says: e.Message, blame: Harness}
 		}
 		return match{rule: makeFailed, key: e.Subject, name: e.Code, says: e.Message}
 	}
@@ -68,6 +83,8 @@ func judgeProgram(e events.Event) match {
 		return match{rule: programMissing, key: e.Subject}
 	case e.Code == events.Killed || e.Code == events.Exited && e.Message == "137":
 		return match{rule: programKilled, key: e.Subject, name: "killed"}
+	case e.Code == events.GaveUp:
+		return match{rule: scriptGaveUp, says: e.Message}
 	case e.Code == events.Exited:
 		return match{rule: exited, says: strings.TrimPrefix(e.Subject+" exited with status "+e.Message, " ")}
 	}

@@ -78,6 +78,9 @@ func byRank(a, b *group) int {
 	if a.rank == symptom {
 		order = 0
 	}
+	if a.rank == suspect && a.rule.generic != b.rule.generic {
+		order = 0 // The rule that is known comes first.
+	}
 	return cmp.Or(cmp.Compare(a.rank, b.rank), order, byPriority(a, b))
 }
 

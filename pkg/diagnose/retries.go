@@ -22,8 +22,9 @@ type retryKey struct {
 type retry struct {
 	events.Event
 	moment
-	since         time.Time
-	round, latest int
+	since time.Time
+	round int
+	seen  recurrence
 }
 
 // retries are the failures that programs said they would try again.
@@ -60,7 +61,8 @@ func (all *retries) add(e events.Event, at moment) {
 	if !r.saysMoreThan(e) {
 		r.Event = bounded(e)
 	}
-	r.Time, r.round, r.latest = e.Time, all.rounds[e.Shape], at.order
+	r.Time, r.round = e.Time, all.rounds[e.Shape]
+	r.seen.see(point{at.order, e.Stamp})
 }
 
 // saysMoreThan reports whether r explains more than the later event e. That is so if e repeats r with less of its

@@ -133,7 +133,7 @@ var laterRules = []*rule{
 		next:     "Use the version of the tests that the last call used, or add --allow-no-tests.",
 	},
 	suiteTimeout, suiteCrashed,
-	suiteSetupFailed, testsFailed, testsPanicked, unnamedTestFailed,
+	suiteSetupFailed, testsFailed, testsPanicked, loadTestFailed, unnamedTestFailed,
 	{
 		id: "report-broken", blame: Test,
 		summary: "The tester exited 0, but the tests' results are unknown: {key}.",
@@ -161,6 +161,18 @@ var laterRules = []*rule{
 		next:    "Grant the permission or lift the protection, and run --down with the cluster's --cluster-name. sweep.json, or after Up another sweep-*.json, lists what remains.",
 	},
 	permissionDenied,
+	{
+		id: "permission-denied", blame: Harness, lasts: untilPass,
+		patterns: []pattern{on(" does not have ", `(?:\(gcloud\.[\w.-]+\)|AccessDeniedException).*?(?P<key>[\w.-]+@[\w.-]+\w)\]? does not have (?:(?P<item>storage\.[\w.]+) access|permission)`)},
+		summary:  "Google denies {key} the upload or download[ ({items})].",
+		next:     "Grant that account access to the bucket, or name another in --stage-location.",
+	},
+	{
+		id: "image-pull", blame: Harness, lasts: untilPass,
+		patterns: []pattern{on("Error response from daemon: ", `Error response from daemon: (?P<key>(?:pull access denied|manifest for|toomanyrequests|Head "|Get ").*\S)`)},
+		summary:  "The job cannot pull an image: {key}.",
+		next:     "Check the image's name and tag, and the job's login to its registry.",
+	},
 	{
 		id: "delete-hindered", blame: Cloud,
 		patterns: []pattern{on("from deleting it", `but the cloud kept (?P<item>\w+) from deleting it: (?P<key>.*\S)`)},

@@ -36,6 +36,7 @@ var (
 	}
 	testsFailed       = &rule{id: "tests-failed", blame: Test, summary: "{count} {test|tests} failed: {items}.", next: testsNext}
 	testsPanicked     = &rule{id: "tests-failed", blame: Test, summary: "{count} {test|tests} panicked: {items}.", next: testsNext}
+	loadTestFailed    = &rule{id: "tests-failed", blame: Test, summary: "The load test {key} failed: {says}.", next: "ClusterLoader2's report folder has each measurement."}
 	unnamedTestFailed = &rule{id: "tests-failed", blame: Test, summary: "A test failed: {says}.", next: testsNext}
 )
 
@@ -48,6 +49,8 @@ func judgeTest(e events.Event) (match, bool) {
 		return match{}, false
 	case e.Code == events.SuiteSetup:
 		return match{rule: suiteSetupFailed, says: testReason(e)}, true
+	case e.Code == events.LoadTest:
+		return match{rule: loadTestFailed, key: e.Subject, says: e.Message}, true
 	case e.Subject == "":
 		return match{rule: unnamedTestFailed, says: testReason(e)}, true
 	case e.Code == events.Panicked:

@@ -64,6 +64,11 @@ var moreSamples = [][2]string{
 	{"aborted", `Error: interrupted by SIGTERM`},
 	{"aborted", `Captured ^C, gracefully attempting to cleanup resources..`},
 	{"deadline", `Error: reached the --deadline of 1h30m0s`},
+	{"invalid-spec", `Error: field spec.legacy not found in *Cluster`},
+	{"program-missing", `Error: fork/exec /bin/kops: exec format error`},
+	{"node-unregistered", `E0801 12:00:00.000000 1 a.go:1] "Unable to register node with API server" err="Unauthorized"`},
+	{"permission-denied", `ERROR: (gcloud.storage.cp) [ci@a.example] does not have permission to access b instance [builds]`},
+	{"image-pull", `docker: Error response from daemon: manifest for a/b:1 not found`},
 	{"disk", `open /logs/x: read-only file system`},
 	{"clock-behind", `tls: failed to verify certificate: x509: certificate has expired or is not yet valid: current time 2026-08-01T10:00:00Z is before 2026-08-01T11:00:00Z`},
 	{"download", `failed to get ginkgo test package from published releases: failed to download release tar`},
@@ -133,7 +138,6 @@ var moreSamples = [][2]string{
 	{"unknown", `Dumping cluster logs at the start of Down() failed: exit status 1`},
 	{"unknown", `Error getting node: node "n1" not found`},
 	{"unknown", `could not dump node n1: no answer`},
-	{"unknown", `NetworkReady=false: cni plugin not initialized`},
 	{"not-ready-in-time", `Error: the cluster is not ready: gave up after 20m0s`},
 }
 

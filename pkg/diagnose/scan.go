@@ -18,8 +18,13 @@ import (
 func Log(ctx context.Context, r io.Reader) (Diagnosis, error) {
 	s := newScanner("")
 	text, err := logs.Text(r)
-	if err == nil {
+	switch {
+	case err != nil:
+	case isJUnit(text):
+		_, err = s.junit(ctx, "", text)
+	default:
 		err = events.Read(ctx, text, s.event)
+		s.dropOutlived(untimedLines)
 	}
 	if err != nil {
 		err = fmt.Errorf("reading the log: %w", err)
@@ -40,6 +45,13 @@ type scanner struct {
 	command, exited int
 	// booted is whether a machine's program has shown that it works. Those log many errors that do no harm.
 	booted bool
+	// isJob is whether the log is that of a job, and not of one of a cluster's programs.
+	isJob bool
+	// hasJUnit is whether a JUnit file has named a failed test.
+	hasJUnit bool
+	extent   extent
+	// lastLogged is the latest error that a program has only logged.
+	lastLogged events.Event
 	// lastLine is set for a dumped log.
 	lastLine events.Line
 	// following is the group whose evidence the next lines continue, if they are indented further than indent.
@@ -65,7 +77,9 @@ func (s *scanner) event(e events.Event) {
 	s.now.order++
 	if e.Shape != events.Plain {
 		e.Program = cmp.Or(s.program, e.Program)
+		s.isJob = s.isJob || s.program == "" && !s.booted && showsJob(e)
 	}
+	s.extent.see(point{s.now.order, e.Stamp})
 	switch {
 	case e.Shape == events.Stage:
 		s.stage(e)
@@ -107,7 +121,7 @@ func (s *scanner) failure(e events.Event) {
 	if e.Shape != events.Test && strings.Contains(e.Message, "the cluster is not ready: ") {
 		s.nextRound(events.Validation)
 	}
-	matches := judge(e)
+	matches := judge(s.withErrorBefore(e))
 	indent := len(e.Line.Text) - len(strings.TrimLeft(e.Line.Text, " \t"))
 	if len(matches) == 0 && s.following != nil && indent > s.indent {
 		s.following.addLine(quote(e.Line.Text, 0), Source{s.file, e.Line.Number})
@@ -116,13 +130,27 @@ func (s *scanner) failure(e events.Event) {
 	s.following = nil
 	for _, m := range matches {
 		// After the job's command, Prow's wrapper cleans up, with errors of its own.
-		if s.booted && m.rule.generic && e.Outcome == events.Logged || at.stage == events.Exit && m.rule.lasts != forGood {
+		if at.stage == events.Exit && m.rule.lasts != forGood {
 			continue
 		}
 		if g := s.add(m, e, at, &s.open); g != nil && e.Shape == events.Plain && g.repeats < maxRepeats && slices.Contains(g.sources, Source{s.file, e.Line.Number}) {
 			s.following, s.indent = g, indent
 		}
 	}
+}
+
+// withErrorBefore adds the reason to a program's last word, if that says only that the program gave up waiting.
+func (s *scanner) withErrorBefore(e events.Event) events.Event {
+	before := s.lastLogged
+	switch {
+	case e.Shape != events.Chain || s.isJob:
+	case e.Outcome == events.Logged && cutOff.MatchString(e.Message):
+		s.lastLogged = e
+	case e.Outcome == events.Failed && before.Program == e.Program && before.Message != "" && e.Stamp.Sub(before.Stamp) <= exitTime && e.Cause().Shape == events.Timeout:
+		e.Message += ", after: " + before.Message
+		e.More = append([]events.Line{before.Line}, e.More...)
+	}
+	return e
 }
 
 func (s *scanner) add(m match, e events.Event, at moment, into *groups) *group {
@@ -138,7 +166,7 @@ func (s *scanner) settle(ended []*retry, into *groups) {
 	for _, r := range ended {
 		for _, m := range judge(r.Event) {
 			if g := s.add(m, r.Event, r.moment, into); g != nil {
-				g.latest = max(g.latest, r.latest)
+				g.seen.merge(r.seen)
 				if r.since.Before(g.first) {
 					g.first = r.since
 				}

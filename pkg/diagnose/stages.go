@@ -33,6 +33,10 @@ func (s *scanner) stage(e events.Event) {
 // started clears the errors of a program on a machine. A journal also holds those of other programs.
 func (s *scanner) started(program string) {
 	s.booted = true
+	s.isJob = s.isJob && s.now.stage != "" // The commands so far were those of a container's entry point.
+	if s.extent.isReversed() {
+		return // The errors so far came later.
+	}
 	for _, shape := range []events.Shape{events.Task, events.Nodeup, events.Etcd} {
 		s.settle(s.retries.takeOf(shape, func(r *retry) bool { return r.Program == "" || r.Program == program }), &s.cleared)
 	}
