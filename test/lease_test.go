@@ -184,7 +184,7 @@ func TestLeaseEndsWithTheJob(t *testing.T) {
 func TestLeaseCannotBeHad(t *testing.T) {
 	leaseScenario(t, func(w *leaseWorld) {
 		w.call("--up", "--down").passes()
-		w.call("--up").fails().says(`leasing a gce-project`)
+		w.call("--up").fails().says(`leasing "gce-project" from Boskos`, `Boskos has no free resource`)
 		w.expectLease("dirty", "users")
 	})
 }

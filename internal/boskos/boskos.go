@@ -61,7 +61,7 @@ func Acquire(ctx context.Context, server, owner, kind string) (Lease, error) {
 		return poll.Permanent(err)
 	})
 	if err != nil {
-		return Lease{}, fmt.Errorf("leasing a %s from %s: %w", kind, server, err)
+		return Lease{}, fmt.Errorf("leasing %q from Boskos at %s: %w", kind, server, err)
 	}
 	return lease, nil
 }

@@ -78,7 +78,9 @@ func parseFeatureGate(message string) (Cause, bool) {
 const NoneFree = "none-free"
 
 var (
-	boskosError = regexp.MustCompile(`(?:"([^"]*)" )?(?:from [Bb]oskos|boskos failed to)[^:]*: (.*)`)
+	boskosError = regexp.MustCompile(`(?:"([^"]*)" )?(?:from [Bb]oskos|boskos failed to).*?: (.*)`)
+	// noneFree is that answer in the words of Boskos' client, and of Boskos itself.
+	noneFree = regexp.MustCompile(`resources? not found|no available resource`)
 	// emptyPool is the first kubetest's message.
 	emptyPool = regexp.MustCompile(`boskos does not have a free (\S+)`)
 )
@@ -97,7 +99,7 @@ func parseBoskos(message string) (Cause, bool) {
 		all = inner
 	}
 	c := Cause{Shape: Boskos, Subject: all[1], Message: all[2]}
-	if strings.Contains(c.Message, "resources not found") || strings.Contains(c.Message, "resource not found") {
+	if noneFree.MatchString(c.Message) {
 		c.Code = NoneFree
 	}
 	return c, true

@@ -76,7 +76,9 @@ func parseCommand(p *Parser, s *statement, at int) bool {
 		return true
 	}
 	if words[0] == "echo" || words[0] == "printf" { // Neither fails, and a script says with them why it gives up.
-		sh.said = strings.Clone(strings.Trim(strings.Join(words[1:], " "), `'"`))
+		if sh.said == "" { // The first of several lines says what is wrong.
+			sh.said = strings.Clone(strings.Trim(strings.Join(words[1:], " "), `'"`))
+		}
 		sh.program = "The script"
 		p.emit(s, Event{Shape: Shell, Outcome: Began})
 		return true

@@ -70,7 +70,7 @@ func (r *run) verbFindings(ctx context.Context, spans []step.Span, i int) []Find
 	default:
 		s.addError(verb, verb.Detail)
 	}
-	return withRefusalFirst(s.verbFindings(verb))
+	return s.verbFindings(verb)
 }
 
 // verbFindings ends the scan of a verb's error. There is at least one finding.

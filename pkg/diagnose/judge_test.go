@@ -85,6 +85,9 @@ var judged = []struct{ log, want string }{
 	{`Invalid value: "a/b": could not find the image`, `^invalid-spec/.* Next: Change --image`},
 	{`Error: failed to get kubectl package from published releases: failed to get latest release name: exec: "gsutil": executable file not found in $PATH`, `^program-missing/`},
 	{"this Go is too old\nmake: *** [Makefile:3: images] Error 2", `images \(status 2\): this Go is too old`},
+	{`Error: leasing "small" from Boskos at http://boskos:80: gave up after 5m0s: 404 Not Found: Acquire failed: no available resource small, try again later.`, `^boskos/harness: .*no free resource of type small`},
+	{"+ [[ 1 -ne 0 ]]\n+ echo 'a node is old'\na node is old\n+ echo 'n-1 v1.33'\nn-1 v1.33\n+ exit 1\n+ kops-finish\n+ EXIT_VALUE=1", `^script-failed/test: The script gave up: a node is old`},
+	{`Invalid value: "a/b": no image`, `Next: .*--zones`},
 	{"kernel: Out of memory: Killed process 9 (kube-apiserver)", `^out-of-memory/cluster: .*kube-apiserver`},
 }
 

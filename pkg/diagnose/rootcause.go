@@ -49,17 +49,16 @@ func (r *run) withRootCause(ctx context.Context, findings []Finding, since time.
 	return findings
 }
 
-// refusals are the cloud's answers that kops retries until the time is up.
-var refusals = []string{permissionDenied.id, credentials.id, quota.id, capacity.id, serviceDisabled.id}
-
-// withRefusalFirst puts a refusal before the deadline that it has used up.
-func withRefusalFirst(findings []Finding) []Finding {
-	i := slices.IndexFunc(findings, func(f Finding) bool { return slices.Contains(refusals, f.Rule) })
-	if i < 0 || findings[0].Rule != "deadline" {
-		return findings
+// withWaitFirst puts what kops was retrying before the time limit or the signal that ended the wait. A symptom stays
+// behind, since a cluster that is still starting has those too.
+func withWaitFirst(ranked []*group) []*group {
+	// Many of kops' tasks fail once or twice while they wait for another.
+	i := slices.IndexFunc(ranked, func(g *group) bool { return g.retried && g.rank <= suspect && (!g.rule.generic || g.seen.count > 2) })
+	if i < 0 || ranked[0].rule.id != "deadline" && ranked[0].rule.id != "aborted" {
+		return ranked
 	}
-	refusal := findings[i]
-	return slices.Insert(slices.Delete(findings, i, i+1), 0, refusal)
+	waitedFor := ranked[i]
+	return slices.Insert(slices.Delete(ranked, i, i+1), 0, waitedFor)
 }
 
 // inImagePulls looks in the machines' logs for the image that a pod is waiting for.

@@ -19,7 +19,7 @@ var harnessRules = []*rule{
 			on("Captured ^C", `Captured (?P<name>\^C)`),
 		},
 		summary: "The run was interrupted ({names}) before it could finish.",
-		next:    "Prow sends a signal when a job times out or a newer run replaces it. Any finding below is what the run was waiting for.",
+		next:    "Prow sends a signal when a job times out or a newer run replaces it. kops-e2e explain on the artifacts also lists what the run was waiting for.",
 	},
 	killed,
 	{
@@ -29,7 +29,7 @@ var harnessRules = []*rule{
 			on("did not finish before", `Process did not finish before (?P<key>\S+) timeout`),
 		},
 		summary: "The job ran into its time limit of {key}.",
-		next:    "See which step took the time. Any finding below is what the run was waiting for.",
+		next:    "See which step took the time. kops-e2e explain on the artifacts also lists what the run was waiting for.",
 	},
 	{
 		id: "lease-lost", blame: Harness,

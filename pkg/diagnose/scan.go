@@ -205,7 +205,7 @@ func (s *scanner) endLog() {
 // ranked ends the scan, and returns the failures that stand.
 func (s *scanner) ranked(compare func(a, b *group) int) []*group {
 	s.endLog()
-	return withoutNoise(s.open.sorted(compare))
+	return withoutNoise(withWaitFirst(s.open.sorted(compare)))
 }
 
 func (s *scanner) diagnosis(ranked []*group) Diagnosis {

@@ -40,7 +40,13 @@ func (r *run) testFindings(ctx context.Context, spans []step.Span, i int) []Find
 	if failed > 0 {
 		s.dropGeneric()
 	}
-	findings := slices.Concat(clusterBroke(later), s.verbFindings(verb))
+	findings := clusterBroke(later)
+	broke := slices.Clone(findings)
+	for _, f := range s.verbFindings(verb) {
+		if !slices.ContainsFunc(broke, func(known Finding) bool { return known.Rule == f.Rule }) {
+			findings = append(findings, f)
+		}
+	}
 	if slices.ContainsFunc(later, isTest) {
 		return findings // The dump is of a later call.
 	}
