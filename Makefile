@@ -35,7 +35,7 @@ RELEASES := c7c168eef6dedb233471269a5f47cbb80db85efe bc7597b5c7857981e4e10e43857
 FUZZTIME ?= 2m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-crowd bench-parts soak test-long seeds compat recording
+.PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-crowd bench-parts soak test-long seeds compat recording capture
 
 build:
 	go build $(BUILD) -o bin/ $(PROGRAMS)
@@ -120,3 +120,7 @@ bin/released/%:
 
 recording: build
 	go run ./hack/record docs/images/demo env $(SANDBOX) -- $(subst -v 2,,$(JOB))
+
+# PARTS may name some of programs, job, nodes and e2e.
+capture: build
+	hack/capture/run $(PARTS)

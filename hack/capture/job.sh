@@ -1,0 +1,67 @@
+# What a job itself runs, and the DNS add-ons.
+
+# denied CALL COMMAND... runs a command while the cloud refuses one of the calls that run lists.
+denied() {
+  touch "$switches/$1"
+  "${@:2}"
+  rm "$switches/$1"
+}
+
+mkdir -p source/pkg/model
+echo 'module k8s.io/kops' >source/go.mod
+printf 'kops:\n\tgo build ./pkg/...\n' >source/Makefile
+printf 'package model\n\nfunc Zones() int {\n\treturn len(defaultZones)\n}\n' >source/pkg/model/zones.go
+record make-compile-error 120 make -C source kops
+record make-missing-target 10 make -C source test-e2e-install
+
+cat >run-test.sh <<'END'
+set -euxo pipefail
+CLUSTER_NAME=capture.k8s.local
+echo "Testing ${CLUSTER_NAME} on ${CLOUD_PROVIDER}"
+trap 'echo "Cleaning up ${CLUSTER_NAME}"' EXIT
+kubectl version --client
+clusterloader2 --provider="${CLOUD_PROVIDER}"
+END
+record script-unbound-variable 30 env -u CLOUD_PROVIDER bash run-test.sh
+record script-missing-command 30 env CLOUD_PROVIDER=aws bash run-test.sh
+
+kops=(env KOPS_STATE_STORE=s3://capture-state AWS_REGION=us-east-2 "$(tool 'kops-*/kops')")
+create=("${kops[@]}" create cluster --name=capture.k8s.local --cloud=aws --zones=us-east-2a --kubernetes-version=1.34.3 --dns=none)
+record kops-unknown-field 60 "${create[@]}" --set=cluster.spec.kubelet.maxPod=50
+record kops-old-kubernetes 60 "${create[@]}" --name=old.k8s.local --kubernetes-version=1.21.0
+record kops-unknown-networking 60 "${create[@]}" --networking=cillium
+record kops-missing-bucket 60 "${create[@]}" --state=s3://capture-missing
+denied PutObject record kops-denied-state-store 90 "${create[@]}"
+denied DescribeAvailabilityZones record kops-denied-zones 90 "${create[@]}" --name=zones.k8s.local
+denied CreateVpc record kops-denied-vpc 90 "${create[@]}" --name=vpc.k8s.local --yes
+record healthy-kops-create 180 "${create[@]}" --name=healthy.k8s.local
+
+cluster=capture.tests-kops-aws.k8s.io
+kubetest2 kops --up --cloud-provider=aws --cluster-name=$cluster --kops-version=1.36.2 --kubernetes-version=1.34.3 \
+  --validation-count=1 --create-args='--dns=public --node-count=1'
+eval "$(kops-e2e env)"
+
+suite=("$(tool 'suite-*/ginkgo')" --no-color --focus='asked to|stores what' "$(tool 'suite-*/e2e.test')" --
+  --kubeconfig="$KUBECONFIG" --kubectl-path=kubectl --report-dir="$PWD/reports")
+record healthy-ginkgo 60 "${suite[@]}"
+record ginkgo-failed-test 60 "${suite[@]}" --misbehave=fail
+record ginkgo-unknown-flag 60 "${suite[@]}" --minStartupPods=8
+record ginkgo-no-api 60 "${suite[@]}" --host=https://127.0.0.1:6443
+
+# The variable makes the emulator name the add-on's role.
+external_dns=(env AWS_REGION=us-east-2 AWS_EXECUTION_ENV=role_external-dns.kube-system.sa "$(tool 'external-dns-*/external-dns-*')"
+  --kubeconfig="$KUBECONFIG" --provider=aws --source=service --policy=upsert-only --txt-owner-id=kops-$cluster --interval=8s)
+dns_controller=(kubectl logs --namespace=kube-system --selector=k8s-app=dns-controller --tail=-1)
+record healthy-dns-controller 30 "${dns_controller[@]}"
+record healthy-external-dns 20 "${external_dns[@]}"
+
+ask_for_records() {
+  kubectl create service externalname app --external-name=app.example
+  kubectl annotate service app external-dns.alpha.kubernetes.io/hostname=app.$cluster
+  kubectl run web --image=nginx --annotations=dns.alpha.kubernetes.io/internal=web.$cluster \
+    --overrides="{\"spec\": {\"hostNetwork\": true, \"nodeName\": \"$(kubectl get nodes -o 'jsonpath={.items[0].metadata.name}')\"}}" --namespace=kube-system
+  record external-dns-denied-change 40 "${external_dns[@]}"
+  record dns-controller-denied-change 30 "${dns_controller[@]}"
+}
+denied ChangeResourceRecordSets ask_for_records
+denied ListHostedZones record external-dns-denied-zones 25 "${external_dns[@]}"
