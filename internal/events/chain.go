@@ -121,6 +121,15 @@ func completeChain(e *Event) {
 	if reason, isLast := strings.CutPrefix(e.Message, "command failed: "); isLast {
 		e.Outcome, e.Code, e.Message = Failed, Component, reason
 	}
+	if IsLostLease(e.Message) {
+		e.Outcome, e.Code = Failed, Component
+	}
+}
+
+// IsLostLease reports whether a message is the one with which a controller exits when it is no longer the leader.
+func IsLostLease(message string) bool {
+	message = strings.Trim(message, `" `)
+	return strings.EqualFold(message, "leaderelection lost") || strings.EqualFold(message, "leader election lost")
 }
 
 // Component is the code of a Chain that one of Kubernetes' components printed as it exited.

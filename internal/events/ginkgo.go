@@ -41,6 +41,7 @@ var ginkgoMarkers = []marker{
 	{" Specs in ", parseSpecCount},
 	{"Suite Timeout Elapsed", parseSuiteTimeout},
 	{" Passed | ", parseTotals},
+	{"Unschedulable nodes", func(p *Parser, s *statement, at int) bool { p.ginkgo.wait = strings.Clone(s.Text[at:]); return false }},
 	{"Test Suite Failed", suiteEnded}, {"failed to run ginkgo", suiteEnded},
 	{"Ginkgo timed out waiting for all parallel procs", parseLostProcess},
 }
@@ -56,6 +57,8 @@ type ginkgoState struct {
 	// entries are the summary's, until the totals say how many count. specs is the number of all specs.
 	entries []Event
 	specs   string
+	// wait is what the set-up last said that it is waiting for.
+	wait string
 	// names are those of failed, without decoration.
 	names []string
 }
@@ -284,6 +287,9 @@ func parseEntry(p *Parser, s *statement, at int) bool {
 		g.failed = slices.Delete(g.failed, i, i+1)
 		g.names = slices.Delete(g.names, i, i+1)
 		e.Message, e.More = spec.Message, append([]Line{spec.Line}, spec.More...)
+	}
+	if e.Code == SuiteSetup && g.wait != "" && timeout.MatchString(e.Message) {
+		e.Message += ", with " + g.wait
 	}
 	if len(g.entries) >= maxSpecs {
 		g.emitEntries(p, 0)

@@ -21,6 +21,9 @@ var (
 func parseLogger(_ *Parser, s *statement, at int) bool {
 	level := strings.TrimLeft(s.Text[at+strings.IndexAny(s.Text[at:], "=:")+1:], ` "`)
 	outcome := loggerLevels[strings.ToLower(level[:min(len(level), len("error"))])]
+	if strings.HasPrefix(level, "warn") && errorKey.MatchString(s.Text) {
+		outcome = Logged
+	}
 	if outcome == Noted || s.outcome == Failed || s.message != "" {
 		return false
 	}

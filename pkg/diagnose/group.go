@@ -169,7 +169,7 @@ func (g *group) finding() Finding {
 	if !g.first.IsZero() {
 		f.Seconds = max(0, int(g.last.Sub(g.first).Seconds()))
 	}
-	if slices.Contains([]*rule{unknownFailure, taskFailing, terraformFailed, buildFailed, validationFailed}, g.rule) {
+	if slices.Contains([]*rule{unknownFailure, unknownError, taskFailing, terraformFailed, buildFailed, validationFailed}, g.rule) {
 		f = advise(f, g.says)
 		f.Next = cmp.Or(g.next, f.Next)
 	}

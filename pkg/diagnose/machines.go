@@ -101,7 +101,7 @@ var (
 )
 
 // components start the names of the programs that run on a machine. That of a container is "Pod NAMESPACE/POD".
-var components = []string{"kubelet", "containerd", "dockerd", "nodeup", "protokube", "etcd", "kube-", "kops-controller", "kops-channels", "dns-controller", "external-dns", "Cilium", "The controller manager", "Pod "}
+var components = []string{"kubelet", "containerd", "dockerd", "nodeup", "protokube", "etcd", "kube-", "kops-controller", "kops-channels", "dns-controller", "external-dns", "Cilium", "CoreDNS", "The controller manager", "Pod "}
 
 func isComponent(e events.Event) bool { return e.Code == events.Component || namesComponent(e.Program) }
 
@@ -114,7 +114,7 @@ func judgeMachine(e events.Event, c events.Cause) match {
 	case events.BootScript:
 		return match{rule: nodeAsset, key: cmp.Or(e.Subject, "nodeup"), says: e.Message}
 	case events.ImagePull:
-		return match{rule: imagePull, key: e.Subject, says: strings.TrimPrefix(e.Message, e.Subject+": ")}
+		return match{rule: imagePull, key: e.Subject, says: strings.TrimSuffix(strings.TrimPrefix(e.Message, e.Subject+": "), `"`)}
 	case events.Bootstrap:
 		return match{rule: bootstrapRefused, item: e.Subject, says: e.Message, variant: withoutIDs(e.Message, "")}
 	case events.Kernel:

@@ -90,8 +90,11 @@ func (x extent) reachesEnd(r recurrence, lines int) bool {
 	return end.at.Sub(seen.at).Abs() <= exitTime+min(r.gap, longestBackoff)*3/2
 }
 
-// cutOff matches the errors of a program that cannot reach or use a server that it needs, or apply an object.
-var cutOff = regexp.MustCompile(`connection refused|i/o timeout|no route to host|network is unreachable|no such host|Unauthorized|is forbidden|x509: |tls: | is not ready: |NetworkPluginNotReady`)
+// cutOff matches the errors of a program that cannot do its work: it cannot reach a server, the server refuses it, it
+// has no room, or it cannot set up a pod or an object. Healthy programs repeat other errors for ever.
+var cutOff = regexp.MustCompile(`connection refused|i/o timeout|no route to host|network is unreachable|no such host|` +
+	`Unauthorized|is forbidden|x509: |tls: |no space left|space exceeded|` +
+	` is not ready: |NetworkPluginNotReady|network for sandbox|process manifest file|OCI runtime create failed`)
 
 // persists reports whether a failure stands at the end of a program's log.
 func (s *scanner) persists(g *group, lines int) bool {
@@ -112,7 +115,8 @@ func (s *scanner) persists(g *group, lines int) bool {
 	if g.rule.lasts == untilRound && g.rank != symptom { // Another service is down, as it is while a cluster starts.
 		least = longEnough
 	}
-	recurs := g.seen.count > 1 && g.seen.duration() >= least
+	isLastLine := g.seen.last.order == s.extent.last.order && g.seen.count > 2
+	recurs := g.seen.count > 1 && g.seen.duration() >= least || isLastLine
 	if g.rule == unknownError {
 		return recurs && cutOff.MatchString(g.says) || !s.booted && s.extent.last.order <= exitLines
 	}

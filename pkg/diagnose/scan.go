@@ -146,11 +146,15 @@ func (s *scanner) withErrorBefore(e events.Event) events.Event {
 	case e.Shape != events.Chain || s.isJob:
 	case e.Outcome == events.Logged && cutOff.MatchString(e.Message):
 		s.lastLogged = e
-	case e.Outcome == events.Failed && before.Program == e.Program && before.Message != "" && e.Stamp.Sub(before.Stamp) <= exitTime && e.Cause().Shape == events.Timeout:
+	case e.Outcome == events.Failed && before.Program == e.Program && before.Message != "" && e.Stamp.Sub(before.Stamp) <= exitTime && saysNoReason(e):
 		e.Message += ", after: " + before.Message
 		e.More = append([]events.Line{before.Line}, e.More...)
 	}
 	return e
+}
+
+func saysNoReason(e events.Event) bool {
+	return e.Cause().Shape == events.Timeout || events.IsLostLease(e.Message)
 }
 
 func (s *scanner) add(m match, e events.Event, at moment, into *groups) *group {
