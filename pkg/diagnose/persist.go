@@ -115,8 +115,8 @@ func (s *scanner) persists(g *group, lines int) bool {
 	if g.rule.lasts == untilRound && g.rank != symptom { // Another service is down, as it is while a cluster starts.
 		least = longEnough
 	}
-	isLastLine := g.seen.last.order == s.extent.last.order && g.seen.count > 2
-	recurs := g.seen.count > 1 && g.seen.duration() >= least || isLastLine
+	isLastLine := g.seen.last.order == s.extent.last.order
+	recurs := g.seen.count > 1 && (g.seen.duration() >= least || isLastLine)
 	if g.rule == unknownError {
 		return recurs && cutOff.MatchString(g.says) || !s.booted && s.extent.last.order <= exitLines
 	}
