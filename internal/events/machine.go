@@ -23,7 +23,7 @@ var machineMarkers = []marker{
 	{"success", nodeupSucceeded},
 	{"containerd successfully booted", started("containerd")},
 	{"Successfully registered node", started("kubelet")},
-	{"uccessfully acquired lease", started("")},
+	{"uccessfully acquired lease", started("")}, {"Caches are synced", started("")},
 	{"Serving securely on ", started("kube-apiserver")},
 	{"ready to serve client requests", started("etcd")}, {"serving client traffic", started("etcd")},
 	{`ailed to pull and unpack image "`, parsePullFailure}, {`ailed to pull image "`, parsePullFailure},

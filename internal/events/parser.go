@@ -115,6 +115,7 @@ func (p *Parser) statement(s *statement) {
 	case p.parseMarkers(s) || s.parsed:
 	case p.pending != nil && p.pending.continues(s):
 	case parseChain(p, s):
+		p.lastText = s.Text[s.body:]
 	default:
 		p.emit(s, Event{Shape: Plain, Message: s.Text[s.body:]})
 		if strings.TrimSpace(s.Text) != "" {

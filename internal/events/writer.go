@@ -9,7 +9,7 @@ var writerMarkers = []marker{
 	{"Starting Kubernetes Scheduler", writtenBy("kube-scheduler")},
 	{" proxier.go:", writtenBy("kube-proxy")},
 	{`"caller":"etcdmain/`, writtenBy("etcd")},
-	{"CoreDNS-", writtenBy("CoreDNS")},
+	{"CoreDNS-", writtenBy("CoreDNS")}, {"Corefile:", writtenBy("CoreDNS")},
 	{"starting containerd", writtenBy("containerd")},
 	{"dns-controller version", writtenBy("dns-controller")},
 	{`msg="config: {APIServerURL`, writtenBy("external-dns")},

@@ -85,6 +85,9 @@ func (x extent) reachesEnd(r recurrence, lines int) bool {
 	}
 	distance := max(end.order-seen.order, seen.order-end.order)
 	if seen.at.IsZero() {
+		if !end.at.IsZero() { // Another program has started since.
+			lines = min(lines, exitLines)
+		}
 		return distance <= lines+r.interval
 	}
 	return end.at.Sub(seen.at).Abs() <= exitTime+min(r.gap, longestBackoff)*3/2

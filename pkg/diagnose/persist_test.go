@@ -73,6 +73,8 @@ func TestWholeLogsAreJudgedByHowTheyEnd(t *testing.T) {
 		"the same with the newest line first":  {newestFirst(at("E", 0, unregistered) + at("E", 5, unregistered) + at("I", 9, registered) + serving), `^nothing$`},
 		"an error that recurs to the end":      {every(60, 900, "E", unregistered), `^node-unregistered/cluster: .*Unauthorized`},
 		"a late error with the newest first":   {newestFirst(every(30, 300, "I", "waiting") + at("E", 400, unregistered) + at("E", 600, unregistered)), `^node-unregistered/`},
+		"an error until the caches are full":   {every(2, 10, "E", `"Failed to watch" err="connection refused"`) + at("I", 11, `"Caches are synced"`), `^nothing$`},
+		"an entry point's error":               {"init.sh: cannot write a.conf: read-only file system\n" + every(1, 20, "I", "serving"), `^nothing$`},
 		"a pull that failed long ago":          {at("E", 0, noPull) + at("E", 10, noPull) + serving, `^nothing$`},
 		"a known error before a recurring one": {at("I", 0, registered) + at("E", 5, noLogin) + every(300, 1200, "E", crashing), `^pod-crash-loop/cluster: .*mill`},
 		"a value of several lines":             {at("E", 0, `"command failed" err=<`) + "\tfailed to validate kubelet flags: no oars\n\tat all\n >\n", `^component-\w+/cluster: .*no oars`},
