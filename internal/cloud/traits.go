@@ -33,6 +33,8 @@ type Traits struct {
 	HidesDeletion bool
 	// ProvesAtUp is set if Up must record which resources are the cluster's, because some can have no tags of the run.
 	ProvesAtUp bool
+	// HasScaleSets is set if instance groups are scale sets, whose machines only a newer kops replaces.
+	HasScaleSets bool
 	// NodesReadGS is set if machines can fetch gs:// URLs with their own credentials.
 	NodesReadGS bool
 	// TemplatesGetRegion is set if upstream's deployer passes the region to cluster templates.

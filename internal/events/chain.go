@@ -98,17 +98,26 @@ func parseChain(p *Parser, s *statement) bool {
 	held := p.hold(s, s.start, e)
 	held.complete = completeChain
 	if s.level != 0 && strings.HasSuffix(strings.TrimSpace(s.Text), "=<") {
-		held.open = untilValueEnds()
+		held.open = untilLineStarts(">")
+	} else if strings.HasSuffix(s.Text, "failed to connect to {") { // gRPC has printed the address as indented JSON.
+		held.open, held.complete = untilLineStarts("}"), joinLines
 	}
 	return true
 }
 
-// untilValueEnds takes the lines of a value that klog prints between "<" and ">".
-func untilValueEnds() func(string) bool {
+func joinLines(e *Event) {
+	for _, line := range e.More {
+		e.Message += " " + strings.TrimSpace(line.Text)
+	}
+	e.More = nil
+}
+
+// untilLineStarts takes the lines of a value, such as one that klog prints between "<" and ">".
+func untilLineStarts(end string) func(string) bool {
 	hasEnded := false
 	return func(line string) bool {
 		isInside := !hasEnded
-		hasEnded = hasEnded || strings.HasPrefix(strings.TrimSpace(line), ">")
+		hasEnded = hasEnded || strings.HasPrefix(strings.TrimSpace(line), end)
 		return isInside
 	}
 }
@@ -116,19 +125,20 @@ func untilValueEnds() func(string) bool {
 func completeChain(e *Event) {
 	if head, _, isSplit := strings.Cut(e.Message, `" err=<`); isSplit && len(e.More) > 0 {
 		e.Message = joinLinks(strings.TrimPrefix(head, `"`), strings.TrimSpace(e.More[0].Text))
+		e.More = e.More[1:]
 	}
 	// Kubernetes' components log their last error so, at level E.
 	if reason, isLast := strings.CutPrefix(e.Message, "command failed: "); isLast {
 		e.Outcome, e.Code, e.Message = Failed, Component, reason
 	}
-	if IsLostLease(e.Message) {
+	if IsLostLease(e.Message) || strings.HasPrefix(e.Message, "Error starting controllers: ") {
 		e.Outcome, e.Code = Failed, Component
 	}
 }
 
 // IsLostLease reports whether a message is the one with which a controller exits when it is no longer the leader.
 func IsLostLease(message string) bool {
-	message = strings.Trim(message, `" `)
+	message = strings.TrimPrefix(strings.Trim(message, `" `), "migration ")
 	return strings.EqualFold(message, "leaderelection lost") || strings.EqualFold(message, "leader election lost")
 }
 

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -21,6 +22,8 @@ const (
 const (
 	SuiteTimeout = "timeout"
 	NoSpecs      = "no-specs"
+	// Stopped is any other reason that Ginkgo gives for a suite's failure, which is then the Subject.
+	Stopped = "stopped"
 	// LostProcess is a parallel process that ended without a report.
 	LostProcess = "lost-process"
 )
@@ -91,13 +94,19 @@ func (g *ginkgoState) endSuite(p *Parser) {
 	*g = ginkgoState{}
 }
 
+// failedNode is the part of a spec's name that may differ between its attempts.
+var failedNode = regexp.MustCompile(`\[(?:It|(?:Just)?(?:Before|After)Each)\] `)
+
 // emitEntries emits the summary's entries for the count specs that it lists most often. Ginkgo 1 lists every failed
 // attempt, also that of a spec which then passed.
 func (g *ginkgoState) emitEntries(p *Parser, count int) {
 	p.flush()
-	attempts := map[string]int{}
-	for _, e := range g.entries {
-		attempts[e.Subject]++
+	attempts, subjects := map[string]int{}, map[string]string{}
+	for i, e := range g.entries {
+		name := failedNode.ReplaceAllString(e.Subject, "")
+		subjects[name] = cmp.Or(subjects[name], e.Subject)
+		g.entries[i].Subject = subjects[name]
+		attempts[subjects[name]]++
 	}
 	least := 0
 	if counts := slices.Sorted(maps.Values(attempts)); 0 < count && count < len(counts) {
@@ -111,7 +120,7 @@ func (g *ginkgoState) emitEntries(p *Parser, count int) {
 	g.entries = nil
 }
 
-var totals = regexp.MustCompile(`(?:(SUCCESS)!|FAIL!.*) -- (\d+) Passed \| (\d+) Failed`)
+var totals = regexp.MustCompile(`(?:(SUCCESS)!|FAIL!(?: - (.*))?) -- (\d+) Passed \| (\d+) Failed`)
 
 // parseTotals reads the line that ends a suite. Only Ginkgo's launcher prints another after it.
 func parseTotals(p *Parser, s *statement, _ int) bool {
@@ -120,14 +129,17 @@ func parseTotals(p *Parser, s *statement, _ int) bool {
 		return false
 	}
 	if m[1] == "" {
-		failed, _ := strconv.Atoi(m[3])
+		failed, _ := strconv.Atoi(m[4])
 		p.ginkgo.emitEntries(p, failed)
+		if m[2] != "" {
+			p.emit(s, Event{Shape: Suite, Outcome: Failed, Code: Stopped, Subject: m[2]})
+		}
 		return false
 	}
 	specs := p.ginkgo.specs
 	p.ginkgo = ginkgoState{}
 	p.emit(s, Event{Shape: Stage, Outcome: Passed, Code: Tests})
-	if m[2] == "0" && specs != "" {
+	if m[3] == "0" && specs != "" {
 		p.emit(s, Event{Shape: Suite, Outcome: Failed, Code: NoSpecs, Subject: specs})
 	}
 	return true

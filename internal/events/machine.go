@@ -152,6 +152,7 @@ func parseBootstrap(p *Parser, s *statement, at int) bool {
 // parseUnitExit reads systemd's word that a program has failed. If the program gave no error of a known shape, its last
 // line is the reason.
 func parseUnitExit(p *Parser, s *statement, at int) bool {
+	p.flush()
 	unit, start := s.wordBefore(at)
 	reason, explained := s.Text[at+len(".service: "):], p.gaveUp
 	status, exited := strings.CutPrefix(reason, "Main process exited, ")
@@ -161,7 +162,7 @@ func parseUnitExit(p *Parser, s *statement, at int) bool {
 			last = message
 		}
 		reason = status
-		if !strings.HasPrefix(last, "Start") && last != "" {
+		if !strings.HasPrefix(last, "Start") && last != "" && strings.HasPrefix(status, "code=exited") {
 			reason = last + " (" + status + ")"
 		}
 	}

@@ -115,7 +115,10 @@ func (p *Parser) statement(s *statement) {
 	case p.parseMarkers(s) || s.parsed:
 	case p.pending != nil && p.pending.continues(s):
 	case parseChain(p, s):
-		p.lastText = s.Text[s.body:]
+		p.lastText = ""
+		if s.level == 0 { // A logger's error is no last word.
+			p.lastText = s.Text
+		}
 	default:
 		p.emit(s, Event{Shape: Plain, Message: s.Text[s.body:]})
 		if strings.TrimSpace(s.Text) != "" {
@@ -157,7 +160,9 @@ func (p *Parser) hold(s *statement, at int, e Event) *pending {
 func (p *Parser) flush() {
 	if held := p.pending; held != nil {
 		p.pending = nil
-		p.visit(held.finish())
+		e := held.finish()
+		p.gaveUp = p.gaveUp || e.Outcome == Failed
+		p.visit(e)
 	}
 }
 

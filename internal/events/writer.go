@@ -3,13 +3,13 @@ package events
 // writerMarkers are the lines with which a cluster's programs introduce themselves. A log that is read alone has no
 // other sign of whose it is.
 var writerMarkers = []marker{
-	{`"Kubelet version"`, writtenBy("kubelet")}, {" kubelet.go:", writtenBy("kubelet")}, {" kubelet_node_status.go:", writtenBy("kubelet")},
+	{`"Kubelet version"`, writtenBy("kubelet")}, {`"SyncLoop `, writtenBy("kubelet")}, {" kubelet_node_status.go:", writtenBy("kubelet")},
 	{"external host was not specified", writtenBy("kube-apiserver")},
 	{" controllermanager.go:", writtenBy("The controller manager")},
 	{"Starting Kubernetes Scheduler", writtenBy("kube-scheduler")},
 	{" proxier.go:", writtenBy("kube-proxy")},
 	{`"caller":"etcdmain/`, writtenBy("etcd")},
-	{"CoreDNS-", writtenBy("CoreDNS")}, {"Corefile:", writtenBy("CoreDNS")},
+	{"CoreDNS-", writtenBy("CoreDNS")}, {" - Error during parsing: ", writtenBy("CoreDNS")},
 	{"starting containerd", writtenBy("containerd")},
 	{"dns-controller version", writtenBy("dns-controller")},
 	{`msg="config: {APIServerURL`, writtenBy("external-dns")},

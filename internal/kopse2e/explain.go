@@ -23,7 +23,7 @@ func explainCommand(output *format) *cobra.Command {
 		Short: "Say why a run failed, or group several runs by their cause",
 		Example: `  kops-e2e explain _artifacts
   kops-e2e explain https://prow.k8s.io/view/gs/BUCKET/logs/JOB/BUILD
-  gunzip -c build-log.txt.gz | kops-e2e explain - -o json
+  kops-e2e explain build-log.txt.gz -o json
   kops-e2e explain $(cat red-jobs.txt)`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {

@@ -51,6 +51,9 @@ func KlogTime(text string) time.Time {
 // returns zero if there is none. The result has no year and no zone, since most forms lack them.
 func Stamp(line string) time.Time {
 	const isoLayout, reach = "01-02 15:04:05", 48
+	if strings.HasPrefix(line, "-- ") { // journalctl's header gives the time of its oldest line.
+		return time.Time{}
+	}
 	colon := 0
 	for colon < min(len(line)-6, reach) && (line[colon] != ':' || line[colon+3] != ':') {
 		colon++

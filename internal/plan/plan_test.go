@@ -67,7 +67,7 @@ func TestMistakesInThePlan(t *testing.T) {
 func TestZonesAreAskedForAsUpstreamDoes(t *testing.T) {
 	for flags, want := range map[string]int{
 		"--control-plane-count=3": 3, "--create-args=--control-plane-count=3": 1, "--create-args=--master-count=3": 1,
-		"--cloud-provider=gce --control-plane-count=3": 1, "--cloud-provider=azure --control-plane-count=3": 1,
+		"--cloud-provider=gce --control-plane-count=3": 1, "--cloud-provider=azure --control-plane-count=3 --env=KOPS_STATE_STORE=azureblob://a/b": 1,
 	} {
 		if p, err := planOf(upOnAWS + flags); err != nil || p.ZoneRequest().Count != want {
 			t.Errorf("%s: %d zones, want %d; %v", flags, p.ZoneRequest().Count, want, err)
@@ -106,7 +106,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 		job, cloud := rapid.StringMatching(`[a-zA-Z0-9_./-]{1,120}`).Draw(t, "job"), rapid.SampledFrom([]string{"aws", "azure", "digitalocean", "gce"}).Draw(t, "cloud")
 		var names []string
 		for _, end := range []string{"a", "b"} {
-			p, err := planOf("JOB_NAME=" + job + end + " --down --cloud-provider=" + cloud)
+			p, err := planOf("JOB_NAME=" + job + end + " --cloud-provider=" + cloud)
 			if err != nil || regexp.MustCompile(`[^.]{64}`).MatchString(p.Name) {
 				t.Fatalf("got %v, %v", p.Name, err)
 			}

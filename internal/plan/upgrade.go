@@ -93,7 +93,7 @@ func (p *Plan) LikelyNewKops() kops.Version {
 // CheckUpgradeAge fails if the kops that upgrades the cluster cannot replace its machines, or rejects the Kubernetes
 // that the spec will then have.
 func (p *Plan) CheckUpgradeAge(version kops.Version, oldKubernetes, newKubernetes string) error {
-	if err := version.CheckRollsOn(p.CloudName); err != nil {
+	if err := version.CheckRollsScaleSets(); err != nil && p.Traits.HasScaleSets {
 		return err
 	}
 	if p.UpgradeKubernetesVersion == "" && (!p.Upgrade.ChangesKops || p.specMayDiffer()) {

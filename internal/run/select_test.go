@@ -197,6 +197,7 @@ func TestSelect(t *testing.T) {
 }
 
 func TestTheRunsStateHasTheSelectedName(t *testing.T) {
+	plantest.UseEmptyCloud(t)
 	for line, rec := range map[string]record.Record{
 		inBuild + "--down":      recordOf(build, "a", "1", named),
 		"CLUSTER_NAME=a" + onDO: recordOf(record.Key{}, "a", "1", named),

@@ -69,6 +69,8 @@ var reasons = []struct {
 	{regexp.MustCompile(`\b50[0234]\b`), Unknown, "The server had an error of its own. Run again."},
 	{regexp.MustCompile(`permission denied|no such file or directory|is a directory`), Harness, "Check the file's path and its permissions."},
 	{regexp.MustCompile(`Unauthorized|must be logged in`), Harness, "Export a new kubeconfig, with kops export kubeconfig --admin."},
+	{regexp.MustCompile(`is forbidden: User`), Harness, "Give that user a role that allows it, or use another kubeconfig."},
+	{regexp.MustCompile(`no matches for kind`), Harness, "Correct the manifest's apiVersion, or install its CustomResourceDefinition first."},
 	{regexp.MustCompile(`(?:^|\D)404(?:\D|$)`), Harness, "Check the URL, and that the version it names was published."},
 	{regexp.MustCompile(`yaml: |YAML|unmarshal`), Harness, "Correct the file, which for a cluster is that of --template-path."},
 	{regexp.MustCompile(`is required|must (?:be )?(?:set|specif)|must specify|not (?:a )?valid|[Ii]nvalid |[Uu]nknown |[Uu]nsupported |not supported`), Harness,

@@ -96,7 +96,7 @@ func (x extent) reachesEnd(r recurrence, lines int) bool {
 // cutOff matches the errors of a program that cannot do its work: it cannot reach a server, the server refuses it, it
 // has no room, or it cannot set up a pod or an object. Healthy programs repeat other errors for ever.
 var cutOff = regexp.MustCompile(`connection refused|i/o timeout|no route to host|network is unreachable|no such host|` +
-	`Unauthorized|is forbidden|x509: |tls: |no space left|space exceeded|` +
+	`Unauthorized|is forbidden: User|handshake failed|error from apply on |x509: |tls: |no space left|space exceeded|` +
 	` is not ready: |NetworkPluginNotReady|network for sandbox|process manifest file|OCI runtime create failed`)
 
 // persists reports whether a failure stands at the end of a program's log.
@@ -107,6 +107,9 @@ func (s *scanner) persists(g *group, lines int) bool {
 	seen := g.seen
 	if g.rule == unknownFailure && seen.count > 2 { // A loop goes on after it.
 		lines, seen.interval = exitLines, 0
+	}
+	if (g.rule == programFailed || g.rule == programMissing) && seen.count > 2 { // So does the script, whatever the time.
+		lines, seen.interval, seen.first.at, seen.last.at = exitLines, 0, time.Time{}, time.Time{}
 	}
 	switch {
 	case !s.extent.reachesEnd(seen, lines):

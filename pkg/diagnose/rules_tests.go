@@ -24,10 +24,15 @@ var (
 		summary: "The log ends while the tests are running, and none has failed.",
 		next:    "The job was killed or is still running, or this is only a part of its log.",
 	}
+	suiteStopped = &rule{
+		id: "suite-unfinished", blame: Unknown, rank: wrapper, generic: true,
+		summary: "Ginkgo failed the suite: {key}.",
+		next:    "Check the suite's flags, and look for a signal or a limit that stopped it.",
+	}
 	noSpecs = &rule{
 		id: "no-tests", blame: Harness,
 		summary: "No test ran: Ginkgo ran 0 of {key} specs.",
-		next:    "Correct the tester's --focus-regex, --skip-regex or label filter.",
+		next:    "Correct the tester's --focus-regex, --skip-regex or label filter, and ask for no dry run.",
 	}
 	suiteSetupFailed = &rule{
 		id: "suite-setup-failed", blame: Cluster,
@@ -40,7 +45,9 @@ var (
 	unnamedTestFailed = &rule{id: "tests-failed", blame: Test, summary: "A test failed: {says}.", next: testsNext}
 )
 
-var suiteRules = map[string]*rule{events.NoSpecs: noSpecs, events.SuiteTimeout: suiteTimeout, events.LostProcess: suiteCrashed}
+var suiteRules = map[string]*rule{
+	events.NoSpecs: noSpecs, events.SuiteTimeout: suiteTimeout, events.LostProcess: suiteCrashed, events.Stopped: suiteStopped,
+}
 
 // judgeTest returns false for a test that did not fail by itself.
 func judgeTest(e events.Event) (match, bool) {

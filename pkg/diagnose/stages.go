@@ -32,6 +32,9 @@ func (s *scanner) stage(e events.Event) {
 
 // started clears the errors of a program on a machine. A journal also holds those of other programs.
 func (s *scanner) started(program string) {
+	if program == "" && s.isJob && s.hasFailure() {
+		return // A job that has failed prints the logs of its cluster.
+	}
 	s.booted = true
 	s.isJob = s.isJob && s.now.stage != "" // The commands so far were those of a container's entry point.
 	if s.extent.isReversed() {

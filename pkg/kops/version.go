@@ -71,9 +71,9 @@ func (v Version) FeatureFlags() []string {
 // ReadsGS reports whether this version's machines can fetch their binaries from a gs:// URL.
 func (v Version) ReadsGS() bool { return v.has(nodeBinariesOverGS) }
 
-// CheckRollsOn fails if this version takes every machine of a cloud for up to date, so that it replaces none.
-func (v Version) CheckRollsOn(cloud string) error {
-	if cloud == "azure" && !v.has(rollsOnAzure) {
+// CheckRollsScaleSets fails if this version takes every machine of a scale set for up to date, so that it replaces none.
+func (v Version) CheckRollsScaleSets() error {
+	if !v.has(rollsOnAzure) {
 		return failure.Cause{Rule: failure.UpgradeUnsupported, Key: v.String()}.Errorf(
 			"kops %s replaces no machine on Azure, so it cannot upgrade a cluster there: upgrade to kops %s or later, or leave out the --upgrade flags", v, rollsOnAzure)
 	}

@@ -45,6 +45,9 @@ func TestOnlyTheCloudLayerNamesACloud(t *testing.T) {
 		if !ok || strings.HasPrefix(path, "internal/cloud/") || path == "pkg/kops/spec.go" || path == "tester/clouds.go" {
 			return
 		}
+		if strings.HasPrefix(path, "internal/plan/plantest/") { // Only tests import it.
+			return
+		}
 		if _, isCloud := providers.New(strings.Trim(literal.Value, `"`)); isCloud {
 			t.Errorf("%s names the cloud %s; ask for a trait or a capability", path, literal.Value)
 		}

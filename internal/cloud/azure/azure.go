@@ -46,7 +46,7 @@ var zoneName = regexp.MustCompile(`^[a-z\d]+-\d+$`)
 
 func (azure) Traits() cloud.Traits {
 	return cloud.Traits{
-		SSHUser: "kops", Zone: zoneName, ExampleZone: "uksouth-1", AccountFlag: "azure-subscription-id", ProvesAtUp: true,
+		SSHUser: "kops", Zone: zoneName, ExampleZone: "uksouth-1", AccountFlag: "azure-subscription-id", ProvesAtUp: true, HasScaleSets: true,
 		SharedByName: []string{"azure-resource-group-name", "azure-route-table-name"},
 		// kops tries a failed listing four times with this pause, which must outlast a short outage.
 		DeletePause: 20 * time.Second,

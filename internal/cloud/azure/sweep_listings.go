@@ -50,6 +50,7 @@ func (s sweeper) listScaleSets(ctx context.Context, scope string) (all []member,
 		response, err := runtime.FetcherForNextLink(ctx, api.general.Pipeline(), link, nil, nil)
 		if err == nil {
 			err = runtime.UnmarshalAsJSON(response, &page)
+			response.Body.Close()
 		}
 		if err != nil {
 			return nil, brief(err)

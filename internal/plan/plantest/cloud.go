@@ -25,6 +25,8 @@ func (emptyCloud) Capabilities(cloud.Cluster) cloud.Capabilities {
 	return cloud.Capabilities{Sweeper: sweeptest.New("")}
 }
 
-func (emptyCloud) Stores(cloud.StoreNames) cloud.Stores {
-	return cloud.Stores{State: cloud.Store{URL: "do://store"}}
+func (c emptyCloud) Stores(names cloud.StoreNames) cloud.Stores {
+	stores := c.Cloud.Stores(names)
+	stores.State = cloud.Store{URL: "do://store"}
+	return stores
 }

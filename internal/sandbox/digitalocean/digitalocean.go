@@ -19,8 +19,10 @@ import (
 )
 
 const (
-	// Host is that of the API, and SpacesHosts ends those of Spaces.
-	Host, SpacesHosts = "api.digitalocean.com", ".digitaloceanspaces.com"
+	// Host is that of the API.
+	Host = "api.digitalocean.com"
+	// SpacesHosts ends the hosts of Spaces.
+	SpacesHosts = ".digitaloceanspaces.com"
 	// NameServer serves every domain.
 	NameServer = "ns1.digitalocean.com"
 	// Team is the ID of the only one.
