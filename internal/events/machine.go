@@ -22,7 +22,7 @@ var machineMarkers = []marker{
 	{"error running nodeup", parseNodeup},
 	{"success", nodeupSucceeded},
 	{"containerd successfully booted", started("containerd")},
-	{"Successfully registered node", started("kubelet")},
+	{"Successfully registered node", started("kubelet")}, {`"Started kubelet"`, started("kubelet")},
 	{"uccessfully acquired lease", started("")}, {"Caches are synced", started("")},
 	{"Serving securely on ", started("kube-apiserver")},
 	{"ready to serve client requests", started("etcd")}, {"serving client traffic", started("etcd")},

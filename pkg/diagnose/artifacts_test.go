@@ -107,6 +107,7 @@ var (
 
 func TestTheDumpIsReadInBootOrder(t *testing.T) {
 	const crashing = "pod kube-system/p-1 is waiting: CrashLoopBackOff: back-off"
+	noNode := every(60, 600, "E", `"Unable to register node with API server" err="dial tcp: connection refused"`)
 	for name, c := range map[string]struct {
 		symptom string
 		dump    files
@@ -128,6 +129,10 @@ func TestTheDumpIsReadInBootOrder(t *testing.T) {
 		"an etcd that follows":                                {noAPI, files{"192.0.2.1/etcd.log": klog + "unexpected error running etcd cluster reconciliation loop: no leader\n" + klog + "we are not leader"}, `^api-down `},
 		"only the console":                                    {missing, files{"diagnostics/console/i-2.log": "[ 9.1] cloud-init[7]: == Failed to download https://a/nodeup ==\n"}, `^node-asset diagnostics/console/i-2.log:1`},
 		"the end of a large log":                              {missing, files{"192.0.2.2/kubelet.log": strings.Repeat(chatter, 3000) + oldGate}, `^component-config \S+:90001:`},
+		"a kubelet that started at its second try":            {missing, files{"192.0.2.2/kubelet.log": oldGate + klog + `"Started kubelet"`}, `^node-not-joined `},
+		"a kubelet that waits for the network":                {missing, files{"192.0.2.2/kubelet.log": every(60, 600, "E", "network is not ready: NetworkPluginNotReady")}, `^node-not-joined `},
+		"a kubelet that cannot register":                      {missing, files{"192.0.2.2/kubelet.log": noNode}, `^node-unregistered `},
+		"a kubelet that waits for its own API server":         {noAPI, files{"192.0.2.1/kubelet.log": noNode, "192.0.2.1/kube-apiserver.log": noLeases}, `^component-failed \S+/kube-apiserver.log`},
 		"kops-controller knows why": {missing, files{
 			"192.0.2.2/kops-configuration.log":                               refusal,
 			"cluster-info/kube-system/kops-controller-a/kops-controller.log": klog + "bootstrap 192.0.2.2:9 verify err: wrong role\n" + chatter,

@@ -43,7 +43,8 @@ func (d dump) inBoot(ctx context.Context, m machine, accept func(*group) bool) *
 		hasLogs = hasLogs || s != nil
 		// A program that has once shown that it works logs the errors of every pod.
 		g := s.lastFailure(func(g *group) bool {
-			return accept(g) && (g.rank == cause || g.rank == suspect && !s.booted) && (stage.program != "" || g.isOfComponent())
+			isFailure := g.rank == cause || g.rank == suspect && !s.booted
+			return accept(g) && isFailure && !g.waitsForLater(m) && (stage.program != "" || g.isOfComponent())
 		})
 		if g != nil {
 			return failureOn(m, g, stage.effect)
@@ -56,6 +57,16 @@ func (d dump) inBoot(ctx context.Context, m machine, accept func(*group) bool) *
 		return failureOn(m, g, "The boot did not finish")
 	}
 	return nil
+}
+
+// waitsForLater reports whether a program only waits for what comes later in a boot: the pods' network, or the API
+// server on its own machine.
+func (g *group) waitsForLater(m machine) bool {
+	if g.rule != keepsFailing && g.rule != unregistered {
+		return false
+	}
+	isClient := g.program != "kube-apiserver" && g.program != "etcd"
+	return strings.Contains(g.says, "NetworkPluginNotReady") || m.controlPlane && isClient && unreachable.MatchString(g.says)
 }
 
 // isOfComponent reports whether a program that the cluster needs has failed, or was killed.
