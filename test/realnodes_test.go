@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/isolate"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/realnode"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/tools"
+	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
 // withRealNodes runs a script in kops-sandbox --real-nodes. It returns the process, whose world is outside the sandbox.
@@ -64,6 +66,12 @@ kubetest2 kops --down --test=kops -- --parallel=3 \
 	}
 	job.w.matches("the journals", readAll("journal.log"), `systemd-journald\[\d+\]: Journal started`, `containerd\[\d+\]: .*PullImage .*agnhost`)
 	job.w.matches("the DNS add-on's log", readAll("dns-controller.log"), `dnscontroller\.go`)
+	for _, name := range must(filepath.Glob(filepath.Join(job.w.work, "artifacts", "i-*", "*.log")))(job.w) {
+		// An empty log is an error, and has no finding.
+		if d, _ := diagnose.Log(t.Context(), bytes.NewReader(must(os.ReadFile(name))(job.w))); len(d.Findings) > 0 {
+			t.Errorf("%s of a healthy machine gives: %s", name, d.Findings[0].Summary)
+		}
+	}
 	if left := job.cgroups(); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}

@@ -39,8 +39,9 @@ const widenPath = "PATH=$PATH:/usr/sbin:/sbin:/opt/kops/bin:/home/kubernetes/bin
 // ten lines unless it is given --tail.
 func podLogs(app string) file {
 	const (
-		findKubectl = `kubectl=$(command -v kubectl) || { echo "This machine has no kubectl. kops installs it only beside an API server."; exit; }; `
-		logs        = `sudo $kubectl logs --kubeconfig=/var/lib/kubectl/kubeconfig --request-timeout=10s --tail=-1 -n kube-system --all-containers`
+		findKubectl = `kubectl=$(command -v kubectl) && [ -d /var/lib/kubectl ] || ` +
+			`{ echo "This machine has no kubectl, or no kubeconfig for it. kops installs them only beside an API server."; exit; }; `
+		logs = `sudo $kubectl logs --kubeconfig=/var/lib/kubectl/kubeconfig --request-timeout=10s --tail=-1 -n kube-system --all-containers`
 	)
 	return file{app + ".log", findKubectl + logs + ` -l "k8s-app=` + app + `"`}
 }

@@ -86,7 +86,7 @@ func (x extent) reachesEnd(r recurrence, lines int) bool {
 	distance := max(end.order-seen.order, seen.order-end.order)
 	if seen.at.IsZero() {
 		if !end.at.IsZero() { // Another program has started since.
-			lines = min(lines, exitLines)
+			lines = min(lines, 3*exitLines)
 		}
 		return distance <= lines+r.interval
 	}
@@ -98,6 +98,9 @@ func (x extent) reachesEnd(r recurrence, lines int) bool {
 var cutOff = regexp.MustCompile(`connection refused|i/o timeout|no route to host|network is unreachable|no such host|` +
 	`Unauthorized|is forbidden: User|handshake failed|error from apply on |x509: |tls: |no space left|space exceeded|` +
 	` is not ready: |NetworkPluginNotReady|network for sandbox|process manifest file|OCI runtime create failed`)
+
+// routine matches those of these errors that a client's request causes, or a pod that has just been deleted.
+var routine = regexp.MustCompile(`error forwarding port|no relationship found between node`)
 
 // persists reports whether a failure stands at the end of a program's log.
 func (s *scanner) persists(g *group, lines int) bool {
@@ -124,7 +127,7 @@ func (s *scanner) persists(g *group, lines int) bool {
 	isLastLine := g.seen.last.order == s.extent.last.order
 	recurs := g.seen.count > 1 && (g.seen.duration() >= least || isLastLine)
 	if g.rule == unknownError {
-		return recurs && cutOff.MatchString(g.says) || !s.booted && s.extent.last.order <= exitLines
+		return recurs && cutOff.MatchString(g.says) && !routine.MatchString(g.says) || !s.booted && s.extent.last.order <= exitLines
 	}
 	return recurs
 }

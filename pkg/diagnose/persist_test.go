@@ -74,7 +74,7 @@ func TestWholeLogsAreJudgedByHowTheyEnd(t *testing.T) {
 		"an error that recurs to the end":      {every(60, 900, "E", unregistered), `^node-unregistered/cluster: .*Unauthorized`},
 		"a late error with the newest first":   {newestFirst(every(30, 300, "I", "waiting") + at("E", 400, unregistered) + at("E", 600, unregistered)), `^node-unregistered/`},
 		"an error until the caches are full":   {every(2, 10, "E", `"Failed to watch" err="connection refused"`) + at("I", 11, `"Caches are synced"`), `^nothing$`},
-		"an entry point's error":               {"init.sh: cannot write a.conf: read-only file system\n" + every(1, 20, "I", "serving"), `^nothing$`},
+		"an entry point's error":               {"init.sh: cannot write a.conf: read-only file system\n" + every(1, 30, "I", "serving"), `^nothing$`},
 		"a pull that failed long ago":          {at("E", 0, noPull) + at("E", 10, noPull) + serving, `^nothing$`},
 		"a known error before a recurring one": {at("I", 0, registered) + at("E", 5, noLogin) + every(300, 1200, "E", crashing), `^pod-crash-loop/cluster: .*mill`},
 		"a value of several lines":             {at("E", 0, `"command failed" err=<`) + "\tfailed to validate kubelet flags: no oars\n\tat all\n >\n", `^component-\w+/cluster: .*no oars`},
@@ -90,6 +90,7 @@ func TestWholeLogsAreJudgedByHowTheyEnd(t *testing.T) {
 		"a job that prints a pod's log":        {task("Role/a", "it is odd") + at("I", 1, "Caches are synced") + "Error: exit status 1", `^task-failing/`},
 		"a script that goes on":                {strings.Repeat(at("I", 1, "next")+"sh: tput: not found\n"+strings.Repeat("a page\n", 20), 3), `^nothing$`},
 		"a namespace that is being deleted":    {every(1, 20, "I", "bound") + every(21, 42, "E", `events "a" is forbidden: the namespace is being terminated`), `^nothing$`},
+		"pods that are gone":                   {every(30, 600, "E", `pods "a" is forbidden: User "system:node:n" cannot get it: no relationship found between node 'n' and this object`), `^nothing$`},
 		"a user without a role":                {`Error from server (Forbidden): pods is forbidden: User "ci" cannot list pods`, `^program-failed/harness`},
 		"attempts that fail in two nodes": {
 			"Summarizing 2 Failures:\n\n[Fail] Boats [BeforeEach] float \n\n[Fail] Boats [It] float \n\nFAIL! -- 1 Passed | 1 Failed | 0 Flaked | 0 Pending | 7 Skipped\n",
