@@ -111,28 +111,25 @@ func TestWholeLogsAreJudgedByHowTheyEnd(t *testing.T) {
 	}
 }
 
-// BenchmarkLargeDump explains a run in which none of 500 machines joined. Each has 20 logs of 2 MB.
+// BenchmarkLargeDump explains a run in which none of 500 machines joined. No log shows why, so the search reads
+// all that it may. Each log has 2 MB.
 func BenchmarkLargeDump(b *testing.B) {
 	healthy := []byte(strings.Repeat(at("I", 0, `"SyncLoop (PLEG): event for pod" pod="kube-system/mill-1" event={"Type":"ContainerStarted"}`), 16000))
-	broken := append(slices.Clone(healthy), every(60, 900, "E", `"Unable to register node with API server" err="Unauthorized"`)...)
 	artifacts := fstest.MapFS{}
 	instances, job := "instances:\n", "VALIDATION ERRORS\n"
 	for i := range 500 {
 		name, address := fmt.Sprint("i-", i), fmt.Sprintf("10.0.%d.%d", i/250, i%250+1)
 		instances += fmt.Sprintf("- name: %s\n  publicAddresses: [%s]\n  roles: [node]\n", name, address)
 		job += fmt.Sprintf("Machine\t%s\tmachine %q has not yet joined cluster\n", name, name)
-		for j := range 17 {
-			artifacts[fmt.Sprintf("%s/%d.log", address, j)] = &fstest.MapFile{Data: healthy}
+		for _, stage := range bootStages {
+			artifacts[address+"/"+stage.file] = &fstest.MapFile{Data: healthy}
 		}
-		artifacts[address+"/journal.log"] = &fstest.MapFile{Data: healthy}
-		artifacts[address+"/kops-configuration.log"] = &fstest.MapFile{Data: healthy}
-		artifacts[address+"/kubelet.log"] = &fstest.MapFile{Data: broken}
 	}
 	artifacts["toolbox-dump.yaml"] = &fstest.MapFile{Data: []byte(instances)}
 	artifacts["build-log.txt"] = &fstest.MapFile{Data: []byte(job)}
 	for b.Loop() {
 		d, err := Run(b.Context(), runfiles.Run{Job: artifacts, Artifacts: artifacts, IsJob: true})
-		if err != nil || len(d.Findings) == 0 || d.Findings[0].Rule != "node-unregistered" {
+		if err != nil || len(d.Findings) == 0 || d.Findings[0].Rule != "node-not-joined" {
 			b.Fatal(summaries(d.Findings), err)
 		}
 	}
