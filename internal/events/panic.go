@@ -17,8 +17,8 @@ var (
 	goroutineHeader = regexp.MustCompile(`goroutine \d+ [^\[]*\[[^\]]*\]:\s*$`)
 	stackFunction   = regexp.MustCompile(`^\s*(?:created by )?([\w./%~-]+\.[\w.()*\[\]-]*?)(?:\([^()]*\)| in goroutine \d+)?\s*$`)
 	stackPlace      = regexp.MustCompile(`^\s*\S*?([^/\s]+\.(?:go|s):\d+)(?: .*)?$`)
-	// panicHandler is a function of the runtime, or one that only passes a panic on.
-	panicHandler = regexp.MustCompile(`^(?:runtime[./]|panic|testing\.|reflect\.|sync\.|k8s\.io/apimachinery/pkg/util/runtime\.|.*/klog(?:/v2)?\.)`)
+	// panicHandler is a function of the runtime, or one that only passes a panic on or checks its caller's argument.
+	panicHandler = regexp.MustCompile(`^(?:runtime[./]|panic|testing\.|reflect\.|sync\.|\w+\.Must|k8s\.io/apimachinery/pkg/util/runtime\.|.*/klog(?:/v2)?\.)`)
 )
 
 // parsePanic gives the first function outside the runtime as Subject, and its place as Code.

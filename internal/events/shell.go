@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"strings"
@@ -20,6 +21,7 @@ var shellMarkers = []marker{
 	// Commands are traced by the shell's -x, echoed by this deployer or a prompt, or logged by kubetest2.
 	{"+ ", parseCommand}, {"$ ", parseCommand}, {"⚙️ ", parseCommand},
 	{": line ", parseShellError}, {": not found", parseShellError}, {": command not found", parseShellError}, {"bash: ", parseShellError},
+	{": Permission denied", parseShellError},
 	{"curl: (", parseCurl},
 	{"Usage:", skipUsage}, {"Usage of ", skipUsage},
 }
@@ -117,7 +119,7 @@ func stageOf(words []string) string {
 	return ""
 }
 
-var shellError = regexp.MustCompile(`(?:^|\s)(\S+): (?:line )?\d+: (.*)|(?:^|\s)-?(?:/bin/)?(?:ba|z)?sh: (\S+: .*)`)
+var shellError = regexp.MustCompile(`(?:^|\s)(\S+): (?:line )?\d+: (.*)|(?:^|\s)-?(?:/bin/)?(?:(?:ba|z)?sh|make): (\S+: .*)`)
 
 // parseShellError gives the script as Program, and a missing program as Subject.
 func parseShellError(p *Parser, s *statement, _ int) bool {
@@ -128,7 +130,7 @@ func parseShellError(p *Parser, s *statement, _ int) bool {
 	if m == nil || strings.HasSuffix(m[1], "yaml") || strings.HasSuffix(m[1], "]") || strings.HasPrefix(m[2]+m[3], "warning: ") {
 		return false
 	}
-	e := Event{Shape: Shell, Outcome: Failed, Program: m[1], Message: strings.TrimSpace(m[2] + m[3])}
+	e := Event{Shape: Shell, Outcome: Failed, Program: cmp.Or(s.unit(), m[1]), Message: strings.TrimSpace(m[2] + m[3])}
 	if program, reason, _ := strings.Cut(e.Message, ": "); strings.HasSuffix(reason, "not found") {
 		e.Code, e.Subject = NotFound, program
 	} else if _, command, killed := strings.Cut(e.Message, " Killed "); killed {

@@ -91,7 +91,15 @@ func TestWholeLogsAreJudgedByHowTheyEnd(t *testing.T) {
 		"a script that goes on":                {strings.Repeat(at("I", 1, "next")+"sh: tput: not found\n"+strings.Repeat("a page\n", 20), 3), `^nothing$`},
 		"a namespace that is being deleted":    {every(1, 20, "I", "bound") + every(21, 42, "E", `events "a" is forbidden: the namespace is being terminated`), `^nothing$`},
 		"pods that are gone":                   {every(30, 600, "E", `pods "a" is forbidden: User "system:node:n" cannot get it: no relationship found between node 'n' and this object`), `^nothing$`},
-		"a user without a role":                {`Error from server (Forbidden): pods is forbidden: User "ci" cannot list pods`, `^program-failed/harness`},
+		"a pattern that Ginkgo cannot compile": {
+			"panic: no ]\n\ngoroutine 1 [running]:\nregexp.MustCompile(0x0)\n\t/regexp.go:1 +0x1\ngithub.com/onsi/ginkgo/v2/internal.Focus(0x0)\n\t/focus.go:1 +0x1", `^panic/harness: .*ginkgo`,
+		},
+		"a script that make cannot run": {"make: ./row.sh: Permission denied\nmake: *** [Makefile:3: row] Error 127", `^program-failed/harness: .*row.sh`},
+		"a suite without a kubeconfig":  {"  [FAILED] Error loading client: no such file\n  In [SynchronizedBeforeSuite] at: e2e.go:1", `^suite-setup-failed/harness`},
+		"a probe's script in a journal": {
+			"Aug 01 12:00:00 h kubelet[1]:   /bin/bash: line 3: kill: no such job\n" + every(300, 1200, "E", crashing), `^pod-crash-loop/`,
+		},
+		"a user without a role": {`Error from server (Forbidden): pods is forbidden: User "ci" cannot list pods`, `^program-failed/harness`},
 		"attempts that fail in two nodes": {
 			"Summarizing 2 Failures:\n\n[Fail] Boats [BeforeEach] float \n\n[Fail] Boats [It] float \n\nFAIL! -- 1 Passed | 1 Failed | 0 Flaked | 0 Pending | 7 Skipped\n",
 			`^tests-failed/test: 1 test failed`,

@@ -56,7 +56,7 @@ var (
 )
 
 // testFramework matches the import paths of the programs that run a job, or its tests.
-var testFramework = regexp.MustCompile(`kubetest|/tests?/|test-infra|boskos`)
+var testFramework = regexp.MustCompile(`kubetest|/tests?/|test-infra|boskos|/ginkgo/`)
 
 func judgeProgram(e events.Event) match {
 	switch e.Shape {

@@ -54,6 +54,8 @@ func judgeTest(e events.Event) (match, bool) {
 	switch {
 	case e.Code == events.CutShort:
 		return match{}, false
+	case e.Code == events.SuiteSetup && strings.Contains(e.Message, "Error loading client"):
+		return match{rule: suiteSetupFailed, says: testReason(e), blame: Harness, next: "Give the suite a kubeconfig of the cluster."}, true
 	case e.Code == events.SuiteSetup:
 		return match{rule: suiteSetupFailed, says: testReason(e)}, true
 	case e.Code == events.LoadTest:
