@@ -83,7 +83,7 @@ func (u *up) create(ctx context.Context) error {
 func (u *up) checkSteps() []step.Step {
 	s, p, can := u.s, u.p, u.s.Capabilities()
 	beforeSearch := []string{"pick zones"}
-	if p.GivesStateStore() {
+	if !p.Unresolved().Stores.State.Create {
 		beforeSearch = append(beforeSearch, "get kops") // Only kops may be able to read the store.
 	}
 	return slices.Concat([]step.Step{
