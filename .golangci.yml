@@ -50,7 +50,7 @@ linters:
             &target {pkg: github.com/kubetest2kops/kubetest2-kops/internal/target, desc: it is a higher layer},
             &testflags {pkg: github.com/kubetest2kops/kubetest2-kops/internal/testflags, desc: it is a higher layer}]
         layer-cluster:
-          files: ["!$test", "**/internal/owner/**", "**/internal/sweep/**", "**/internal/ready/**", "**/internal/dump/**", "**/internal/login/**", "**/internal/roll/**", "**/internal/migrate/**", "**/internal/kube/**"]
+          files: ["!$test", "**/internal/owner/**", "**/internal/sweep/**", "**/internal/ready/**", "**/internal/dump/**", "**/internal/login/**", "**/internal/roll/**", "**/internal/monitor/**", "**/internal/migrate/**", "**/internal/kube/**"]
           deny: [*driver, *kopse2e, *tester, *deployer, *find, *remove, *kubeconfig, *terraform, *inventory, *report, *compare, *progress, *run, *plan, *record, *boskos, *target, *testflags,
             &cloud {pkg: github.com/kubetest2kops/kubetest2-kops/internal/cloud, desc: it is a higher layer}]
         layer-libraries:
@@ -62,20 +62,22 @@ linters:
             &dump {pkg: github.com/kubetest2kops/kubetest2-kops/internal/dump, desc: it is a higher layer},
             &login {pkg: github.com/kubetest2kops/kubetest2-kops/internal/login, desc: it is a higher layer},
             &roll {pkg: github.com/kubetest2kops/kubetest2-kops/internal/roll, desc: it is a higher layer},
+            &monitor {pkg: github.com/kubetest2kops/kubetest2-kops/internal/monitor, desc: it is a higher layer},
             &migrate {pkg: github.com/kubetest2kops/kubetest2-kops/internal/migrate, desc: it is a higher layer},
             &kube {pkg: github.com/kubetest2kops/kubetest2-kops/internal/kube, desc: it is a higher layer}]
         layer-output:
-          files: ["!$test", "**/internal/step/**", "**/internal/artifacts/**", "**/internal/runfiles/**", "**/internal/events/**", "**/internal/testresults/**", "**/internal/failure/**"]
-          deny: [*driver, *kopse2e, *tester, *deployer, *find, *remove, *kubeconfig, *terraform, *inventory, *report, *compare, *progress, *run, *plan, *record, *boskos, *target, *testflags, *cloud, *owner, *sweep, *ready, *dump, *login, *roll, *migrate, *kube,
+          files: ["!$test", "**/internal/step/**", "**/internal/artifacts/**", "**/internal/runfiles/**", "**/internal/events/**", "**/internal/testresults/**", "**/internal/timeline/**", "**/internal/failure/**"]
+          deny: [*driver, *kopse2e, *tester, *deployer, *find, *remove, *kubeconfig, *terraform, *inventory, *report, *compare, *progress, *run, *plan, *record, *boskos, *target, *testflags, *cloud, *owner, *sweep, *ready, *dump, *login, *roll, *monitor, *migrate, *kube,
             &pkg {pkg: github.com/kubetest2kops/kubetest2-kops/pkg, desc: it is a higher layer}]
         layer-basics:
           files: ["!$test", "**/internal/buildinfo/**", "**/internal/environ/**", "**/internal/fetch/**", "**/internal/flagx/**", "**/internal/logs/**", "**/internal/parallel/**", "**/internal/poll/**", "**/internal/proc/**", "**/internal/prow/**", "**/internal/redact/**", "**/internal/safefile/**", "**/internal/shell/**", "**/internal/wording/**"]
-          deny: [*driver, *kopse2e, *tester, *deployer, *find, *remove, *kubeconfig, *terraform, *inventory, *report, *compare, *progress, *run, *plan, *record, *boskos, *target, *testflags, *cloud, *owner, *sweep, *ready, *dump, *login, *roll, *migrate, *kube, *pkg,
+          deny: [*driver, *kopse2e, *tester, *deployer, *find, *remove, *kubeconfig, *terraform, *inventory, *report, *compare, *progress, *run, *plan, *record, *boskos, *target, *testflags, *cloud, *owner, *sweep, *ready, *dump, *login, *roll, *monitor, *migrate, *kube, *pkg,
             &step {pkg: github.com/kubetest2kops/kubetest2-kops/internal/step, desc: it is a higher layer},
             &artifacts {pkg: github.com/kubetest2kops/kubetest2-kops/internal/artifacts, desc: it is a higher layer},
             &runfiles {pkg: github.com/kubetest2kops/kubetest2-kops/internal/runfiles, desc: it is a higher layer},
             &events {pkg: github.com/kubetest2kops/kubetest2-kops/internal/events, desc: it is a higher layer},
             &testresults {pkg: github.com/kubetest2kops/kubetest2-kops/internal/testresults, desc: it is a higher layer},
+            &timeline {pkg: github.com/kubetest2kops/kubetest2-kops/internal/timeline, desc: it is a higher layer},
             &failure {pkg: github.com/kubetest2kops/kubetest2-kops/internal/failure, desc: it is a higher layer}]
         cloud-sdks:
           files: ["!$test", "!**/internal/cloud/**", "!**/internal/sandbox/**"]

@@ -89,7 +89,7 @@ fuzz:
 
 # Set UPSTREAM to the path of upstream's kubetest2-kops to benchmark it too.
 bench: tools
-	$(SCENARIOS) ./test -run='^$$' -bench='BenchmarkJob|Upgrade|SlowTermination|ScaleOfGCESweep' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
+	$(SCENARIOS) ./test -run='^$$' -bench='BenchmarkJob|Upgrade|RedComesEarly|SlowTermination|ScaleOfGCESweep' -benchtime=1x -timeout=60m -upstream='$(UPSTREAM)'
 
 bench-crowd: tools
 	$(SCENARIOS) ./test -run='^$$' -bench='Commands|Crowd' -benchtime=1x -timeout=120m

@@ -71,17 +71,15 @@ func readCluster(ctx context.Context, s *run.State) (ready.Cluster, error) {
 	if err != nil {
 		return cluster, err
 	}
-	file, err := kube.Load(p.Kubeconfig)
-	if err != nil {
-		return cluster, err
-	}
-	// A command may have renamed the context.
-	cluster.REST, err = kube.Config(p.Kubeconfig, cmp.Or(kube.ContextOf(file, p.Name), p.Name))
+	cluster.REST, err = kube.ClusterConfig(p.Kubeconfig, p.Name)
 	if err != nil {
 		return cluster, err
 	}
 	can := p.Cloud.Capabilities(cloud.Cluster{Name: p.Name, Project: cluster.Spec.Spec.Project, Region: cluster.Spec.Region()})
 	cluster.Machines, cluster.Records = can.Machines, can.Records
+	if s.Monitor != nil {
+		cluster.Nodes = s.Monitor.Nodes
+	}
 	var flags []string
 	if flag := "--max-unready-nodes"; p.MaxUnreadyNodes > 0 && client.ValidateTakes(ctx, flag) {
 		flags = []string{flag + "=" + strconv.Itoa(p.MaxUnreadyNodes)}

@@ -26,9 +26,7 @@ func BeforeTests(ctx context.Context, s *run.State) error {
 	options := s.Plan.Readiness
 	// The kops gate would add seconds to every job, and the other gates cover what an add-on can break.
 	options.Skip = append(slices.Clone(options.Skip), ready.Kops)
-	anyGate := slices.ContainsFunc(ready.Gates(), func(gate string) bool {
-		return !slices.Contains(options.Skip, gate) && !slices.Contains(options.Warn, gate)
-	})
+	anyGate := slices.ContainsFunc(ready.Gates(), options.Requires)
 	if !anyGate || !s.Plan.Up && s.Stored.Cluster == "" {
 		return nil
 	}

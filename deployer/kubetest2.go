@@ -129,6 +129,7 @@ func (d *deployer) Up() error {
 // prepareCluster does what kubetest2 makes no call for, between Up and the commands that use the cluster.
 func prepareCluster(ctx context.Context, s *run.State, common types.Options) error {
 	if Upgrade.Wanted(s.Plan) {
+		defer StopWatching(ctx, s)
 		if err := step.Do(ctx, Upgrade.Name, func(ctx context.Context) error { return Upgrade.Run(ctx, s) }); err != nil {
 			return err
 		}

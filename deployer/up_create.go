@@ -153,6 +153,9 @@ func (u *up) validateCommands() []string {
 func (u *up) awaitGates(ctx context.Context, watch ready.ShortageWatcher) error {
 	options := u.p.Readiness
 	options.WatchShortages = watch
+	if earlyFetches(u.s) > 0 {
+		options.ReadBoots = u.readBoots
+	}
 	return checkGates(ctx, u.s, options)
 }
 

@@ -14,14 +14,15 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/kubeconfig"
+	"github.com/kubetest2kops/kubetest2-kops/internal/monitor"
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
-	"github.com/kubetest2kops/kubetest2-kops/internal/roll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/target"
+	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
 )
 
 // Upgrade takes a running cluster to another kops, another Kubernetes, or both.
@@ -66,7 +67,7 @@ func (u *upgrade) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return kubeconfig.WithCluster(ctx, u.s, func(ctx context.Context) error { return u.askGates(ctx, u.runSteps(ctx)) })
+	return WithCluster(ctx, u.s, func(ctx context.Context) error { return u.askGates(ctx, u.runSteps(ctx)) })
 }
 
 func (u *upgrade) runSteps(ctx context.Context) (err error) {
@@ -88,6 +89,12 @@ func (u *upgrade) runSteps(ctx context.Context) (err error) {
 	if err := u.findOutdated(ctx); err != nil {
 		return err
 	}
+	if u.s.Monitor == nil { // Upgrade measures its outages even if the call has no other timeline.
+		if err := startWatching(ctx, u.s); err != nil {
+			return err
+		}
+		defer StopWatching(ctx, u.s)
+	}
 	return u.change(ctx)
 }
 
@@ -104,8 +111,8 @@ func (u *upgrade) checkSteps() []step.Step {
 }
 
 // api returns the ways to reach the API server, for one goroutine.
-func (u *upgrade) api() roll.API {
-	return roll.API{Client: u.client, Detour: ready.NewDetour(u.config, u.p.Name)}
+func (u *upgrade) api() kube.API {
+	return kube.API{Client: u.client, Detour: ready.NewDetour(u.config, u.p.Name)}
 }
 
 // change runs the steps that change the cluster, and reports their outages even if one fails. Until it ends, the
@@ -113,15 +120,13 @@ func (u *upgrade) api() roll.API {
 func (u *upgrade) change(ctx context.Context) error {
 	history := u.earlierOutages()
 	u.begun = u.start()
-	u.begun.Disruption = roll.OutageHistory{Outages: history.Outages}
+	u.begun.Disruption = record.OutageHistory{Outages: history.Outages}
 
-	probing, stop := context.WithCancel(ctx)
-	measured := make(chan []roll.Outage, 1)
-	go func() { measured <- roll.MeasureOutages(probing, u.api()) }()
-	err := step.Run(ctx, u.changeSteps()...)
-	stop()
+	var err error
+	intervals := u.s.Monitor.DuringUpgrade(func() { err = step.Run(ctx, u.changeSteps()...) })
 	addLoginForDump(ctx, u.s) // The roll has made new machines.
-	outages, limit := <-measured, u.p.Upgrade.MaxDisruption
+	outages := slices.DeleteFunc(intervals, func(i timeline.Interval) bool { return !monitor.IsOutage(i) })
+	limit := u.p.Upgrade.MaxDisruption
 	history.Outages = slices.Concat(history.Outages, outages)
 	if err != nil {
 		// The outages are an effect of the failure, and the cluster may go on changing.
@@ -135,7 +140,7 @@ func (u *upgrade) change(ctx context.Context) error {
 }
 
 // recordEnd also works after a signal or a timeout.
-func (u *upgrade) recordEnd(ctx context.Context, history roll.OutageHistory, passed bool) error {
+func (u *upgrade) recordEnd(ctx context.Context, history record.OutageHistory, passed bool) error {
 	if !u.s.Record().Upgrade.Unfinished() {
 		return nil // The first step never ran.
 	}

@@ -13,8 +13,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/roll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
 	"github.com/kubetest2kops/kubetest2-kops/internal/wording"
 )
 
@@ -23,25 +24,37 @@ const mostOutages = 100
 
 // earlierOutages returns the history that this call continues: that of an upgrade which it resumes or repeats.
 // Call it before the run switches to the new versions.
-func (v *versions) earlierOutages() roll.OutageHistory {
+func (v *versions) earlierOutages() record.OutageHistory {
 	rec := v.s.Record()
 	changesKubernetes := v.kubernetes().Version != v.present().Version
 	repeats := rec.Upgrade.Begun() && !changesKubernetes && !v.changesNodeup()
 	switch {
 	case !rec.HasCluster():
 		// Without a record, only the spec can show that no earlier call began this upgrade.
-		return roll.OutageHistory{Complete: changesKubernetes}
+		return record.OutageHistory{Complete: changesKubernetes}
 	case rec.Upgrade.Unfinished() || repeats:
 		return rec.Upgrade.Disruption
 	}
-	return roll.OutageHistory{Complete: true}
+	return record.OutageHistory{Complete: true}
 }
 
-func describe(o roll.Outage) string {
-	return fmt.Sprintf("%s for %s %s", o.Subject, step.Round(o.End.Sub(o.Start)), when(o))
+// subjectOf is what was unavailable.
+func subjectOf(o timeline.Interval) string {
+	switch o.Kind {
+	case timeline.APIDown:
+		return "the API server"
+	case timeline.StaleName:
+		return "the API server's name (a cached DNS answer)"
+	default:
+		return "deployment " + o.Subject
+	}
 }
 
-func when(o roll.Outage) string {
+func describe(o timeline.Interval) string {
+	return fmt.Sprintf("%s for %s %s", subjectOf(o), step.Round(o.Duration()), when(o))
+}
+
+func when(o timeline.Interval) string {
 	text := "from " + o.Start.UTC().Format(time.RFC3339)
 	if o.Ongoing {
 		text += ", and still at the end"
@@ -49,22 +62,21 @@ func when(o roll.Outage) string {
 	return text
 }
 
-// traceOutages puts a call's own outages in its log and its trace.
-func traceOutages(ctx context.Context, outages []roll.Outage) {
+// traceOutages puts a call's own outages in its trace.
+func traceOutages(ctx context.Context, outages []timeline.Interval) {
 	for _, o := range outages[:min(len(outages), mostOutages)] {
-		klog.Info("outage of ", describe(o))
-		step.Record(ctx, step.Span{Path: []string{"outage of " + path.Base(o.Subject)}, Start: o.Start, End: o.End, Result: step.Warned, Detail: "unavailable " + when(o)})
+		step.Record(ctx, step.Span{Path: []string{"outage of " + path.Base(subjectOf(o))}, Start: o.Start, End: o.End, Result: step.Warned, Detail: "unavailable " + when(o)})
 	}
 }
 
 // checkOutages puts the outages in the metadata. Unless limit is nil, it fails if their total is over that, or unknown.
-func checkOutages(ctx context.Context, history roll.OutageHistory, limit *time.Duration) error {
+func checkOutages(ctx context.Context, history record.OutageHistory, limit *time.Duration) error {
 	var texts []string
 	for _, o := range history.Outages {
 		texts = append(texts, describe(o))
 	}
-	total := roll.TotalOutage(history.Outages)
-	api := roll.TotalOutage(slices.DeleteFunc(slices.Clone(history.Outages), func(o roll.Outage) bool { return o.Subject != roll.APIServer }))
+	total := timeline.Total(history.Outages)
+	api := timeline.Total(slices.DeleteFunc(slices.Clone(history.Outages), func(o timeline.Interval) bool { return o.Kind != timeline.APIDown }))
 	seconds := func(d time.Duration) string {
 		if !history.Complete {
 			return "unknown"

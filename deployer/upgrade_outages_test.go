@@ -8,18 +8,19 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/roll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
 )
 
 func TestOnlyATotalOverTheLimitFails(t *testing.T) {
 	start := time.Date(2026, 8, 1, 12, 0, 0, 0, time.UTC)
-	outages := []roll.Outage{
-		{Subject: roll.APIServer, Start: start, End: start.Add(20 * time.Second)},
-		{Subject: "deployment kube-system/coredns", Start: start.Add(10 * time.Second), End: start.Add(30 * time.Second), Ongoing: true},
+	outages := []timeline.Interval{
+		{Kind: timeline.APIDown, Start: start, End: start.Add(20 * time.Second)},
+		{Kind: timeline.NoReplica, Subject: "kube-system/coredns", Start: start.Add(10 * time.Second), End: start.Add(30 * time.Second), Ongoing: true},
 	}
 	for _, c := range []struct {
-		outages       []roll.Outage
+		outages       []timeline.Interval
 		limit         *time.Duration
 		totals, cause string
 	}{
@@ -31,7 +32,7 @@ func TestOnlyATotalOverTheLimitFails(t *testing.T) {
 		trace := &step.Trace{}
 		ctx := step.WithTrace(t.Context(), trace)
 		traceOutages(ctx, c.outages)
-		err := checkOutages(ctx, roll.OutageHistory{Outages: c.outages, Complete: true}, c.limit)
+		err := checkOutages(ctx, record.OutageHistory{Outages: c.outages, Complete: true}, c.limit)
 		metadata, spans := trace.Metadata(), trace.Spans()
 		totals := metadata["upgrade-disruption-seconds"] + " " + metadata["upgrade-api-disruption-seconds"]
 		if cause := fmt.Sprint(failure.In(err)); cause != c.cause || totals != c.totals || len(spans) != len(c.outages) {

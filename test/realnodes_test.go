@@ -100,3 +100,21 @@ sleep 1000`)
 		job.w.check(poll.Sleep(ctx, 100*time.Millisecond))
 	}
 }
+
+func TestAKilledKubeletIsTheCause(t *testing.T) {
+	job := withRealNodes(t, upWithRealNodes+`--cloud-provider=aws --create-args="--dns=none --node-count=1"
+worker=$(kubectl get nodes -l node-role.kubernetes.io/node -o jsonpath='{.items[0].metadata.name}')
+(
+  until kubectl get namespaces | grep -q '^configmap-'; do sleep 1; done
+  kops-e2e ssh --node="$worker" -- sudo systemctl kill --signal=SIGSTOP kubelet
+  echo "stopped the kubelet of $worker"
+) &
+kubetest2 kops --down --test=kops -- --parallel=3 --ginkgo-args=--fail-fast \
+  --focus-regex='ConfigMap should be consumable from pods in volume.*\[Conformance\]'`)
+	job.fails()
+	worker := regexp.MustCompile(`stopped the kubelet of (\S+)`).FindStringSubmatch(job.output())
+	if worker == nil {
+		t.Fatal("no kubelet was stopped")
+	}
+	job.says(`Cause: .* ran while node ` + worker[1] + ` was not ready .*Kubelet stopped posting node status`)
+}

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
@@ -15,10 +16,26 @@ type rootCause struct {
 	rule, log, fact string
 }
 
+// cannotClear are the faults for which Up does not wait out its limit.
+var cannotClear = []fault.Name{fault.NodeupMissing, fault.UnsupportedDistro, fault.NodeBinaryMissing, fault.FeatureGateRemoved, fault.APIServerFlagRemoved}
+
+// wait is --validation-wait. Where Up ends early, it leaves a busy machine the time to read the logs twice.
+func (c rootCause) wait(short string) string {
+	if slices.Contains(cannotClear, c.fault) {
+		return "--validation-wait=60s"
+	}
+	return "--validation-wait=" + short
+}
+
 func (c rootCause) check(job *process) {
 	job.w.Helper()
 	job.fails().w.matches(c.log, job.w.artifact(c.log), c.fact)
 	job.expectCause("!Up", c.rule, c.fact)
+	if slices.Contains(cannotClear, c.fault) {
+		job.says(`instance \S+ can never join`).neverSays(`gave up after`)
+	} else {
+		job.neverSays(`can never join`)
+	}
 }
 
 // startWithAPIServer holds kops at its last call, which writes the placeholder records, until the API server is ready.
@@ -49,7 +66,7 @@ func TestRootCauseOfANodeThatIsNotReady(t *testing.T) {
 		t.Run(string(c.fault), func(t *testing.T) {
 			long(t, "feature-gate-removed")
 			scenario(t, with(c.fault), func(w *world) {
-				c.check(w.startWithAPIServer(small("--up", "--validation-wait=12s")...))
+				c.check(w.startWithAPIServer(small("--up", c.wait("12s"))...))
 			})
 		})
 	}
@@ -69,7 +86,7 @@ func TestRootCauseOfAnAPIServerThatIsDown(t *testing.T) {
 		t.Run(string(c.fault), func(t *testing.T) {
 			long(t, "apiserver-flag-removed")
 			c.scenario(t, with(c.fault), func(w *world) {
-				c.check(w.start(c.job("--up", "--validation-wait=4s")...))
+				c.check(w.start(c.job("--up", c.wait("4s"))...))
 			})
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/monitor"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/ready"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
@@ -58,6 +59,8 @@ type Capabilities struct {
 	Agent dump.Agent
 	// SendKey lets the dump log in to a machine that was launched without the key.
 	SendKey dump.KeySender
+	// Stops tells the monitor why a machine went.
+	Stops monitor.Stops
 	// Instances lists the cluster's running machines.
 	Instances func(ctx context.Context) ([]Instance, error)
 	// HourlyPrice returns the instances' total on-demand price in US dollars. It fails unless each has exactly one price.

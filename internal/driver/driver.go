@@ -156,6 +156,9 @@ func (j *job) check(ctx context.Context) error {
 	if planErr == nil && len(mistakes) == 0 && !j.hasResults() && !j.Down && len(j.preTest)+len(j.postTest) == 0 {
 		problems.Addf("there is nothing to do: give --build, --up, --test or --down, or a version to upgrade to")
 	}
+	if planErr == nil && !j.deletesExisting() {
+		j.checkOutageLimit(&problems)
+	}
 	// The list of failed tests is in the cluster's own folder.
 	if planErr == nil && len(problems) == 0 && !j.DryRun {
 		j.selection = run.Select(in)

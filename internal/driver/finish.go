@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"syscall"
 
 	"k8s.io/klog/v2"
@@ -13,6 +14,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
+	"github.com/kubetest2kops/kubetest2-kops/internal/wording"
 )
 
 // finish writes the last report, masks the artifacts, prints the recap and what is left running, ends the output with
@@ -34,15 +37,25 @@ func (e *execution) finish(err error) error {
 	}
 	for _, span := range spans {
 		if tests := span.Tests; tests != nil && (tests.Counted || len(tests.Running) > 0) {
-			fmt.Fprintf(out, "\n%s", redactor.String(tests.String()+e.rerunHint(*tests)))
+			fmt.Fprintf(out, "\n%s", redactor.String(e.timeline.Annotate(*tests).String()+e.rerunHint(*tests)))
 		}
 	}
+	fmt.Fprint(out, redactor.String(timelineNote(e.timeline)))
 	fmt.Fprint(out, redactor.String(e.runningNote(err)))
 	if err != nil {
 		fmt.Fprintf(out, "\nError: %s\n%s", redactor.String(err.Error()), conclusion)
 	}
 	e.deliverOutput()
 	return err
+}
+
+// timelineNote lists what happened to the cluster, which is news even if no test failed. It is "" for a healthy cluster.
+func timelineNote(file timeline.File) string {
+	texts := timeline.Texts(file.Unplanned())
+	if len(texts) == 0 {
+		return ""
+	}
+	return "\nWarning: while the cluster was in use,\n  " + strings.Join(wording.First(texts, 10), "\n  ") + "\n"
 }
 
 func isRefusedWrite(err error) bool {

@@ -22,6 +22,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/report"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
 )
 
 // An execution is a job that is running.
@@ -35,6 +36,8 @@ type execution struct {
 	interactive bool
 	// testsFailed is set if the tester ran tests, or may have, and failed.
 	testsFailed bool
+	// timeline is this call's, once its last command has ended.
+	timeline timeline.File
 	// children are what the tester and the user's commands have left running. A later command may need them.
 	children proc.Children
 }
@@ -115,6 +118,7 @@ func (e *execution) lifeCycle() error {
 	setUp := err == nil
 	// Until its last command has ended, a job may still write its files, or read them.
 	endCommands := sync.OnceFunc(func() {
+		e.timeline = deployer.StopWatching(e.shutdown.cleanup, e.state)
 		e.children.End()
 		e.state.Artifacts.MaskFiles(e.state.Secrets.CatchUp)
 	})

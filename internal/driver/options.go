@@ -31,12 +31,13 @@ type options struct {
 	Deadline    time.Duration `desc:"Time limit of the whole run. With --down, the grace period at its end is reserved for Down. Under Prow, the default is what is left of the job's timeout and grace period; 0 turns that off."`
 	Version     bool          `desc:"Print the version."`
 
-	AllowNoTests bool `desc:"Pass even if the tester's reports hold no test that ran."`
+	AllowNoTests  bool          `desc:"Pass even if the tester's reports hold no test that ran."`
+	MaxTestOutage time.Duration `desc:"Stop the tests when the API server has been down this long; 0 for no limit. If not given, 10m for the kops and ginkgo testers, and no limit for others."`
 
 	preTest, postTest commandList
 	env               environ.Env
 
-	deadlineGiven, graceGiven, artifactsGiven bool
+	deadlineGiven, graceGiven, outageGiven, artifactsGiven bool
 }
 
 var _ types.Options = (*options)(nil)
@@ -50,6 +51,7 @@ func newOptions(env environ.Env) (*options, *pflag.FlagSet, error) {
 	flagx.AllowDays(flags)
 	watch(flags.Lookup("deadline"), &o.deadlineGiven)
 	watch(flags.Lookup("grace-period"), &o.graceGiven)
+	watch(flags.Lookup("max-test-outage"), &o.outageGiven)
 	flags.Var(&o.preTest, "pre-test-cmd", "A command and its arguments, separated by commas, to run before the tester. Repeat the flag for more commands.")
 	flags.Var(&o.postTest, "post-test-cmd", "A command and its arguments, separated by commas, to run after the tester. Repeat the flag for more commands.")
 	if err := artifacts.BindFlags(flags); err != nil {

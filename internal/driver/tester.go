@@ -32,8 +32,8 @@ const (
 
 // test runs the tester. If that fails, it looks for the cause in the cluster.
 func (e *execution) test(ctx context.Context) error {
-	err := kubeconfig.WithCluster(ctx, e.state, e.runTester)
-	if ctx.Err() != nil || !e.testsFailed || isLost(err) {
+	err := deployer.WithCluster(ctx, e.state, e.runTester)
+	if ctx.Err() != nil || !e.testsFailed || isLost(err) || hasCause(err, failure.TestOutage) {
 		return err
 	}
 	broken := step.Do(ctx, testresults.RecheckStep, func(ctx context.Context) error { return deployer.Recheck(ctx, e.state) })
@@ -44,8 +44,10 @@ func (e *execution) test(ctx context.Context) error {
 }
 
 // isLost reports whether err says that another call has replaced or deleted the cluster.
-func isLost(err error) bool {
-	return slices.ContainsFunc(failure.In(err), func(cause failure.Cause) bool { return cause.Rule == failure.ClusterLost })
+func isLost(err error) bool { return hasCause(err, failure.ClusterLost) }
+
+func hasCause(err error, rule failure.Rule) bool {
+	return slices.ContainsFunc(failure.In(err), func(cause failure.Cause) bool { return cause.Rule == rule })
 }
 
 // runTester runs the tester, and records its results.
@@ -58,8 +60,12 @@ func (e *execution) runTester(ctx context.Context) error {
 	if err := e.reporter.do(waiting, func(r *report.Report) error { return r.BeforeTester(ctx, e.RunDir()) }); err != nil {
 		return err
 	}
-	running := runningTests{ctx: ctx}
-	err := e.startTester(ctx, &running)
+	testing, stop := e.withOutageLimit(ctx)
+	running := runningTests{ctx: testing}
+	err := e.startTester(testing, &running)
+	if outage := stop(); outage != nil {
+		err = outage // How the tester took the signal says nothing.
+	}
 	found := e.readResults()
 	if len(found.summary.Running) == 0 {
 		found.summary.Running = running.Tests()

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/kubetest2kops/kubetest2-kops/deployer"
-	"github.com/kubetest2kops/kubetest2-kops/internal/kubeconfig"
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
@@ -31,7 +30,7 @@ func (e *execution) commandVerb(name string, phase deployer.Phase, commands comm
 		Name: name, Phase: phase, Steps: commands.steps,
 		Wanted: func(*plan.Plan) bool { return len(commands) > 0 },
 		Run: func(ctx context.Context, s *run.State) error {
-			return kubeconfig.WithCluster(ctx, s, e.userCommands(commands))
+			return deployer.WithCluster(ctx, s, e.userCommands(commands))
 		},
 	}
 }

@@ -1,7 +1,6 @@
 package dump
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -28,11 +27,7 @@ type apiServer struct {
 
 // connect reaches the API server by its name, or else by a control-plane machine's address.
 func (d *dumper) connect(ctx context.Context) (*apiServer, error) {
-	file, err := clientcmd.LoadFromFile(d.Kubeconfig)
-	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig %s: %w", d.Kubeconfig, err)
-	}
-	config, err := kube.Config(d.Kubeconfig, cmp.Or(kube.ContextOf(file, d.Kops.Cluster), d.Kops.Cluster))
+	config, err := kube.ClusterConfig(d.Kubeconfig, d.Kops.Cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -71,13 +71,15 @@ func (d *dumper) consoles(ctx context.Context, out *sink) error {
 		errs = append(errs, fmt.Errorf("only %d of %d instances were read", maxConsoles, len(instances)))
 	}
 	for _, m := range instances[:min(len(instances), maxConsoles)] {
-		errs = append(errs, out.write("diagnostics/console/"+path.Base(m.ID)+".log", func(w io.Writer) error {
-			console, err := d.Cloud.ConsoleOutput(ctx, m.ID)
-			if err == nil {
-				_, err = io.Copy(w, console)
-			}
-			return err
-		}))
+		errs = append(errs, out.write("diagnostics/console/"+path.Base(m.ID)+".log", func(w io.Writer) error { return d.copyConsole(ctx, w, m.ID) }))
 	}
 	return errors.Join(errs...)
+}
+
+func (d *dumper) copyConsole(ctx context.Context, w io.Writer, instance string) error {
+	console, err := d.Cloud.ConsoleOutput(ctx, instance)
+	if err == nil {
+		_, err = io.Copy(w, console)
+	}
+	return err
 }

@@ -23,20 +23,24 @@ func (d *dumper) machineLogs(ctx context.Context, out *sink) error {
 		limit = defaultMaxMachines
 	}
 	return d.stage(ctx, out, func(fetching, copying context.Context, scratch string) error {
-		copier := newMachineCopier(out)
-		options := machineOptions{
-			KeyFile: d.Nodes.PrivateKey, SendKey: d.SendKey, Agent: d.Agent,
-			MaxMachines: limit, Timeout: d.Nodes.NodeTimeout, Scratch: scratch,
-			Save: func(m Machine, root string) error { return copier.copy(copying, m.Rank, root) },
-		}
 		machines, listErr := d.targets(fetching)
 		if len(machines) == 0 {
 			return errors.Join(context.Cause(fetching), listErr, errors.New("no machine was listed"))
 		}
-		out.failures = collectMachines(fetching, options, machines)
+		out.failures = d.fetchMachines(fetching, copying, scratch, out, machines, limit)
 		slices.SortFunc(out.files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 		return errors.Join(missedError(out.failures), listErr)
 	})
+}
+
+func (d *dumper) fetchMachines(fetching, copying context.Context, scratch string, out *sink, machines []Machine, limit int) []Failure {
+	copier := newMachineCopier(out)
+	options := machineOptions{
+		KeyFile: d.Nodes.PrivateKey, SendKey: d.SendKey, Agent: d.Agent,
+		MaxMachines: limit, Timeout: d.Nodes.NodeTimeout, Scratch: scratch,
+		Save: func(m Machine, root string) error { return copier.copy(copying, m.Rank, root) },
+	}
+	return collectMachines(fetching, options, machines)
 }
 
 // A machineCopier lets several machines share a sink.

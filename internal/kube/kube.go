@@ -34,6 +34,15 @@ func Config(kubeconfig, name string) (*rest.Config, error) {
 	return config, nil
 }
 
+// ClusterConfig is Config for a cluster's context, which a command may have renamed.
+func ClusterConfig(kubeconfig, cluster string) (*rest.Config, error) {
+	file, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
+	}
+	return Config(kubeconfig, cmp.Or(ContextOf(file, cluster), cluster))
+}
+
 // Host returns the name or address in the server's URL.
 func Host(config *rest.Config) string {
 	server, err := url.Parse(config.Host)
@@ -62,10 +71,16 @@ func Get(ctx context.Context, client rest.Interface, path ...string) ([]byte, er
 // terminated stays silent, and a client that reused it would wait long after another server is ready.
 func Reconnecting(config *rest.Config) (kubernetes.Interface, error) {
 	config = rest.CopyConfig(config)
-	config.AcceptContentTypes = "application/vnd.kubernetes.protobuf,application/json"
 	// The timeout is shared among the addresses of the server's name, so a dead one leaves time for the next.
 	config.Dial = (&net.Dialer{Timeout: 4 * time.Second}).DialContext
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return closing{next} })
+	return Compact(config)
+}
+
+// Compact returns a client that asks for protobuf.
+func Compact(config *rest.Config) (kubernetes.Interface, error) {
+	config = rest.CopyConfig(config)
+	config.AcceptContentTypes = "application/vnd.kubernetes.protobuf,application/json"
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("making a client for the cluster: %w", err)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/find"
 	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
@@ -42,8 +41,7 @@ func Verify(ctx context.Context, s *run.State) error {
 		return err
 	}
 	cluster.KopsEnv = s.Kops.Client().Env
-	gates := s.Plan.Readiness
-	expected := target.Expectation{MayBeDown: slices.Contains(gates.Skip, ready.API) || slices.Contains(gates.Warn, ready.API)}
+	expected := target.Expectation{MayBeDown: !s.Plan.Readiness.Requires(ready.API)}
 	if !release.IsAlias(s.Resolved.KubernetesSpec) {
 		expected.Version = s.Resolved.KubernetesSpec
 	}

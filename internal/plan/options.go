@@ -77,6 +77,8 @@ type Options struct {
 	UpAttempts   int           `desc:"With 2, Up tries once more in other zones if those that it picked lack capacity or quota. 1 turns that off."`
 	CapacityWait time.Duration `desc:"How long a group may launch nothing, for lack of capacity or quota, before Up tries other zones."`
 
+	SkipTimeline bool `desc:"Do not watch the cluster while the tests run. The watch makes a request a second, which a job that measures the API server may not want."`
+
 	SkipDump        bool          `desc:"Do not dump the cluster's logs, in Down or after a failure."`
 	MaxNodesToDump  string        `desc:"Fetch logs from at most this many machines, but always from the control plane. 500 if not given."`
 	NodeDumpTimeout time.Duration `desc:"Time limit for fetching one machine's logs. 1m if not given."`

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
@@ -24,6 +25,8 @@ type Cluster struct {
 	// Machines and Records are nil if the cloud does not offer them. The gates then skip what needs them.
 	Machines Machines
 	Records  Records
+	// Nodes, if set, returns a running watch of the Nodes, which saves the gates their own.
+	Nodes func() cache.SharedIndexInformer
 	// Validate makes one pass of `kops validate cluster`.
 	Validate func(context.Context) ([]kops.Failure, error)
 }
@@ -54,18 +57,24 @@ type checker struct {
 // newChecker returns a checker whose watches last as long as ctx.
 func newChecker(ctx context.Context, cluster Cluster, maxUnready int) (*checker, error) {
 	c := &checker{Cluster: cluster, unreadyBudget: unreadyBudget{limit: maxUnready}}
-	compact := rest.CopyConfig(cluster.REST)
-	compact.AcceptContentTypes = "application/vnd.kubernetes.protobuf,application/json"
 	var err error
-	c.client, err = kubernetes.NewForConfig(compact)
-	if err == nil {
-		c.dynamic, err = dynamic.NewForConfig(cluster.REST)
+	c.client, err = kube.Compact(cluster.REST)
+	if err != nil {
+		return nil, err
 	}
+	c.dynamic, err = dynamic.NewForConfig(cluster.REST)
 	if err != nil {
 		return nil, fmt.Errorf("making a client for the cluster: %w", err)
 	}
 	// Watches start with the first gate that needs them. Any earlier, they would back off for half a minute.
 	c.view = sync.OnceValue(func() *view { return watch(ctx, c.client, c.dynamic) })
+	if c.Nodes == nil {
+		c.Nodes = sync.OnceValue(func() cache.SharedIndexInformer {
+			nodes := kube.NewNodeWatch(c.client)
+			kube.RunWatch(ctx, nodes)
+			return nodes
+		})
+	}
 	return c, nil
 }
 

@@ -49,7 +49,7 @@ func (k *kubelets) check(ctx context.Context) error {
 	}
 	var names []string
 	for _, node := range all(v.nodes) {
-		if notReady(node) == "" { // The nodes gate reports the others.
+		if kube.NotReady(node) == "" { // The nodes gate reports the others.
 			names = append(names, node.Name)
 		}
 	}

@@ -3,7 +3,6 @@ package ready
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,20 +12,12 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 )
 
-// machineID is the cloud's name for a node's machine.
-func machineID(node *corev1.Node) string {
-	if node.Spec.ProviderID == "" {
-		return node.Name
-	}
-	return path.Base(node.Spec.ProviderID)
-}
-
 // workerID is the machine's name if the node is a worker, else "".
 func workerID(node *corev1.Node) string {
 	if !kube.IsWorker(kube.NodeRole(node)) {
 		return ""
 	}
-	return machineID(node)
+	return kube.MachineID(node)
 }
 
 func (v *view) workerNamed(name string) string {
@@ -34,22 +25,6 @@ func (v *view) workerNamed(name string) string {
 		return workerID(node)
 	}
 	return ""
-}
-
-// notReady says why a node is not ready, or returns "". Like kops, it also requires the node's network to be up.
-func notReady(node *corev1.Node) string {
-	reason := "it has reported nothing"
-	for _, c := range node.Status.Conditions {
-		detail := strings.TrimSuffix(c.Reason+": "+c.Message, ": ")
-		switch {
-		case c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionTrue,
-			c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue:
-			return fmt.Sprintf("%s=%s, %s", c.Type, c.Status, detail)
-		case c.Type == corev1.NodeReady:
-			reason = ""
-		}
-	}
-	return reason
 }
 
 // nodesGate waits until every machine has joined the cluster and is ready.
@@ -66,8 +41,8 @@ func (c *checker) checkNodes(ctx context.Context) error {
 	joined := make(map[string]bool, len(nodes))
 	var problems []problem
 	for _, node := range nodes {
-		joined[machineID(node)] = true
-		if reason := notReady(node); reason != "" {
+		joined[kube.MachineID(node)] = true
+		if reason := kube.NotReady(node); reason != "" {
 			condition, _, _ := strings.Cut(reason, ",")
 			problems = append(problems, problem{
 				worker: workerID(node), text: fmt.Sprintf("node %s is not ready (%s)", node.Name, reason),

@@ -20,8 +20,8 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/klog/v2"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
@@ -44,11 +44,10 @@ type view struct {
 func watch(ctx context.Context, client kubernetes.Interface, dyn dynamic.Interface) *view {
 	everywhere := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(slim))
 	system := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithNamespace(metav1.NamespaceSystem))
-	core := everywhere.Core().V1()
 	admission := everywhere.Admissionregistration().V1()
 	apps := system.Apps().V1()
 	v := &view{}
-	v.nodes, v.pods = start(ctx, v, core.Nodes()), start(ctx, v, core.Pods())
+	v.pods = start(ctx, v, everywhere.Core().V1().Pods())
 	v.deployments, v.daemonSets, v.statefulSets = start(ctx, v, apps.Deployments()), start(ctx, v, apps.DaemonSets()), start(ctx, v, apps.StatefulSets())
 	v.slices = start(ctx, v, everywhere.Discovery().V1().EndpointSlices())
 	v.validating, v.mutating = start(ctx, v, admission.ValidatingWebhookConfigurations()), start(ctx, v, admission.MutatingWebhookConfigurations())
@@ -67,7 +66,7 @@ func start[Lister any](ctx context.Context, v *view, source interface {
 },
 ) Lister {
 	informer := source.Informer()
-	go informer.RunWithContext(klog.NewContext(ctx, klog.Logger{}))
+	kube.RunWatch(ctx, informer)
 	v.synced = append(v.synced, informer.HasSynced)
 	return source.Lister()
 }
@@ -82,24 +81,22 @@ func all[T any](lister interface {
 
 // current returns the view once it has been filled.
 func (c *checker) current(ctx context.Context) (*view, error) {
-	v := c.view()
-	return v, poll.For(ctx, time.Minute, 20*time.Millisecond, func(context.Context) error {
-		if slices.ContainsFunc(v.synced, func(synced cache.InformerSynced) bool { return !synced() }) {
+	v := *c.view()
+	return &v, poll.For(ctx, time.Minute, 20*time.Millisecond, func(context.Context) error {
+		nodes := c.Nodes()
+		v.nodes = corelisters.NewNodeLister(nodes.GetIndexer())
+		if !nodes.HasSynced() || slices.ContainsFunc(v.synced, func(synced cache.InformerSynced) bool { return !synced() }) {
 			return errors.New("the API server has not listed the cluster's objects")
 		}
 		return nil
 	})
 }
 
-// slim drops the unused fields of nodes and pods, of which there may be thousands.
+// slim drops the unused fields of pods, of which there may be thousands.
 func slim(object any) (any, error) {
-	switch o := object.(type) {
-	case *corev1.Node:
-		o.ManagedFields, o.Annotations = nil, nil
-		o.Status = corev1.NodeStatus{Conditions: o.Status.Conditions}
-	case *corev1.Pod:
-		o.ManagedFields, o.Annotations, o.OwnerReferences = nil, nil, nil
-		o.Spec = corev1.PodSpec{NodeName: o.Spec.NodeName, PriorityClassName: o.Spec.PriorityClassName}
+	if pod, ok := object.(*corev1.Pod); ok {
+		pod.ManagedFields, pod.Annotations, pod.OwnerReferences = nil, nil, nil
+		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, PriorityClassName: pod.Spec.PriorityClassName}
 	}
 	return object, nil
 }

@@ -43,6 +43,13 @@ type Options struct {
 	Skip, Warn []string
 	// WatchShortages may be nil. Only a wait calls it, and not after Run has returned.
 	WatchShortages ShortageWatcher
+	// ReadBoots may be nil. Only a wait calls it, and not after Run has returned.
+	ReadBoots BootReader
+}
+
+// Requires reports whether the cluster must pass the gate.
+func (o Options) Requires(gate string) bool {
+	return !slices.Contains(o.Skip, gate) && !slices.Contains(o.Warn, gate)
 }
 
 // plan returns the gates to poll, and the kops gate, which is checked only while those are passing.
@@ -85,7 +92,13 @@ func Run(ctx context.Context, cluster Cluster, options Options) ([]Answer, error
 		c.watchShortages = options.WatchShortages
 	}
 	watched, last := c.plan(options)
-	ask := wait
+	var watchers []watcher
+	if options.ReadBoots != nil {
+		watchers = append(watchers, c.watchBoots)
+	}
+	ask := func(ctx context.Context, watched []gate, last gate, options Options) ([]Answer, error) {
+		return wait(ctx, watched, last, options, watchers...)
+	}
 	if options.Limit == 0 {
 		ask = askUntilPassing
 	}
@@ -97,7 +110,10 @@ func Run(ctx context.Context, cluster Cluster, options Options) ([]Answer, error
 	return answers, err
 }
 
-func wait(ctx context.Context, watched []gate, last gate, options Options) ([]Answer, error) {
+// A watcher runs beside the gates of a wait, and ends it by returning.
+type watcher func(context.Context, *gateStatus, Options) error
+
+func wait(ctx context.Context, watched []gate, last gate, options Options, watchers ...watcher) ([]Answer, error) {
 	limited, cancel := poll.Within(ctx, options.Limit)
 	defer cancel()
 	running, stop := context.WithCancelCause(limited)
@@ -106,6 +122,9 @@ func wait(ctx context.Context, watched []gate, last gate, options Options) ([]An
 	for _, g := range watched {
 		last.after = append(last.after, g.name)
 		wg.Go(func() { stop(b.pollGate(running, g)) })
+	}
+	for _, watch := range watchers {
+		wg.Go(func() { stop(watch(running, b, options)) })
 	}
 	err := b.settle(running, last, options)
 	stop(nil)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/roll"
+	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
 )
 
@@ -13,8 +13,15 @@ type Upgrade struct {
 	FromKops       string `json:"fromKops"`
 	FromKubernetes string `json:"fromKubernetes"`
 	// Finished is set once every step has passed, the check of the outages too.
-	Finished   bool               `json:"finished,omitempty"`
-	Disruption roll.OutageHistory `json:"disruption,omitzero"`
+	Finished   bool          `json:"finished,omitempty"`
+	Disruption OutageHistory `json:"disruption,omitzero"`
+}
+
+// An OutageHistory holds the outages of an upgrade, over all of its calls.
+type OutageHistory struct {
+	Outages []timeline.Interval `json:"outages,omitempty"`
+	// Complete is set if the monitor ran whenever the upgrade was changing the cluster. Otherwise the total is unknown.
+	Complete bool `json:"complete,omitempty"`
 }
 
 // Begun reports whether the cluster has had an upgrade, or a part of one.

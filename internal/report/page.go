@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
+	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
 )
 
 const (
@@ -26,12 +27,17 @@ const (
 //go:embed page.html
 var pageSource string
 
-var pageTemplate = template.Must(template.New("").Funcs(template.FuncMap{"text": text}).Parse(pageSource))
+var pageTemplate = template.Must(template.New("").Funcs(template.FuncMap{"text": text, "attribute": attribute}).Parse(pageSource))
 
 // text escapes a string so that it stays text even if it is unescaped once
 // more, as Spyglass's html lens does: no tag can start with "<<".
 func text(s string) template.HTML {
 	return template.HTML(strings.ReplaceAll(template.HTMLEscapeString(s), "&lt;", "&lt;<wbr>"))
+}
+
+// attribute is text for an attribute's value, which can hold no tag. It replaces what could end the value after that unescaping.
+func attribute(s string) string {
+	return strings.NewReplacer(`"`, "”", "<", "‹", "&", "＆").Replace(s)
 }
 
 type page struct {
@@ -41,6 +47,7 @@ type page struct {
 	Findings     []pageFinding
 	MoreFindings bool
 	Calls        []pageCall
+	Chart        chart
 	Bars         []bar
 	Versions     []version
 	Sweeps       []namedSweep
@@ -83,14 +90,16 @@ func (r *Report) writePage(spans []step.Span, metadata map[string]string) error 
 		p.Verdict = "Failed"
 	}
 	calls := testCalls(spans)
+	history, _ := timeline.Read(os.DirFS(r.dir)) // The diagnosis warns of a file that is damaged.
+	p.Chart = r.chart(history, calls)
 	for _, span := range calls {
-		call := pageCall{Summary: span.Tests, Title: "Tests" + callNumber(calls, span.Start)}
+		call := pageCall{Summary: new(history.Annotate(*span.Tests)), Title: "Tests" + callNumber(calls, span.Start)}
 		for _, name := range span.Tests.Reports[:min(len(span.Tests.Reports), maxLinks)] {
 			call.Links = append(call.Links, linkTo(name))
 		}
 		p.Calls = append(p.Calls, call)
 	}
-	p.Bars, p.Took = timeline(spans)
+	p.Bars, p.Took = stepBars(spans)
 	for _, v := range [][2]string{
 		{"kops", "kops"}, {"Kubernetes", "kubernetes"}, {"New kops", "upgrade-kops"}, {"New Kubernetes", "upgrade-kubernetes"},
 		{"Test package", "test-package"}, {"Deployer", "deployer"},
@@ -110,7 +119,7 @@ func callNumber(calls []step.Span, start time.Time) string {
 	return ""
 }
 
-func timeline(spans []step.Span) (bars []bar, total time.Duration) {
+func stepBars(spans []step.Span) (bars []bar, total time.Duration) {
 	if len(spans) == 0 {
 		return nil, 0
 	}
@@ -147,7 +156,7 @@ func (r *Report) links() []link {
 			name := dir + entry.Name()
 			if _, err := os.Stat(r.path(name + "/journal.log")); err == nil {
 				add(&folders, name+"/journal.log")
-			} else if entry.IsDir() && name != "diagnostics" {
+			} else if entry.IsDir() && name != "diagnostics" && name != timeline.LogsDir {
 				add(&folders, name+"/")
 			} else if !entry.IsDir() && name != pageFile && !strings.HasPrefix(name, ".") {
 				add(&files, name)

@@ -112,8 +112,10 @@ func TestPageInABrowser(t *testing.T) {
 	if browser == "" {
 		t.Skip("chromium is not on PATH")
 	}
-	for verb, want := range map[string]string{"Up": "Passed images=0 bars=4 text=false links=true", "!Up": "Failed images=0 bars=4 text=true links=true"} {
-		path := invoke(t, t.TempDir(), nil, verb, "Down").Page()
+	for verb, want := range map[string]string{"Up": "Passed images=0 bars=5 text=false links=true", "!Up": "Failed images=0 bars=5 text=true links=true"} {
+		dir := t.TempDir()
+		writeTimeline(t, dir, 1, `">`+markup)
+		path := invoke(t, dir, nil, verb, "Down").Page()
 		data, _ := os.ReadFile(path)
 		page := string(data)
 		if regexp.MustCompile(`<script|<link|src="|url\(`).MatchString(page) {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 )
 
 const oldVersion, newVersion = "v1.33.4", "v1.34.3"
@@ -110,7 +111,7 @@ func TestWatcherFollowsARoll(t *testing.T) {
 	} {
 		api := &fakeAPI{}
 		outdated := map[string]map[types.UID]bool{"kops alone": {"cp-1": true, "w-1": true}}
-		w := NewWatcher(API{Client: api.start(t)}, newVersion, outdated[name])
+		w := NewWatcher(kube.API{Client: api.start(t)}, newVersion, outdated[name])
 		for _, l := range looks {
 			api.setNodes(l.nodes)
 			w.look(t.Context())
@@ -124,7 +125,7 @@ func TestWatcherFollowsARoll(t *testing.T) {
 func TestACachedAnswerIsNoMissingControlPlane(t *testing.T) {
 	old, replacement := &fakeAPI{}, &fakeAPI{}
 	detour := replacement.start(t)
-	w := NewWatcher(API{Client: old.start(t), Detour: func(context.Context) kubernetes.Interface { return detour }}, newVersion, nil)
+	w := NewWatcher(kube.API{Client: old.start(t), Detour: func(context.Context) kubernetes.Interface { return detour }}, newVersion, nil)
 	old.setNodes("cp-1* w-1")
 	w.look(t.Context())
 	old.setNodes("")
@@ -161,7 +162,7 @@ func TestOnlyAGuardedPodBlocksADrain(t *testing.T) {
 		p.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: ptr.To(true)}}
 	})
 	client := api.start(t)
-	w := NewWatcher(API{Client: client}, newVersion, nil)
+	w := NewWatcher(kube.API{Client: client}, newVersion, nil)
 	for nodes, want := range map[string]string{"w-1*": "[]", "w-1!": "[]", "w-1*!": "[{drain-blocked a/db a/db-0 w-1}]"} {
 		api.setNodes(nodes)
 		w.look(t.Context())

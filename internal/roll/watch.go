@@ -36,7 +36,7 @@ const (
 
 // A Watcher knows how far a rolling update has come, and what it is waiting for.
 type Watcher struct {
-	api API
+	api kube.API
 	// version is what the new kubelets report.
 	version string
 	// old are the nodes that the roll is known to replace.
@@ -59,13 +59,13 @@ type state struct {
 	controlPlaneShort bool
 	// workersOnly is set once no control-plane node is left to replace.
 	workersOnly bool
-	reached     route
+	reached     kube.Route
 	blocked     []blockedPod
 }
 
 // NewWatcher returns a watcher of a roll to a version of Kubernetes, which may be the cluster's present one.
 // outdated are nodes that the roll should replace even if they have that version.
-func NewWatcher(api API, version string, outdated map[types.UID]bool) *Watcher {
+func NewWatcher(api kube.API, version string, outdated map[types.UID]bool) *Watcher {
 	w := &Watcher{api: api, version: version, old: map[types.UID]bool{}, advanced: time.Now()}
 	maps.Copy(w.old, outdated)
 	return w
@@ -90,7 +90,7 @@ func (w *Watcher) look(ctx context.Context) {
 	before := w.current()
 	next := before
 	next.blocked = nil
-	reached := w.api.try(ctx, requestLimit, func(ctx context.Context, client kubernetes.Interface) error {
+	reached, _ := w.api.Try(ctx, requestLimit, func(ctx context.Context, client kubernetes.Interface) error {
 		nodes, err := listNodes(ctx, client)
 		if err != nil {
 			return err
@@ -188,9 +188,9 @@ func (w *Watcher) String() string {
 		parts = append(parts, fmt.Sprintf("old machines left: %d of %d", s.remaining, s.total))
 	}
 	switch s.reached {
-	case notAtAll:
+	case kube.NotAtAll:
 		parts = append(parts, "the API server does not answer")
-	case byDetour:
+	case kube.ByDetour:
 		parts = append(parts, staleAnswer)
 	}
 	for _, pod := range s.blocked {
@@ -225,7 +225,7 @@ func (w *Watcher) MissingControlPlane() error {
 	s := w.current()
 	cause := failure.Cause{Rule: failure.NewControlPlaneDown, Key: w.version}
 	switch {
-	case s.reached == notAtAll && s.total > 0 && (!s.workersOnly || s.controlPlaneShort):
+	case s.reached == kube.NotAtAll && s.total > 0 && (!s.workersOnly || s.controlPlaneShort):
 		return cause.Errorf("the new control plane of %s has not started: the API server does not answer", w.version)
 	case s.controlPlaneShort:
 		return cause.Errorf("the new control plane of %s has not started: fewer of its nodes are ready than before the upgrade", w.version)
@@ -237,7 +237,7 @@ const staleAnswer = "the API server answers at its new address, but your resolve
 
 // StaleResolver returns an error if only a cached DNS answer keeps kops from reaching the API server, or nil.
 func (w *Watcher) StaleResolver() error {
-	if w.current().reached != byDetour {
+	if w.current().reached != kube.ByDetour {
 		return nil
 	}
 	return failure.Cause{Rule: failure.DNSStaleResolver, Key: "the API server's name"}.Errorf(staleAnswer)

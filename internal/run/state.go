@@ -14,6 +14,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/login"
+	"github.com/kubetest2kops/kubetest2-kops/internal/monitor"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
@@ -43,6 +44,9 @@ type State struct {
 	// Spec and Groups are those of the cluster when this invocation last waited for it, or zero.
 	Spec   kops.Cluster
 	Groups []kops.Group
+
+	// Monitor is nil unless the call is watching the cluster.
+	Monitor *monitor.Monitor
 
 	// Failed is set once Build or Up has failed.
 	Failed bool

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/aws/moto"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox/azure"
@@ -114,6 +115,18 @@ func (c clouds) WriteRecords(ctx context.Context, region, zoneID string, records
 		return nil
 	}
 	return moto.Cloud{}.WriteRecords(ctx, region, zoneID, records)
+}
+
+func (c clouds) Reclaim(ctx context.Context, instance emulated.Instance, notice time.Duration) error {
+	switch cloud, _, _ := strings.Cut(instance.ProviderID, ":"); cloud {
+	case "aws":
+		return moto.Cloud{}.Reclaim(ctx, instance, notice)
+	case "gce":
+		return c.Google.Reclaim(ctx, instance, notice)
+	default:
+		c.say("the emulator of %s reclaims no machine", cloud)
+		return nil
+	}
 }
 
 func (c clouds) inventory(ctx context.Context) (all []emulated.Resource, err error) {

@@ -26,6 +26,7 @@ type (
 	ginkgoSpec struct {
 		ContainerHierarchyTexts            []string
 		LeafNodeType, LeafNodeText, State  string
+		StartTime                          time.Time
 		RunTime                            time.Duration
 		NumAttempts, MaxMustPassRepeatedly int
 		Failure                            ginkgoFailure
@@ -135,7 +136,7 @@ func readGinkgoSpec(decoder *json.Decoder) (ginkgoSpec, error) {
 	var s ginkgoSpec
 	fields := map[json.Token]any{
 		"ContainerHierarchyTexts": &s.ContainerHierarchyTexts, "LeafNodeType": &s.LeafNodeType, "LeafNodeText": &s.LeafNodeText,
-		"State": &s.State, "RunTime": &s.RunTime, "NumAttempts": &s.NumAttempts, "MaxMustPassRepeatedly": &s.MaxMustPassRepeatedly,
+		"State": &s.State, "StartTime": &s.StartTime, "RunTime": &s.RunTime, "NumAttempts": &s.NumAttempts, "MaxMustPassRepeatedly": &s.MaxMustPassRepeatedly,
 		"Failure": &s.Failure, "AdditionalFailures": &s.AdditionalFailures,
 	}
 	err := expect(decoder, '{')
@@ -189,6 +190,7 @@ var attemptHeading = regexp.MustCompile(`^Failure recorded during attempt \d+:\s
 func (s ginkgoSpec) test() Test {
 	texts := slices.DeleteFunc(append(s.ContainerHierarchyTexts, s.LeafNodeText), func(text string) bool { return text == "" })
 	test := Test{Name: strings.Join(texts, " "), Seconds: s.RunTime.Seconds(), Outcome: ginkgoOutcome(s.State, s.Failure.Message), Setup: s.LeafNodeType != "It"}
+	test.Start = s.StartTime
 	if test.Setup {
 		test.Name = strings.TrimSpace("[" + s.LeafNodeType + "] " + test.Name)
 	}

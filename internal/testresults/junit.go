@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A junitCase is a testcase element. It has the first failure or error, and the last failed attempt.
@@ -35,6 +36,9 @@ type junitReader struct {
 	problem *junitProblem
 	// failed holds the current suite's failed tests, since a later case may be another attempt.
 	failed map[testID]int
+	// clock is the current suite's, and guessed has the indexes of its tests whose start comes from that.
+	clock   suiteClock
+	guessed []int
 }
 
 func readJUnit(ctx context.Context, r io.Reader, b *budget) ([]Suite, error) {
@@ -73,6 +77,7 @@ func (j *junitReader) take(t tag) error {
 	case !t.ends || err != nil:
 	case isSuite(t.name):
 		j.depth--
+		j.endClock()
 	case j.problem != nil && j.problem.element == t.name:
 		j.problem = nil
 	case t.name == "testcase" && j.current != nil:
@@ -90,6 +95,10 @@ func (j *junitReader) start(t tag) error {
 		var suite Suite
 		if t.name == "testsuite" {
 			suite.Name, suite.started = t.attributes["name"], t.attributes["timestamp"]
+		}
+		j.endClock()
+		if t.name == "testsuite" {
+			j.clock = suiteClock{start: parseTime(suite.started), stated: Test{Seconds: parseSeconds(t.attributes["time"])}.duration()}
 		}
 		j.suites, j.failed = append(j.suites, suite), map[testID]int{}
 		if err := j.budget.spend(len(suite.Name) + len(suite.started)); err != nil {
@@ -139,10 +148,13 @@ func (s *Suite) takeProperty(name, value string) {
 func (j *junitReader) add(suite *Suite, c junitCase) error {
 	test := c.test()
 	if suite.Filters != nil {
+		// Ginkgo does not list its tests in the order in which they ran.
+		test.Start = startByFailure(test, c.failureText())
 		test = fromGinkgoJUnit(test)
 		test.class = ""
 		return j.budget.keep(&suite.Tests, test)
 	}
+	inTurn := j.clock.next(test)
 	earlier, isRetry := j.failed[test.id()]
 	switch {
 	case isRetry && test.Outcome.passed():
@@ -154,17 +166,45 @@ func (j *junitReader) add(suite *Suite, c junitCase) error {
 	case test.Outcome == Failed:
 		j.failed[test.id()] = len(suite.Tests)
 	}
+	if test.Start.IsZero() {
+		test.Start = inTurn
+		j.guessed = append(j.guessed, len(suite.Tests))
+	}
 	return j.budget.keep(&suite.Tests, test)
+}
+
+// endClock takes back the starts that it has worked out, if the suite's cases ran in parallel.
+func (j *junitReader) endClock() {
+	if !j.clock.ranInTurn() {
+		tests := j.suites[len(j.suites)-1].Tests
+		for _, i := range j.guessed {
+			tests[i].Start = time.Time{}
+		}
+	}
+	j.clock, j.guessed = suiteClock{}, nil
+}
+
+func (c junitCase) failureText() string {
+	if c.failure == nil {
+		return ""
+	}
+	return unescape(c.failure.text)
+}
+
+// parseSeconds returns zero for what is no duration.
+func parseSeconds(text string) float64 {
+	seconds, err := strconv.ParseFloat(text, 64)
+	if err == nil && seconds > 0 && !math.IsInf(seconds, 0) {
+		return seconds
+	}
+	return 0
 }
 
 var sourcePlace = regexp.MustCompile(`[\w./@+-]+\.(?:go|py|sh|bats|java|[jt]s|rb|rs):\d+`)
 
 func (c junitCase) test() Test {
 	test := Test{Name: c.attributes["name"], Outcome: Passed, class: c.attributes["classname"]}
-	seconds, err := strconv.ParseFloat(c.attributes["time"], 64)
-	if err == nil && seconds > 0 && !math.IsInf(seconds, 0) {
-		test.Seconds = seconds
-	}
+	test.Start, test.Seconds = parseTime(c.attributes["timestamp"]), parseSeconds(c.attributes["time"])
 	problem := cmp.Or(c.failure, c.skipped, c.flake)
 	switch problem {
 	case nil:

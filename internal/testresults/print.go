@@ -24,6 +24,9 @@ func (s Summary) String() string {
 			if reason := test.Reason(); reason != "" {
 				fmt.Fprintf(&text, "      %s\n", reason)
 			}
+			for _, interval := range test.During {
+				fmt.Fprintf(&text, "      meanwhile, %s\n", interval)
+			}
 		}
 		if more := len(group.tests) - printed; more > 0 {
 			fmt.Fprintf(&text, "    and %d more, which report.html lists\n", more)

@@ -157,7 +157,7 @@ func TestSummariesAreMaskedAndBounded(t *testing.T) {
 func TestRunningTests(t *testing.T) {
 	var r Running
 	r.Scan("Here's a current progress report:\n  \x1b[0mPods \x1b[38;5;214mhang\x1b[0m (Spec Runtime: 1m2.5s)\r\n    In [It] (Node Runtime: 1m2s)\n  Pods hang (Spec Runtime: 1m9s)\n")
-	if got := r.Tests(); !slices.Equal(got, []Test{{Name: "Pods hang", Seconds: 62.5}}) {
+	if got := r.Tests(); len(got) != 1 || got[0].Timed() != "Pods hang (1m3s)" {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 )
 
 // An Outcome is how a test ended.
@@ -34,6 +35,10 @@ type Test struct {
 	// Place is the file and line of the failure.
 	Place   string  `json:"place,omitempty"`
 	Seconds float64 `json:"seconds"`
+	// Start is zero if the report does not show it.
+	Start time.Time `json:"start,omitzero"`
+	// During describes what was wrong with the cluster while the test ran. Package timeline sets it.
+	During []string `json:"-"`
 
 	Outcome Outcome `json:"-"`
 	// Setup marks a part of the suite that is not a test, such as BeforeSuite. A suite lists one only if it failed.

@@ -39,6 +39,8 @@ type Summary struct {
 	// Running are the tests that were running when the call was stopped.
 	Running []Test `json:"running,omitempty"`
 	Slowest []Test `json:"slowest,omitempty"`
+	// Disruptive are the tests that ran and may have broken the cluster on purpose.
+	Disruptive []Test `json:"disruptive,omitempty"`
 }
 
 // Summarize counts the tests of suites. All text passes through mask before it is shortened.
@@ -60,9 +62,12 @@ func Summarize(suites []Suite, mask func(string) string) Summary {
 			case Flaked:
 				s.Flakes = append(s.Flakes, test)
 			case Interrupted:
-				s.Running = append(s.Running, Test{Name: test.Name, Seconds: test.Seconds, Setup: test.Setup})
+				s.Running = append(s.Running, Test{Name: test.Name, Seconds: test.Seconds, Start: test.Start, Setup: test.Setup})
 			default:
 				s.Passed++
+			}
+			if test.IsDisruptive() {
+				s.Disruptive = append(s.Disruptive, Test{Name: test.Name, Seconds: test.Seconds, Start: test.Start})
 			}
 			if !test.Setup && test.Seconds > 0 {
 				ran = append(ran, Test{Name: test.Name, Seconds: test.Seconds})
@@ -112,7 +117,7 @@ func list(tests []Test, describe func(Test) string) string {
 
 // Took is the test's time, rounded for people.
 func (t Test) Took() time.Duration {
-	took := time.Duration(t.Seconds * float64(time.Second))
+	took := t.duration()
 	if took >= time.Minute {
 		return took.Round(time.Second)
 	}

@@ -48,6 +48,9 @@ func (r *run) traceFindings(ctx context.Context, spans []step.Span) []Finding {
 		if !slices.ContainsFunc(spans[i+1:], func(later step.Span) bool { return later.Title() == span.Title() }) {
 			findings = r.withRootCause(ctx, findings, span.Start)
 		}
+		if isTest(span) && span.Result == step.Failed {
+			findings = r.withTimeline(ctx, findings, span)
+		}
 		for _, finding := range findings {
 			if finding.Rule == "deadline" || finding.Rule == "aborted" {
 				finding = stoppedIn(span, finding)

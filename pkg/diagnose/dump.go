@@ -19,6 +19,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 	"github.com/kubetest2kops/kubetest2-kops/internal/runfiles"
+	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
 )
 
 const (
@@ -89,7 +90,7 @@ func (d dump) list(dir string, directories bool) (names []string) {
 func (d dump) machines() []machine {
 	dirs := map[string]bool{}
 	for _, dir := range d.list(".", true) {
-		dirs[dir] = !slices.Contains([]string{podsDir, "diagnostics", "otlp", "terraform"}, dir)
+		dirs[dir] = !slices.Contains([]string{podsDir, "diagnostics", "otlp", "terraform", timeline.LogsDir}, dir)
 	}
 	var all []machine
 	for _, instance := range d.instances() {

@@ -34,34 +34,41 @@ func (d dump) inCrashedPods(ctx context.Context, symptom Finding) *Finding {
 	return nil
 }
 
-// inPod reads the logs of a pod's containers. Unless the pod is known to be crashing, a container's previous run
-// counts only if the present one has not got further.
+// inPod reads the logs of a pod's containers.
 func (d dump) inPod(ctx context.Context, pod string, crashing bool) *Finding {
-	// Healthy controllers repeat errors of their own, but not a cloud's.
-	dir := path.Join(podsDir, pod)
-	all := func(g *group) bool { return g.rule != unknownError }
-	if !strings.HasPrefix(dir, podsDir+"/") {
-		return nil
-	}
-	for _, file := range d.list(dir, false) {
+	for _, file := range d.list(path.Join(podsDir, pod), false) {
 		container, isLog := strings.CutSuffix(file, ".log")
 		if !isLog || strings.HasSuffix(container, ".previous") {
 			continue
 		}
-		present := d.scanEnd(ctx, dir+"/"+file, "Pod "+pod)
-		previous := d.scanEnd(ctx, dir+"/"+container+".previous.log", "Pod "+pod)
-		g := present.lastFailure(all)
-		if previous != nil && previous.lastLine.Text != "" && (crashing || g == nil && (present == nil || present.now.order <= previous.now.order)) {
-			g = previous.lastFailure(all)
-			if g == nil && crashing {
-				last := events.Event{Outcome: events.Failed, Line: previous.lastLine}
-				g = previous.add(match{rule: componentFailed, key: "Pod " + pod, says: "its log ends with " + last.Line.Text}, last, moment{}, &groups{})
-			}
-		}
-		if g != nil {
-			f := g.finding()
-			return &f
+		if f := d.inContainer(ctx, pod, container, crashing); f != nil {
+			return f
 		}
 	}
 	return nil
+}
+
+// inContainer reads a container's logs. Unless it is known to be crashing, its previous run counts only if the present
+// one has not got further.
+func (d dump) inContainer(ctx context.Context, pod, container string, crashing bool) *Finding {
+	stem := path.Join(podsDir, pod, container)
+	if !strings.HasPrefix(stem, podsDir+"/") {
+		return nil
+	}
+	// Healthy controllers repeat errors of their own, but not a cloud's.
+	all := func(g *group) bool { return g.rule != unknownError }
+	present := d.scanEnd(ctx, stem+".log", "Pod "+pod)
+	previous := d.scanEnd(ctx, stem+".previous.log", "Pod "+pod)
+	g := present.lastFailure(all)
+	if previous != nil && previous.lastLine.Text != "" && (crashing || g == nil && (present == nil || present.now.order <= previous.now.order)) {
+		g = previous.lastFailure(all)
+		if g == nil && crashing {
+			last := events.Event{Outcome: events.Failed, Line: previous.lastLine}
+			g = previous.add(match{rule: componentFailed, key: "Pod " + pod, says: "its log ends with " + last.Line.Text}, last, moment{}, &groups{})
+		}
+	}
+	if g == nil {
+		return nil
+	}
+	return new(g.finding())
 }

@@ -8,7 +8,7 @@ import (
 
 // rules are in order of priority, a cause before its effects. That order decides among the findings of one error, and
 // among symptoms.
-var rules = slices.Concat(harnessRules, cloudRules, mistakeRules, programRules, machineRules, upgradeRules, dnsRules, clusterRules, laterRules, genericRules)
+var rules = slices.Concat(harnessRules, cloudRules, mistakeRules, programRules, machineRules, upgradeRules, dnsRules, timelineRules, clusterRules, laterRules, genericRules)
 
 var harnessRules = []*rule{
 	{

@@ -71,6 +71,7 @@ func (c *Cloud) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 		can.Diagnostics, can.Instances, can.HourlyPrice = i, i.instances, i.hourlyPrice
 		can.Agent = i.runScript
 		can.SendKey = i.sendKey
+		can.Stops = i.stops
 	}
 	return can
 }

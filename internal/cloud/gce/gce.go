@@ -49,6 +49,7 @@ func (g gce) Capabilities(cluster cloud.Cluster) cloud.Capabilities {
 	sweeper := Sweeper{Connection: g.connection, Project: cluster.Project, Region: cluster.Region, Given: given, Proved: g.proved, Stored: cluster.Proofs}
 	return cloud.Capabilities{
 		Sweeper: sweeper, Machines: i, Records: i, Diagnostics: i, Instances: i.instances, DeleteStaging: i.deleteStaging, StoreIsFree: i.storeIsFree,
+		Stops:  i.stops,
 		Proofs: func() []string { return g.proved.Of(cluster.Name) },
 		Zones:  func(ctx context.Context) ([]string, error) { return g.listZones(ctx, cluster.Project) },
 		CheckCredentials: func(ctx context.Context) (expired bool, err error) {

@@ -84,7 +84,7 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	o.command = flags.Args()
 	c.Tools.Terraform = c.Tools.Terraform || strings.Contains(strings.Join(o.command, " "), "--terraform-version")
 	c.Tools.OlderKubernetes = c.Tools.OlderKubernetes || usesOlderKubernetes.MatchString(strings.Join(o.command, " "))
-	if i := slices.IndexFunc(machines.SimulatedFaults, c.Faults.Has); i >= 0 && c.Tools.RealNodes {
+	if i := slices.IndexFunc(machines.SimulatedFaults, c.Faults.Names); i >= 0 && c.Tools.RealNodes {
 		return fmt.Errorf("only simulated machines can play --fault %s: leave out that or --real-nodes", machines.SimulatedFaults[i])
 	}
 	names := func(cloud string) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Cloud is what the simulated machines need from an emulator.
@@ -14,6 +15,8 @@ type Cloud interface {
 	ReadFile(ctx context.Context, region, url string) ([]byte, error)
 	// WriteRecords creates or replaces records in a zone.
 	WriteRecords(ctx context.Context, region, zoneID string, records []Record) error
+	// Reclaim warns that the cloud wants an instance back, and takes it after notice. Its group launches another.
+	Reclaim(ctx context.Context, instance Instance, notice time.Duration) error
 }
 
 // State is the part of the account that the simulated machines and DNS act on.

@@ -26,6 +26,8 @@ const (
 	WrongVersion           Name = "wrong-version"
 	SSHDown                Name = "ssh-down"
 	NodeNeverJoins         Name = "node-never-joins"
+	NodeNotReady           Name = "node-not-ready"
+	MachineReclaimed       Name = "machine-reclaimed"
 	KubeletNoCert          Name = "kubelet-no-cert"
 	PodRelapse             Name = "pod-relapse"
 	PodCrashLoop           Name = "pod-crash-loop"
@@ -84,6 +86,8 @@ var Catalogue = []Entry{
 	{WrongVersion, "An API server that starts reports Kubernetes 1.34.99, whatever the spec names."},
 	{SSHDown, "Machines accept SSH connections and never answer."},
 	{NodeNeverJoins, "One worker does not join."},
+	{NodeNotReady, "One worker's kubelet reports that its container runtime is down."},
+	{MachineReclaimed, "Once the tests have begun, AWS reclaims one worker with 25 seconds' notice, or GCE with 5."},
 	{KubeletNoCert, "One kubelet has no serving certificate, and its request is pending."},
 	{PodRelapse, "A critical pod stops being ready 3 seconds after the cluster became healthy."},
 	{PodCrashLoop, "A critical pod crashes repeatedly."},

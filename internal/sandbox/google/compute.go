@@ -26,6 +26,7 @@ func (s *Server) routeCompute() {
 		route("GET", "/"+string(where)+"/operations/{name}", name+".get", c.getOperation)
 		route("POST", "/"+string(where)+"/operations/{name}/wait", name+".wait", c.waitForOperation)
 	}
+	route("GET", "/"+string(zonal)+"/operations", "zoneOperations.list", c.listOperations)
 	aggregated := map[string]bool{}
 	for _, col := range collections {
 		directory, api := "/"+string(col.scope)+"/"+col.name, cmp.Or(col.api, col.name)

@@ -30,6 +30,7 @@ func (c *computeAPI) start(r *resource, verb string, delay time.Duration, finish
 	where := "projects/" + r.project() + "/" + r.location()
 	op := &operation{due: time.Now().Add(delay), finish: finish, Operation: compute.Operation{
 		Name: name, OperationType: verb, Status: "RUNNING", SelfLink: linkPrefix + where + "/operations/" + name, TargetLink: linkPrefix + r.path,
+		Id: uint64(c.serial), InsertTime: c.server.config.Now().Format(time.RFC3339Nano),
 	}}
 	switch r.scope {
 	case zonal:

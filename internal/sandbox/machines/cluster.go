@@ -66,8 +66,10 @@ type cluster struct {
 
 	// staleKubelet is the BootID of the machine that the kubelet-stays-old fault has chosen.
 	staleKubelet string
-	webhook      *http.Server
-	webhookPort  int32
+	// reclaimed is the BootID of the machine that the cloud has been told to take.
+	reclaimed   string
+	webhook     *http.Server
+	webhookPort int32
 }
 
 func newCluster(fleet *Fleet, first machine, stop func()) *cluster {
@@ -170,6 +172,9 @@ func (c *cluster) reconcile(ctx context.Context) error {
 	}
 	running, err := syncPods(ctx, nodes)
 	if err := errors.Join(err, c.syncAPIEndpoint(ctx), c.syncBudget(ctx, nodes), c.syncCertificateRequest(ctx, members), c.syncDNS(ctx, members)); err != nil {
+		return err
+	}
+	if err := errors.Join(c.noteTests(ctx), c.syncReclaim(ctx, members)); err != nil {
 		return err
 	}
 	if c.healthyAt.IsZero() && c.dnsWritten && len(nodes) == len(members) && running {

@@ -40,9 +40,10 @@ func (c *cluster) syncNodes(ctx context.Context, members []machine) ([]node, err
 	}
 	specs := map[string]corev1.NodeSpec{}
 	for _, n := range list.Items {
-		if id := n.Annotations[bootAnnotation]; slices.ContainsFunc(members, func(m machine) bool { return m.BootID == id }) {
+		id := n.Annotations[bootAnnotation]
+		if i := slices.IndexFunc(members, func(m machine) bool { return m.BootID == id }); i >= 0 {
 			specs[id], c.registered[id] = n.Spec, true
-			if err := c.syncReadiness(ctx, &n); err != nil {
+			if err := c.syncReadiness(ctx, &n, c.readiness(members[i], members)); err != nil {
 				return nil, err
 			}
 		} else if n.Labels[groupLabel] != "" {
@@ -54,7 +55,10 @@ func (c *cluster) syncNodes(ctx context.Context, members []machine) ([]node, err
 	var nodes []node
 	for _, m := range members {
 		if !c.registered[m.BootID] && c.mayJoin(m, members) {
-			object := m.node(c.kubeletVersion(m), c.readiness())
+			object := m.node(c.kubeletVersion(m), c.readiness(m, members))
+			if m.onAWS() && m.Role == "node" && c.fleet.Faults.Names(fault.MachineReclaimed) {
+				object.Labels[spotLabel] = "true"
+			}
 			if running := c.real[m.BootID]; running != nil {
 				running.leaveToKubelet(object)
 			}
@@ -84,28 +88,41 @@ func (c *cluster) mayJoin(m machine, members []machine) bool {
 	return !isFaultTarget(m, members) || firstFault(workerFaults, c.fleet.Faults.Trigger) == ""
 }
 
-const noNetwork = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady " +
-	"message:Network plugin returns error: cni plugin not initialized"
+// The messages of a kubelet that is not ready.
+const (
+	noNetwork = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady " +
+		"message:Network plugin returns error: cni plugin not initialized"
+	noRuntime    = "container runtime is down"
+	shuttingDown = "node is shutting down"
+)
 
-// readiness returns the condition that every kubelet reports.
-func (c *cluster) readiness() corev1.NodeCondition {
+// readiness returns the condition that a machine's kubelet reports.
+func (c *cluster) readiness(m machine, members []machine) corev1.NodeCondition {
 	ready := corev1.NodeCondition{
 		Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
 	}
-	if c.fleet.Faults.Trigger(fault.CNICrashes) {
-		ready.Status, ready.Reason, ready.Message = corev1.ConditionFalse, "KubeletNotReady", noNetwork
+	switch {
+	case c.fleet.Faults.Trigger(fault.CNICrashes):
+		ready.Message = noNetwork
+	case m.BootID == c.reclaimed && m.onGCE():
+		ready.Message = shuttingDown
+	case isFaultTarget(m, members) && c.fleet.Faults.Trigger(fault.NodeNotReady):
+		ready.Message = noRuntime
+	default:
+		return ready
 	}
+	ready.Status, ready.Reason = corev1.ConditionFalse, "KubeletNotReady"
 	return ready
 }
 
-// syncReadiness updates a Node when its network fails or recovers. It leaves a condition that a test has set for another reason.
-func (c *cluster) syncReadiness(ctx context.Context, n *corev1.Node) error {
-	if c.fleet.RealNodes {
+// syncReadiness updates a Node when a fault begins or clears. It leaves a condition that a test has set for another reason.
+func (c *cluster) syncReadiness(ctx context.Context, n *corev1.Node, ready corev1.NodeCondition) error {
+	i := slices.IndexFunc(n.Status.Conditions, func(old corev1.NodeCondition) bool { return old.Type == corev1.NodeReady })
+	if c.fleet.RealNodes || i < 0 {
 		return nil
 	}
-	ready := c.readiness()
-	i := slices.IndexFunc(n.Status.Conditions, func(old corev1.NodeCondition) bool { return old.Type == corev1.NodeReady })
-	if i < 0 || (n.Status.Conditions[i].Message == noNetwork) == (ready.Message == noNetwork) {
+	old := n.Status.Conditions[i].Message
+	if old == ready.Message || ready.Message == "" && !slices.Contains([]string{noNetwork, noRuntime}, old) {
 		return nil
 	}
 	n.Status.Conditions[i] = ready

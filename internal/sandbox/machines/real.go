@@ -25,7 +25,7 @@ import (
 var SimulatedFaults = slices.Concat(workerFaults, []fault.Name{
 	fault.ControlPlaneImageMissing, fault.APIServerFlagRemoved, fault.EtcdVolumeStuck, fault.KubeletNoCert,
 	fault.PodRelapse, fault.PodCrashLoop, fault.PodImagePull, fault.CNICrashes, fault.WebhookUnreachable, fault.WebhookDiesInUpgrade,
-	fault.SSHDown,
+	fault.SSHDown, fault.NodeNotReady,
 })
 
 // A realMachine is a machine whose node runs.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
@@ -80,4 +81,12 @@ func (Cloud) WriteRecords(ctx context.Context, region, zoneID string, records []
 		HostedZoneId: &zoneID, ChangeBatch: &types.ChangeBatch{Changes: changes},
 	})
 	return err
+}
+
+// Reclaim implements emulated.Cloud.
+func (Cloud) Reclaim(ctx context.Context, instance emulated.Instance, notice time.Duration) error {
+	return call(ctx, "reclaim", struct {
+		ID            string
+		NoticeSeconds float64
+	}{instance.ID, notice.Seconds()}, &struct{}{})
 }

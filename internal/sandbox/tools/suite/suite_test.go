@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,7 +32,7 @@ var (
 	testDriver  = flag.String("storage.testdriver", "", "")
 	numNodes    = flag.Int("num-nodes", 0, "")
 	prefix      = flag.String("report-prefix", "", "")
-	misbehave   = flag.String("misbehave", "", "adds tests that do these, with commas between: fail, flake, hang")
+	misbehave   = flag.String("misbehave", "", "adds tests that do these, with commas between: fail, flake, hang, depend")
 )
 
 func TestMain(m *testing.M) {
@@ -70,6 +71,15 @@ func check(ok bool, format string, args ...any) {
 	}
 }
 
+// newNamespace creates one for a test, as Kubernetes' suite does, and returns kubectl's flag for it.
+func newNamespace() string {
+	GinkgoHelper()
+	name := fmt.Sprint("suite-", time.Now().UnixNano())
+	kubectl("create", "namespace", name)
+	DeferCleanup(func() { kubectl("delete", "namespace", name, "--wait=false") })
+	return "--namespace=" + name
+}
+
 func workerLabel(label string) []string {
 	GinkgoHelper()
 	return strings.Fields(kubectl("get", "nodes", "-l", "node-role.kubernetes.io/node", "-o",
@@ -104,9 +114,9 @@ var _ = Describe("[Conformance] The cluster", func() {
 	})
 
 	It("stores what it is given", func() {
-		kubectl("create", "configmap", "suite", "--from-literal=answer=42")
-		DeferCleanup(func() { kubectl("delete", "configmap", "suite") })
-		answer := kubectl("get", "configmap", "suite", "-o", "jsonpath={.data.answer}")
+		namespace := newNamespace()
+		kubectl("create", "configmap", "suite", namespace, "--from-literal=answer=42")
+		answer := kubectl("get", "configmap", "suite", namespace, "-o", "jsonpath={.data.answer}")
 		check(answer == "42", "read back %q", answer)
 	})
 
@@ -134,6 +144,18 @@ var _ = Describe("A test that was asked to", func() {
 	}
 	if strings.Contains(*misbehave, "flake") {
 		It("flake", func() { check(CurrentSpecReport().NumAttempts > 1, "the first attempt failed as asked") })
+	}
+	if strings.Contains(*misbehave, "depend") {
+		It("depend on each node and on CoreDNS for 30 seconds", func() {
+			const readiness = `jsonpath={range .items[*]}{.metadata.uid}={.status.conditions[?(@.type=="Ready")].status} {end}`
+			nodes := kubectl("get", "nodes", "-o", readiness)
+			newNamespace()
+			for range 30 {
+				time.Sleep(time.Second)
+				check(kubectl("get", "nodes", "-o", readiness) == nodes, "a request went unanswered")
+				check(!strings.Contains(kubectl("get", "pods", "-n", "kube-system", "-l", "k8s-app=coredns", "-o", readiness), "False"), "a name was not resolved")
+			}
+		})
 	}
 	if strings.Contains(*misbehave, "hang") {
 		It("hang", func(context.Context) {

@@ -23,6 +23,7 @@ import patch_machines
 import patch_protection  # noqa: F401 - applies its patches when imported
 import patch_route53
 import patch_s3  # noqa: F401 - applies its patches when imported
+import patch_spot
 import patch_templates  # noqa: F401 - applies its patches when imported
 import shortcuts  # noqa: F401 - applies them when imported
 from patching import settings
@@ -38,6 +39,10 @@ def control(request):
     if name == "records":
         patch_route53.add_crowd(json.loads(request.get_data()))
         return {}
+    if name == "reclaim":
+        wanted = json.loads(request.get_data())
+        patch_spot.reclaim(wanted["ID"], wanted["NoticeSeconds"])
+        return {}
     return {
         "state": inspection.state, "inventory": inspection.inventory, "checkpoint": checkpoint.save, "restore": checkpoint.restore,
     }[name]()
@@ -46,6 +51,7 @@ def control(request):
 @Request.application
 def application(request):
     try:
+        patch_spot.advance()
         patch_machines.advance()
         if request.path.startswith("/_sandbox/"):
             return Response(json.dumps(control(request)))
