@@ -30,9 +30,9 @@ func (u *up) readBoots(ctx context.Context, ids []string) map[string]ready.BootF
 	}
 	failures := map[string]ready.BootFailure{}
 	for _, m := range machines {
-		found := diagnose.Boot(ctx, os.DirFS(dir), m.Dir, m.Rank == dump.ControlPlane)
+		found, permanent := diagnose.Boot(ctx, os.DirFS(dir), m.Dir, m.Rank == dump.ControlPlane)
 		if found != nil {
-			failures[m.ID] = ready.BootFailure{Rule: found.Rule, Summary: found.Summary, Permanent: found.CannotClear()}
+			failures[m.ID] = ready.BootFailure{Rule: found.Rule, Summary: found.Summary, Permanent: permanent}
 		}
 	}
 	return failures

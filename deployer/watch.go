@@ -2,14 +2,12 @@ package deployer
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
 
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/dump"
@@ -45,37 +43,26 @@ func startWatching(ctx context.Context, s *run.State) error {
 	if s.Monitor != nil {
 		return nil
 	}
-	api, err := connect(s)
+	cluster, err := kube.ClusterConfig(s.Kubeconfig, s.Plan.Name)
 	if err != nil {
 		return err
 	}
-	config := monitor.Config{API: api.API, Client: api.watcher, Stops: s.Capabilities().Stops, FetchLogs: logFetcher(s), MaxFetches: earlyFetches(s)}
+	config := monitor.Config{
+		REST: cluster, Detour: ready.NewDetour(cluster, s.Plan.Name), Stops: s.Capabilities().Stops,
+		FetchLogs: logFetcher(s), MaxFetches: earlyFetches(s),
+	}
 	config.Earlier, _ = timeline.Read(os.DirFS(s.Plan.Artifacts)) // The first call has none.
 	config.Save = func(ctx context.Context, file timeline.File) error {
 		warning := strings.Join(wording.First(timeline.Texts(file.Unplanned()), 10), "\n")
 		step.ReplaceMetadata(ctx, "timeline-warning", warning)
 		return s.Artifacts.WriteJSON(ctx, timeline.FileName, file)
 	}
-	s.Monitor = monitor.Start(ctx, config)
+	s.Monitor, err = monitor.Start(ctx, config)
+	if err != nil {
+		return err
+	}
 	s.Monitor.AwaitBaseline(ctx)
 	return nil
-}
-
-// A connection is the ways to the run's API server. Its API is for one goroutine.
-type connection struct {
-	kube.API
-	// watcher keeps its connections open.
-	watcher kubernetes.Interface
-}
-
-func connect(s *run.State) (connection, error) {
-	config, err := kube.ClusterConfig(s.Kubeconfig, s.Plan.Name)
-	if err != nil {
-		return connection{}, err
-	}
-	prober, proberErr := kube.Reconnecting(config)
-	watcher, watcherErr := kube.Compact(config)
-	return connection{kube.API{Client: prober, Detour: ready.NewDetour(config, s.Plan.Name)}, watcher}, errors.Join(proberErr, watcherErr)
 }
 
 // StopWatching ends the call's timeline, if it has one, and returns it.

@@ -120,6 +120,7 @@ func (p *process) findings() []diagnose.Finding {
 var textOnlyRules = []string{
 	"unknown", "killed", "disk", "credentials", "quota", "capacity", "iam-propagation", "throttling", "state-store-unreadable", "permission-denied",
 	"bad-flag", "invalid-spec", "store-missing", "node-asset", "unsupported-image", "bootstrap-refused", "component-config", "component-failed", "image-pull", "etcd-volume",
+	"cluster-trouble", "machine-reclaimed",
 }
 
 // expectTypedCause checks that the diagnosis still finds rule after every error message is replaced.

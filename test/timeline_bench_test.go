@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/monitor"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
@@ -84,10 +83,7 @@ func BenchmarkScaleOfTheMonitor(b *testing.B) {
 				var calls atomic.Int64
 				config.Wrap(func(next http.RoundTripper) http.RoundTripper { return countingTransport{next, &calls} })
 				w.cost("all", func() {
-					m := monitor.Start(w.ctx, monitor.Config{
-						API: kube.API{Client: must(kube.Reconnecting(config))(w)}, Client: must(kube.Compact(config))(w),
-						Save: func(context.Context, timeline.File) error { return nil },
-					})
+					m := must(monitor.Start(w.ctx, monitor.Config{REST: config, Save: func(context.Context, timeline.File) error { return nil }}))(w)
 					defer m.Stop(w.ctx)
 					w.check(poll.Sleep(w.ctx, 20*time.Second))
 					if seen := len(m.Nodes().GetStore().ListKeys()); seen != nodes {

@@ -71,9 +71,15 @@ func Get(ctx context.Context, client rest.Interface, path ...string) ([]byte, er
 // terminated stays silent, and a client that reused it would wait long after another server is ready.
 func Reconnecting(config *rest.Config) (kubernetes.Interface, error) {
 	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return closing{next} })
+	return Fresh(config)
+}
+
+// Fresh returns a client that shares no connection with any other, since one of those may be dead.
+func Fresh(config *rest.Config) (kubernetes.Interface, error) {
+	config = rest.CopyConfig(config)
 	// The timeout is shared among the addresses of the server's name, so a dead one leaves time for the next.
 	config.Dial = (&net.Dialer{Timeout: 4 * time.Second}).DialContext
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return closing{next} })
 	return Compact(config)
 }
 

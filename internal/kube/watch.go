@@ -2,8 +2,10 @@ package kube
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +31,10 @@ func NewWatch[List, Item runtime.Object](resource Resource[List], example Item, 
 	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		// With a resource version, the API server may ignore the limit.
 		page, err := resource.List(ctx, metav1.ListOptions{Limit: pageSize, Continue: options.Continue})
+		if apierrors.IsResourceExpired(err) {
+			// The caller would ask again without a limit, and take one page for the whole list.
+			return nil, errors.New("the listing took too long")
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -11,7 +11,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"pgregory.net/rapid"
 
@@ -23,8 +22,9 @@ func second(n int) time.Time { return time.Unix(int64(1000+n), 0) }
 
 // idle returns a monitor that looks only when a test says so. Its client reaches nothing.
 func idle(config Config) *Monitor {
-	config.Client = kubernetes.NewForConfigOrDie(&rest.Config{Host: "http://cluster.invalid", Transport: refusing{}})
-	return newMonitor(config, second(0))
+	config.REST = &rest.Config{Host: "http://cluster.invalid", Transport: refusing{}}
+	m, _ := newMonitor(config, second(0)) // The config needs no file.
+	return m
 }
 
 type refusing struct{}

@@ -21,8 +21,6 @@ const (
 	// noticePause leaves most of the two minutes that EC2 gives before it reclaims a machine.
 	noticePause = 20 * time.Second
 	askLimit    = 30 * time.Second
-	// clockSlack allows for the difference between the cloud's clock and this machine's.
-	clockSlack = time.Minute
 )
 
 // A Stop is the cloud's word that a machine has stopped, or is about to.
@@ -102,24 +100,23 @@ func (m *Monitor) keepAskingCloud(ctx context.Context) {
 func (m *Monitor) takeStops(stops []Stop) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	news := map[string]Stop{}
+	news := map[string][]Stop{}
 	for _, stop := range stops {
-		isOld := !stop.At.IsZero() && stop.At.Before(m.tracker.since.Add(-clockSlack))
-		if !isOld && !m.taken[stop] && !news[stop.Machine].Reclaimed {
-			news[stop.Machine] = stop
+		if !m.taken[stop] {
+			news[stop.Machine] = append(news[stop.Machine], stop)
 		}
 	}
 	take := func(n *node) bool {
-		stop, found := news[n.machine]
-		if !found {
-			return false
+		for _, stop := range news[n.machine] {
+			if m.taken[stop] || !stop.At.IsZero() && stop.At.Before(n.readySince) {
+				continue
+			}
+			m.taken[stop] = true
+			if n.stop == nil || stop.Reclaimed && !n.stop.Reclaimed {
+				n.stop, n.told = &stop, n.seen
+			}
 		}
-		delete(news, n.machine)
-		m.taken[stop] = true
-		if n.stop == nil || !n.stop.Reclaimed {
-			n.stop = &stop
-		}
-		return true
+		return n.stop != nil
 	}
 	// A replacement may have the name of a machine that has left.
 	m.departed = slices.DeleteFunc(m.departed, func(n *node) bool {
@@ -142,10 +139,11 @@ func (m *Monitor) takeStopsUnseen(at time.Time) {
 		if n.stop == nil {
 			continue
 		}
+		i := n.stopInterval(m.nodes.isMinor(n.name))
 		if !n.worker && n.isReady {
-			n.isReady, n.troubled = false, outage.Start
+			i.Start = outage.Start
 		}
-		stops = append(stops, n.stopInterval(m.nodes.isMinor(n.name)))
+		stops = append(stops, i)
 	}
 	m.tracker.observe(at, stops, timeline.MachineReclaimed, timeline.MachineStopped)
 }

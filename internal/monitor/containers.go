@@ -49,7 +49,10 @@ type exit struct {
 func slimPod(whole *corev1.Pod) runtime.Object {
 	p := &pod{node: whole.Spec.NodeName}
 	p.Namespace, p.Name, p.UID, p.ResourceVersion = whole.Namespace, whole.Name, whole.UID, whole.ResourceVersion
-	hasEnded := whole.DeletionTimestamp != nil || whole.Status.Phase == corev1.PodSucceeded || whole.Status.Phase == corev1.PodFailed
+	if whole.DeletionTimestamp != nil { // The kubelet makes up an exit for a container that it has removed.
+		return p
+	}
+	hasEnded := whole.Status.Phase == corev1.PodSucceeded || whole.Status.Phase == corev1.PodFailed
 	for _, status := range slices.Concat(whole.Status.InitContainerStatuses, whole.Status.ContainerStatuses) {
 		last := status.LastTerminationState.Terminated
 		if last == nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -28,9 +29,9 @@ const (
 
 // A Config says what to watch, and where the results go.
 type Config struct {
-	// API takes the probes, and Client the watches.
-	API    kube.API
-	Client kubernetes.Interface
+	REST *rest.Config
+	// Detour is that of a kube.API.
+	Detour func(context.Context) kubernetes.Interface
 	// Stops is nil if the cloud cannot say why a machine went.
 	Stops Stops
 	// FetchLogs is called at most MaxFetches times.
@@ -44,6 +45,7 @@ type Config struct {
 // A Monitor is running from Start until Stop.
 type Monitor struct {
 	config  Config
+	api     kube.API
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 	// looked is closed once the watches have shown the cluster, or the API server has failed to.
@@ -70,27 +72,34 @@ type Monitor struct {
 }
 
 // Start begins to watch. The monitor uses the values of ctx, and outlasts it.
-func Start(ctx context.Context, config Config) *Monitor {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	m := newMonitor(config, time.Now())
-	m.cancel = cancel
+func Start(ctx context.Context, config Config) (*Monitor, error) {
+	m, err := newMonitor(config, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	ctx, m.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	m.watches.start(ctx)
 	m.workers.Go(func() { m.keepLooking(ctx) })
 	m.workers.Go(func() { m.keepSaving(ctx) })
 	if config.Stops != nil {
 		m.workers.Go(func() { m.keepAskingCloud(ctx) })
 	}
-	return m
+	return m, nil
 }
 
-func newMonitor(config Config, now time.Time) *Monitor {
+func newMonitor(config Config, now time.Time) (*Monitor, error) {
+	prober, err := kube.Reconnecting(config.REST)
+	if err != nil {
+		return nil, err
+	}
 	m := &Monitor{
-		config: config, looked: make(chan struct{}),
-		tracker: newTracker(now), watches: newWatches(config.Client),
+		config: config, api: kube.API{Client: prober, Detour: config.Detour}, looked: make(chan struct{}),
+		tracker:     newTracker(now),
 		deployments: deployments{}, nodes: nodes{}, taken: map[Stop]bool{}, zones: map[string]bool{}, fetchesLeft: config.MaxFetches, fetched: map[int]bool{},
 	}
 	m.noteLooked = sync.OnceFunc(func() { close(m.looked) })
-	return m
+	m.watches, err = newWatches(config.REST)
+	return m, err
 }
 
 // AwaitBaseline returns once the monitor has seen the cluster as it is, so that it will notice whatever a command does next.
@@ -177,7 +186,7 @@ func (m *Monitor) AwaitOutage(ctx context.Context, limit time.Duration) (timelin
 func (m *Monitor) keepLooking(ctx context.Context) {
 	for ctx.Err() == nil {
 		start := time.Now()
-		answer := probe(ctx, m.config.API)
+		answer := probe(ctx, m.api)
 		if ctx.Err() != nil {
 			return
 		}

@@ -24,9 +24,11 @@ type node struct {
 	isReady       bool
 	// troubled is when it last stopped being ready or left, and left is when it did that. They may be zero.
 	troubled, left time.Time
-	// stop is what the cloud has said of its machine, until the node is ready again.
+	// readySince is when it was first seen, or last recovered. An earlier stop is over, or was another machine's.
+	readySince, seen time.Time
+	// stop is what the cloud has said of its machine, until the node is ready again, and told is when it did.
 	stop *Stop
-	seen time.Time
+	told time.Time
 }
 
 // nodes are keyed by name.
@@ -50,7 +52,7 @@ func (m *Monitor) takeNodes(at time.Time, all []*corev1.Node) {
 			if reason != "" || object.Spec.ProviderID == "" {
 				continue
 			}
-			n = &node{uid: object.UID, name: object.Name, machine: kube.MachineID(object), isReady: true}
+			n = &node{uid: object.UID, name: object.Name, machine: kube.MachineID(object), isReady: true, readySince: at}
 			m.nodes[n.name] = n
 			m.zones[path.Base(path.Dir(object.Spec.ProviderID))] = true
 		}
@@ -76,6 +78,8 @@ func (m *Monitor) appendTroubles(wrong []timeline.Interval, n *node, object *cor
 		n.troubled = silentSince(object, at)
 		m.noteTrouble(at)
 	case !wasReady && n.isReady:
+		n.stop, n.readySince = nil, at
+	case n.isReady && at.Sub(n.told) > askFor: // A machine can be back before Kubernetes notices.
 		n.stop = nil
 	}
 	minor := m.nodes.isMinor(n.name)

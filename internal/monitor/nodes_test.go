@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
 )
 
@@ -80,6 +82,35 @@ func TestNodes(t *testing.T) {
 	}
 }
 
+func TestAStopIsOfTheMachineThatHadTheNameThen(t *testing.T) {
+	m := idle(Config{})
+	playNode(m, "rnRR", 0)
+	operations := []Stop{{Machine: "a", Reason: "delete", At: second(2)}, {Machine: "a", Reason: "preempted", Reclaimed: true, At: second(1)}}
+	m.takeStops(operations)
+	m.takeStops(append(operations, Stop{Machine: "a", Reason: "repair", At: second(2)}))
+	replacement := readyNode("a")
+	replacement.UID = "new"
+	m.takeNodes(second(5), []*corev1.Node{replacement})
+	if got := brief(m.tracker.snapshot(second(6))); got != "node-not-ready a 1-2, node-left a 2-2, machine-reclaimed a 1-2" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAReclaimOutlastsTheOutageThatItCauses(t *testing.T) {
+	m := idle(Config{})
+	server := readyNode("a")
+	server.Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
+	down := answer{route: kube.NotAtAll, err: errors.New("timeout")}
+	m.takeNodes(second(0), []*corev1.Node{server})
+	m.takeAnswer(t.Context(), second(1), down)
+	m.takeStops([]Stop{{Machine: "a", Reclaimed: true}})
+	m.takeAnswer(t.Context(), second(4), down)
+	m.takeNodes(second(5), []*corev1.Node{server}) // Another server answers, and the Node is not marked yet.
+	if got := brief(m.tracker.snapshot(second(6))[1:]); got != "machine-reclaimed a 1-6 ongoing" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestOneWorkerOfManyIsMinor(t *testing.T) {
 	if got := brief(playNode(idle(Config{}), "rnr", smallCluster)); got != "node-not-ready a 1-2 minor" {
 		t.Errorf("got %q", got)
@@ -128,14 +159,14 @@ func TestTheCloudIsAskedSparingly(t *testing.T) {
 }
 
 // playContainer takes one character a second: a digit is how often the ready container has exited, "c" a crash loop after one
-// more exit, and "u" a container that is not ready without a new one.
+// more exit, "d" the same in a pod that is being deleted, and "u" a container that is not ready without a new one.
 func playContainer(name, looks string) []timeline.Interval {
 	m := idle(Config{})
 	exits := 0
 	for at, look := range looks {
 		status := corev1.ContainerStatus{Name: name}
 		switch look {
-		case 'c':
+		case 'c', 'd':
 			exits++
 		case 'u':
 		default:
@@ -146,6 +177,9 @@ func playContainer(name, looks string) []timeline.Interval {
 		}
 		whole := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{status}}}
 		whole.Namespace, whole.Name = "ns", "p"
+		if look == 'd' {
+			whole.DeletionTimestamp = new(metav1.Now())
+		}
 		m.tracker.observe(second(at), m.containers.restarting([]*pod{slimPod(whole).(*pod)}, m.nodes), timeline.Restart)
 	}
 	return m.tracker.snapshot(second(len(looks)))
@@ -154,6 +188,7 @@ func playContainer(name, looks string) []timeline.Interval {
 func TestRestarts(t *testing.T) {
 	for looks, want := range map[string]string{
 		"222":   "",
+		"0d":    "",
 		"1uu1":  "",
 		"0011":  "container-restart ns/p 1-3",
 		"0cuu1": "container-restart ns/p 1-4",

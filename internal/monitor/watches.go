@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
@@ -23,8 +23,13 @@ type watches struct {
 	failedProbes int
 }
 
-func newWatches(client kubernetes.Interface) *watches {
-	return &watches{nodes: kube.NewNodeWatch(client), pods: kube.NewWatch(client.CoreV1().Pods(metav1.NamespaceSystem), &corev1.Pod{}, slimPod)}
+func newWatches(config *rest.Config) (*watches, error) {
+	client, err := kube.Fresh(config)
+	if err != nil {
+		return nil, err
+	}
+	pods := kube.NewWatch(client.CoreV1().Pods(metav1.NamespaceSystem), &corev1.Pod{}, slimPod)
+	return &watches{nodes: kube.NewNodeWatch(client), pods: pods}, nil
 }
 
 func (w *watches) start(ctx context.Context) {
@@ -45,8 +50,11 @@ func (m *Monitor) renewWatches(ctx context.Context, answers bool) {
 	case answers:
 		w.failedProbes = 0
 	case w.stop != nil && w.failedProbes > 0:
-		w.stop()
-		m.watches = newWatches(m.config.Client)
+		next, err := newWatches(m.config.REST)
+		if err == nil { // Otherwise a file of the credentials is gone, and the old watches have to do.
+			w.stop()
+			m.watches = next
+		}
 	case w.stop != nil:
 		w.failedProbes++
 	}

@@ -2,10 +2,8 @@ package diagnose
 
 import (
 	"context"
-	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -133,29 +131,6 @@ func isNeededBy(m machine, g *group) bool { return stopsBoot(m, g) || holdsAny(g
 // machineIn is the machine whose logs were fetched into a folder of their own, before the dump.
 func machineIn(dir string, controlPlane bool) machine {
 	return machine{name: path.Base(dir), dir: dir, console: path.Join(dir, artifacts.ConsoleLog), controlPlane: controlPlane}
-}
-
-// Boot returns the failure that the logs of a machine's boot end with, or nil. They are in the folder dir of files.
-func Boot(ctx context.Context, files fs.FS, dir string, controlPlane bool) *Finding {
-	m := machineIn(dir, controlPlane)
-	return dump{run: &run{artifacts: files}}.inBoot(ctx, m, func(g *group) bool { return stopsBoot(m, g) })
-}
-
-// notPublished is a download's answer that no retry changes.
-var notPublished = regexp.MustCompile(`\s404\b`)
-
-// CannotClear reports whether a failure that Boot has found stays, however often the machine retries.
-func (f Finding) CannotClear() bool {
-	switch f.Rule {
-	case unsupportedImage.id:
-		return true
-	case nodeAsset.id:
-		return notPublished.MatchString(f.Summary)
-	case componentConfig.id:
-		// The journal also has programs that a machine can do without.
-		return len(f.Sources) > 0 && path.Base(f.Sources[0].File) != "journal.log"
-	}
-	return false
 }
 
 // behindRefusal looks for the reason if nodeup is waiting for kops-controller, which tells a machine only a status.

@@ -94,22 +94,35 @@ func TestFailedTestsAndTheTimeline(t *testing.T) {
 }
 
 func TestWhatCannotClearInABoot(t *testing.T) {
-	download := func(answer string) string {
-		const url = "https://dl.k8s.io/release/v1.34.3/bin/linux/amd64/kubelet"
-		return strings.Repeat(`W0801 14:02:00.000000 1 main.go:133] got error running nodeup (will retry in 30s): error adding asset "abc@`+url+`": unexpected response from "`+url+`": HTTP `+answer+"\n", 3)
+	const url = "https://dl.k8s.io/release/v1.35.0-alpha.1.404+abc/bin/linux/amd64/kubelet"
+	nodeup := func(answers ...string) (round string) {
+		var failed string
+		for _, answer := range answers {
+			failed = `unexpected response from "` + url + `": HTTP ` + answer + "\n"
+			round += `W0801 14:02:00.000000 1 assetstore.go:251] error downloading url "` + url + `": ` + failed
+		}
+		return strings.Repeat(round+`W0801 14:02:00.000000 1 main.go:133] got error running nodeup (will retry in 30s): error adding asset "abc@`+url+`": `+failed, 3)
 	}
+	const (
+		missing    = "== Downloading " + url + " using curl ==\ncurl: (22) The requested URL returned error: 404\n== Failed to download " + url + " using curl ==\n"
+		slow       = "== Downloading " + url + " using curl ==\ncurl: (28) Connection timed out\n== Failed to download " + url + " using curl ==\n"
+		endOfRound = "== All downloads failed; sleeping before retrying ==\n"
+	)
 	for _, c := range []struct {
 		file, log string
 		permanent bool
 	}{
 		{"kubelet.log", badGate, true},
-		{"kops-configuration.log", download("404 Not Found"), true},
-		{"kops-configuration.log", download("503 Service Unavailable"), false},
-		{"kops-configuration.log", strings.ReplaceAll(download("503 Service Unavailable"), "v1.34.3", "v1.35.0-alpha.1.404+abc"), false},
+		{"kops-configuration.log", nodeup("404 Not Found", "404 Not Found"), true},
+		{"kops-configuration.log", nodeup("503 Service Unavailable"), false},
+		{"kops-configuration.log", nodeup("503 Service Unavailable", "404 Not Found"), false},
+		{"cloud-init-output.log", missing + missing + endOfRound, true},
+		{"cloud-init-output.log", missing + missing, false},
+		{"cloud-init-output.log", missing + slow + endOfRound, false},
 	} {
-		found := Boot(t.Context(), fstest.MapFS{"m/" + c.file: {Data: []byte(c.log)}}, "m", false)
-		if found == nil || found.CannotClear() != c.permanent {
-			t.Errorf("%s gives %+v", c.log, found)
+		found, permanent := Boot(t.Context(), fstest.MapFS{"m/" + c.file: {Data: []byte(c.log)}}, "m", false)
+		if found == nil || permanent != c.permanent {
+			t.Errorf("%s gives %v and %+v", c.log, permanent, found)
 		}
 	}
 }

@@ -40,7 +40,8 @@ func (i *inspector) stops(ctx context.Context, _ []string) ([]monitor.Stop, erro
 
 // spotNotices lists the region's Spot instances that EC2 will reclaim within two minutes. A request has none of its instance's tags.
 func spotNotices(ctx context.Context, client *ec2.Client) ([]monitor.Stop, error) {
-	filter := EC2Filter("status-code", "marked-for-termination", "marked-for-stop", "marked-for-hibernation")
+	filter := EC2Filter("status-code", "marked-for-termination", "marked-for-stop", "marked-for-hibernation",
+		"marked-for-stop-by-experiment", "instance-terminated-by-experiment")
 	pages := ec2.NewDescribeSpotInstanceRequestsPaginator(client, &ec2.DescribeSpotInstanceRequestsInput{Filters: []types.Filter{filter}, MaxResults: aws.Int32(500)})
 	requests, err := allPages(ctx, pages, func(page *ec2.DescribeSpotInstanceRequestsOutput) []types.SpotInstanceRequest {
 		return page.SpotInstanceRequests
