@@ -70,7 +70,7 @@ linters:
           deny: [*driver, *kopse2e, *tester, *deployer, *find, *remove, *kubeconfig, *terraform, *inventory, *report, *compare, *progress, *run, *plan, *record, *boskos, *target, *testflags, *cloud, *owner, *sweep, *ready, *dump, *login, *roll, *monitor, *migrate, *kube,
             &pkg {pkg: github.com/kubetest2kops/kubetest2-kops/pkg, desc: it is a higher layer}]
         layer-basics:
-          files: ["!$test", "**/internal/buildinfo/**", "**/internal/environ/**", "**/internal/fetch/**", "**/internal/flagx/**", "**/internal/logs/**", "**/internal/parallel/**", "**/internal/poll/**", "**/internal/proc/**", "**/internal/prow/**", "**/internal/redact/**", "**/internal/safefile/**", "**/internal/shell/**", "**/internal/wording/**"]
+          files: ["!$test", "**/internal/buildinfo/**", "**/internal/environ/**", "**/internal/fetch/**", "**/internal/flagx/**", "**/internal/logs/**", "**/internal/parallel/**", "**/internal/poll/**", "**/internal/proc/**", "**/internal/prow/**", "**/internal/redact/**", "**/internal/safefile/**", "**/internal/script/**", "**/internal/shell/**", "**/internal/wording/**"]
           deny: [*driver, *kopse2e, *tester, *deployer, *find, *remove, *kubeconfig, *terraform, *inventory, *report, *compare, *progress, *run, *plan, *record, *boskos, *target, *testflags, *cloud, *owner, *sweep, *ready, *dump, *login, *roll, *monitor, *migrate, *kube, *pkg,
             &step {pkg: github.com/kubetest2kops/kubetest2-kops/internal/step, desc: it is a higher layer},
             &artifacts {pkg: github.com/kubetest2kops/kubetest2-kops/internal/artifacts, desc: it is a higher layer},

@@ -33,6 +33,7 @@ SEEDS ?= 100
 FIRST_SEED ?= 0
 RELEASES := c7c168eef6dedb233471269a5f47cbb80db85efe bc7597b5c7857981e4e10e43857ff2375ee03206
 FUZZTIME ?= 2m
+VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 .PHONY: build install dist tools demo conformance test test-unit race lint fuzz bench bench-crowd bench-parts soak test-long seeds compat recording capture
@@ -46,13 +47,13 @@ install:
 dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
-		name=kubetest2-kops-$$(git describe --tags --always --dirty 2>/dev/null || echo devel)-$${platform%/*}-$${platform#*/}; \
+		name=kubetest2-kops-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath $(BUILD) -o dist/$$name/ $(PROGRAMS); \
 		cp -R CHANGELOG.md LICENSE README.md docs dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
-	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
+	hack/checksums $(VERSION) dist
 
 tools:
 	@go run ./hack/testtools >/dev/null
@@ -76,7 +77,7 @@ race: tools
 
 lint:
 	go vet ./...
-	linters=$$(go run ./hack/testtools) && "$$linters/actionlint" docs/examples/github-actions.yaml && "$$linters/golangci-lint" run
+	linters=$$(go run ./hack/testtools) && "$$linters/actionlint" docs/examples/github-actions.yaml .github/workflows/*.yaml && "$$linters/golangci-lint" run
 
 # By default Go spends up to a minute shrinking each new input, and tries no other meanwhile.
 # Go 1.26 sometimes reports the end of -fuzztime as a failure, with no failing input. Only that failure is retried.
@@ -95,7 +96,7 @@ bench-crowd: tools
 	$(SCENARIOS) ./test -run='^$$' -bench='Commands|Crowd' -benchtime=1x -timeout=120m
 
 bench-parts: tools
-	$(SCENARIOS) -p=1 ./test ./pkg/... ./internal/redact -run='^$$' -bench='Large|Scale|Masking' -benchtime=1x -timeout=60m
+	$(SCENARIOS) -p=1 ./test ./pkg/... ./internal/redact ./internal/kopse2e -run='^$$' -bench='Large|Scale|Masking' -benchtime=1x -timeout=60m
 
 soak: test-long compat seeds
 	$(SCENARIOS) ./test -run=TestReplay -timeout=0 -v -replay=all

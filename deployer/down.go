@@ -17,7 +17,7 @@ import (
 // Down dumps the cluster's logs, deletes the cluster, and releases what the run reserved.
 func Down(limit DumpLimit) Verb {
 	return Verb{
-		Name: "Down", Phase: Cleanup,
+		Name: step.DownVerb, Phase: Cleanup,
 		Wanted: func(p *plan.Plan) bool { return p.Down },
 		Run: func(ctx context.Context, s *run.State) error {
 			dn := &down{dumpLimit: limit}
@@ -73,6 +73,8 @@ func (d *deletion) run(ctx context.Context) error {
 	}
 
 	findErr := step.RunAll(ctx, step.Step{Name: "find cluster", Do: d.find})
+	d.noteUpgrade(ctx)
+	defer d.noteUsage(ctx)()
 	dumps := mayDump(d.s, d.cluster) && !d.s.Plan.SkipDump
 	dumpErr := step.RunAll(ctx, d.dumpSteps(dumps)...)
 	if d.finishDump != nil {

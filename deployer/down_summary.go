@@ -34,10 +34,19 @@ func (dn *down) foundNothing() bool {
 
 func (d *deletion) count() string {
 	var parts []string
-	for i, n := range []int{d.ByTerraform, d.ByKops, d.BySweeper} {
+	buckets := 0
+	for _, r := range d.Report.Deleted {
+		if r.Role == sweep.RoleBucket && buckets < d.BySweeper {
+			buckets++
+		}
+	}
+	for i, n := range []int{d.ByTerraform, d.ByKops, d.BySweeper - buckets} {
 		if n > 0 {
 			parts = append(parts, fmt.Sprintf("%d by %s", n, []string{"Terraform", "kops", "the sweeper"}[i]))
 		}
+	}
+	if buckets > 0 {
+		parts = append(parts, wording.Count(buckets, "bucket")+" of the run")
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%s (%s)", wording.Count(d.total(), "resource"), strings.Join(parts, ", ")), " ()")
 }

@@ -49,6 +49,14 @@ func dumpIfOwn(ctx context.Context, s *run.State) error {
 	return errors.Join(collectLogs(ctx, s.Plan, dumpSource(s)), confirmLease(ctx, s))
 }
 
+// ExportLogs dumps the run's own cluster to dir, for a person. The run must have its kops.
+func ExportLogs(ctx context.Context, s *run.State, dir string) error {
+	addLoginForDump(ctx, s)
+	p := *s.Plan
+	p.Artifacts = dir
+	return collectLogs(ctx, &p, dumpSource(s))
+}
+
 // mayDump reports whether the state store has a spec that the call may delete, or that its own run wrote. Reading logs
 // harms nobody, so the rest of the listing may have failed.
 func mayDump(s *run.State, c find.Cluster) bool {

@@ -50,6 +50,7 @@ func startWatching(ctx context.Context, s *run.State) error {
 	config := monitor.Config{
 		REST: cluster, Detour: ready.NewDetour(cluster, s.Plan.Name), Stops: s.Capabilities().Stops,
 		FetchLogs: logFetcher(s), MaxFetches: earlyFetches(s),
+		AllWereReady: s.Plan.MaxUnreadyNodes == 0 && s.Plan.Readiness.Requires(ready.Nodes),
 	}
 	config.Earlier, _ = timeline.Read(os.DirFS(s.Plan.Artifacts)) // The first call has none.
 	config.Save = func(ctx context.Context, file timeline.File) error {

@@ -28,7 +28,7 @@ func TestDownSaysWhatItDid(t *testing.T) {
 		}
 		before, machines := w.inventory(), w.count("instance")
 		w.start(append(bareDown, "--cluster-name=blue.k8s.local")...).passes().says(`kops left 1 object in the bucket`,
-			`Down deleted the cluster blue.k8s.local: \d+ resources \(\d+ by kops, 2 by the sweeper\)`)
+			`Down deleted the cluster blue.k8s.local: \d+ resources \(\d+ by kops, 2 buckets of the run\)`)
 		w.matches("sweep.json", w.artifact("sweep.json"), `"objects": \[\s+"forgotten/by-kops"`)
 		// Each machine's root volume and network interface are deleted with it, and Down does not count them.
 		gone := slices.DeleteFunc(resourcesExcept(before, w.inventory()), func(r emulated.Resource) bool { return r.Kind == "object" })

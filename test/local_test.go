@@ -77,7 +77,7 @@ func TestLocalLoopOnGCE(t *testing.T) {
 
 // localLoop follows local.md, once the cloud has been chosen.
 func localLoop(w *world, walk *walkthrough) {
-	w.setenv("JOB_NAME=", "USER=me")
+	w.setenv("JOB_NAME=", "USER=me", "TMPDIR="+w.TempDir())
 	// By the next morning the run directories may be gone, with kops in them.
 	removeRunDirectories := func() { w.check(os.RemoveAll(filepath.Join(w.work, "_rundir"))) }
 
@@ -106,6 +106,7 @@ func localLoop(w *world, walk *walkthrough) {
 
 	walk.aside("kubetest2 kops --cluster-name=b.k8s.local --test=exec -- kubectl config current-context").passes().says(`(?m)^b\.k8s\.local$`)
 	walk.aside("kubetest2 kops --test=exec -- kubectl config current-context").passes().says(`(?m)^a\.k8s\.local$`)
+	walk.next().says(`The logs of b\.k8s\.local are in:\n/\S+/kops-e2e-logs-`)
 	walk.next().says(`the API server of a\.k8s\.local`, `Passed`)
 	walk.next().says(`b\.k8s\.local now expires at .*, in 1[56]h`)
 	walk.next().says(`(?s)a\.k8s\.local.*b\.k8s\.local.*This machine has no clusters`).neverSays(`dump logs`)

@@ -32,7 +32,7 @@ func (c rootCause) check(job *process) {
 	job.fails().w.matches(c.log, job.w.artifact(c.log), c.fact)
 	job.expectCause("!Up", c.rule, c.fact)
 	if slices.Contains(cannotClear, c.fault) {
-		job.says(`instance \S+ can never join`)
+		job.says(`instance \S+ can never join`, `Where: +\S+\.log:\d+\n(?s:.*)Led to: `)
 	} else {
 		job.neverSays(`can never join`)
 	}

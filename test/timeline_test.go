@@ -113,7 +113,7 @@ func TestTimelineOfAPassingRun(t *testing.T) {
 		w.matches("the report", w.artifact("report.html"), `Nothing went wrong with it`)
 
 		script := w.write("test.sh", "%s", restartController)
-		w.start(job("--test=exec", "--", "sh", script)...).passes().says(`Warning: while the cluster was in use,\n  container .*: OOMKilled, exit code 137\n`)
+		w.start(job("--test=exec", "--", "sh", script)...).passes().says(`Warning: while the cluster was in use \(times in UTC\),\n  container .*: OOMKilled, exit code 137\n`)
 		w.start(job("--skip-timeline", "--down", "--test=exec", "--", "sh", script)...).passes().neverSays(`timeline:`)
 		if warning := w.metadata()["timeline-warning"]; strings.Count(warning, "OOMKilled") != 1 {
 			w.Errorf("the warning is %q", warning)

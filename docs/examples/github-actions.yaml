@@ -5,7 +5,6 @@ on:
   workflow_dispatch:
 
 permissions:
-  contents: read
   id-token: write   # The job exchanges its OIDC token for AWS credentials.
 
 # The cluster is named after JOB_NAME, so two runs must not overlap.
@@ -20,14 +19,11 @@ jobs:
       BUILD_ID: ${{ github.run_id }}${{ github.run_attempt }}
       AWS_EC2_METADATA_DISABLED: "true"
     steps:
-    - uses: actions/checkout@v5
-      with:
-        repository: kubetest2kops/kubetest2-kops
-        persist-credentials: false
-    - uses: actions/setup-go@v6
-      with:
-        go-version-file: go.mod
-    - run: make install
+    - name: Install the deployer
+      run: |
+        curl -fsSLO --retry 5 https://github.com/kubetest2kops/kubetest2-kops/releases/download/v0.1.0/install.sh
+        sh install.sh "$RUNNER_TEMP/bin"
+        echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
 
     - name: Sign in to AWS
       uses: aws-actions/configure-aws-credentials@v5

@@ -5,14 +5,14 @@ periodics:
   decoration_config: {timeout: 90m, grace_period: 15m}
   spec:
     containers:
-    - image: golang:1.26   # Add your account's credentials here.
+    - image: buildpack-deps:trixie-curl   # Add your account's credentials here.
       env:
       - {name: KOPS_DNS_DOMAIN, value: tests.example.com}
       command: [bash, -ec]
       args:
       - |
-        git clone --depth=1 https://github.com/kubetest2kops/kubetest2-kops
-        GOBIN=/usr/local/bin make -C kubetest2-kops install
+        curl -fsSLO --retry 5 https://github.com/kubetest2kops/kubetest2-kops/releases/download/v0.1.0/install.sh
+        sh install.sh /usr/local/bin
         exec kubetest2 kops -v 2 --up --down --cloud-provider=aws \
           --create-args="--networking=cilium --dns=public" \
           --kops-version-marker=https://storage.googleapis.com/k8s-staging-kops/kops/releases/markers/master/latest-ci-updown-green.txt \
@@ -25,10 +25,10 @@ periodics:
   decoration_config: {timeout: 2h}
   spec:
     containers:
-    - image: golang:1.26   # Add your account's credentials here.
+    - image: buildpack-deps:trixie-curl   # Add your account's credentials here.
       command: [bash, -ec]
       args:
       - |
-        git clone --depth=1 https://github.com/kubetest2kops/kubetest2-kops
-        GOBIN=/usr/local/bin make -C kubetest2-kops install
+        curl -fsSLO --retry 5 https://github.com/kubetest2kops/kubetest2-kops/releases/download/v0.1.0/install.sh
+        sh install.sh /usr/local/bin
         exec kops-e2e janitor --yes --account=123456789012

@@ -59,7 +59,7 @@ func TestRunsInAnyOrderGroupByCause(t *testing.T) {
 			var row int
 			_, _ = fmt.Sscan(group.Runs[0].Run, &row)
 			if len(group.Runs) != len(causes[row]) || i > 0 && len(group.Runs) > len(report.Groups[i-1].Runs) {
-				t.Errorf("group %d is %q, with the signature %q", i, group.Runs, signature(group.Cause, ""))
+				t.Errorf("group %d is %+v, with the signature %+v", i, group.Runs, signature(group.Cause, ""))
 			}
 		}
 		if len(report.Groups) != len(causes) || len(report.NoFinding) != 1 || len(report.Unread) != 1 {
@@ -87,7 +87,7 @@ func FuzzSignature(f *testing.F) {
 	f.Add(causes[4][1], "a.b")
 	f.Fuzz(func(t *testing.T, summary, cluster string) {
 		if got := signature(diagnose.Finding{Rule: "rule", Summary: summary}, cluster); !strings.HasPrefix(got, "rule\n") {
-			t.Errorf("got %q", got)
+			t.Errorf("got %+v", got)
 		}
 	})
 }

@@ -127,12 +127,25 @@ func compareVersions(result *Result, green, red *facts) []VersionChange {
 		}
 		changes = append(changes, comparePart(result, program.part, g, r, whole(func(g, r string) []VersionChange {
 			if plainVersion(g) == plainVersion(r) {
-				return nil
+				return baseURLChange(program.part, strings.TrimSuffix(program.keys[0], "-version")+"-base-url", green, red)
 			}
 			return []VersionChange{{program.part, g, r, compareLink(program.repository, g, r)}}
 		}))...)
 	}
 	return changes
+}
+
+// baseURLChange tells apart two builds that report one version, as those of kops between two tags do.
+func baseURLChange(part Part, key string, green, red *facts) []VersionChange {
+	g, r := strings.TrimRight(green.metadata.value[key], "/"), strings.TrimRight(red.metadata.value[key], "/")
+	if g == "" || r == "" || g == r {
+		return nil
+	}
+	change := VersionChange{Part: part, Green: g, Red: r}
+	if strings.HasPrefix(string(part), "kops") {
+		change.Link = compareLink(kopsRepository, lastSegment(g), lastSegment(r))
+	}
+	return []VersionChange{change}
 }
 
 func plainVersion(version string) string { return strings.TrimPrefix(version, "v") }

@@ -87,7 +87,7 @@ func TestCommonFlagsAgreeWithKubetest2s(t *testing.T) {
 	}
 	ours.VisitAll(func(f *pflag.Flag) {
 		known := slices.ContainsFunc(theirs, func(m []string) bool { return m[1] == f.Name })
-		if known == slices.Contains([]string{"dry-run", "grace-period", "deadline", "version", "allow-no-tests"}, f.Name) {
+		if known == slices.Contains([]string{"dry-run", "grace-period", "deadline", "version", "allow-no-tests", "max-test-outage"}, f.Name) {
 			t.Errorf("--%s: kubetest2 has it: %t", f.Name, known)
 		}
 	})

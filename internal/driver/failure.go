@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 // A commandError is the failure of a tester or a user's command, with the last lines of its stdout and stderr.
@@ -45,18 +46,8 @@ func explainCommand(name string, err error) error {
 	if !ok {
 		return err
 	}
-	how := failed.Err.Error()
-	if status, ok := strings.CutPrefix(how, "exit status "); ok {
-		how = "exited with status " + status
-	} else if signal, ok := strings.CutPrefix(how, "signal: "); ok {
-		how = "ended with signal (" + signal + ")"
-	} else if strings.HasPrefix(how, "exec: ") || strings.HasPrefix(how, "fork/exec ") {
-		// The kernel gives this error for a missing interpreter too.
-		if _, err := os.Stat(name); err == nil && strings.HasSuffix(how, syscall.ENOENT.Error()) {
-			how = "its #! line names a missing interpreter, or ends in CRLF"
-		}
-		how = "could not be started: " + how
-	} else {
+	how := howItEnded(name, failed)
+	if how == failed.Err.Error() { // It was stopped.
 		return &commandError{how, failed}
 	}
 	var words []string
@@ -72,10 +63,29 @@ func explainCommand(name string, err error) error {
 	return failure.Wrap(&commandError{"the command " + what, failed}, failure.Cause{Rule: failure.CommandFailed, Key: what})
 }
 
+// howItEnded words the named program's exit, or its failure to start. It leaves any other error as it is.
+func howItEnded(name string, failed *proc.Error) string {
+	how := failed.Err.Error()
+	if status, ok := strings.CutPrefix(how, "exit status "); ok {
+		return "exited with status " + status
+	}
+	if signal, ok := strings.CutPrefix(how, "signal: "); ok {
+		return "ended with signal (" + signal + ")"
+	}
+	if !strings.HasPrefix(how, "exec: ") && !strings.HasPrefix(how, "fork/exec ") {
+		return how
+	}
+	// The kernel gives this error for a missing interpreter too.
+	if _, err := os.Stat(name); err == nil && strings.HasSuffix(how, syscall.ENOENT.Error()) {
+		how = "its #! line names a missing interpreter, or ends in CRLF"
+	}
+	return "could not be started: " + how
+}
+
 // lastLine returns the last line of text that is not trace output from a shell's -x.
 func lastLine(text string) string {
 	for _, line := range slices.Backward(strings.Split(text, "\n")) {
-		if !strings.HasPrefix(line, "+") || !strings.HasPrefix(strings.TrimLeft(line, "+"), " ") {
+		if !shell.IsTrace(line) {
 			return strings.TrimSpace(line)
 		}
 	}

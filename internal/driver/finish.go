@@ -55,7 +55,7 @@ func timelineNote(file timeline.File) string {
 	if len(texts) == 0 {
 		return ""
 	}
-	return "\nWarning: while the cluster was in use,\n  " + strings.Join(wording.First(texts, 10), "\n  ") + "\n"
+	return "\nWarning: while the cluster was in use (times in UTC),\n  " + strings.Join(wording.First(texts, 10), "\n  ") + "\n"
 }
 
 func isRefusedWrite(err error) bool {

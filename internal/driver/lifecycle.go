@@ -43,6 +43,8 @@ type execution struct {
 }
 
 func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
+	limits, leave := j.joinScript(ctx)
+	defer leave()
 	state, err := run.Open(j.call.Invocation(j.options), j.selection)
 	if err != nil {
 		fmt.Fprintln(stderr, "Error:", redact.New(j.fullEnv()).String(err.Error()))
@@ -52,7 +54,7 @@ func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
 	// The console needs the shutdown's context, and the shutdown's contexts carry the console's trace.
 	untilShutdown, begin := context.WithCancel(ctx)
 	defer begin()
-	env, limits := j.fullEnv(), j.schedule(time.Now())
+	env := j.fullEnv()
 	e := &execution{
 		job: j, state: state, console: progress.Open(untilShutdown, stdout, stderr, env),
 		interactive: progress.IsTerminal(os.Stdin) && progress.IsTerminal(stdout),

@@ -3,6 +3,8 @@ package driver
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
@@ -40,10 +42,12 @@ type options struct {
 	deadlineGiven, graceGiven, outageGiven, artifactsGiven bool
 }
 
+const defaultGrace = 15 * time.Minute
+
 var _ types.Options = (*options)(nil)
 
 func newOptions(env environ.Env) (*options, *pflag.FlagSet, error) {
-	o := &options{GracePeriod: 15 * time.Minute, env: env}
+	o := &options{GracePeriod: defaultGrace, env: env}
 	flags, err := flagx.New(o)
 	if err != nil {
 		return nil, nil, err
@@ -85,12 +89,19 @@ func (o *options) complete(flags *pflag.FlagSet, problems *flagx.Problems) {
 	if !filepath.IsLocal(o.ID) {
 		problems.Addf("--run-id: %q cannot name a directory inside the run directory", o.ID)
 	}
+	if err := o.checkLimits(); err != nil {
+		*problems = append(*problems, err)
+	}
+}
+
+func (o *options) checkLimits() error {
 	if o.GracePeriod <= 0 || o.Deadline < 0 {
-		problems.Addf("--grace-period and --deadline must be more than 0, such as 15m")
+		return errors.New("--grace-period and --deadline must be more than 0, such as 15m")
 	}
 	if o.Deadline > 0 && o.Down && o.Deadline <= o.GracePeriod {
-		problems.Addf("--deadline=%s leaves no time besides --grace-period=%s: lengthen the one or shorten the other", o.Deadline, o.GracePeriod)
+		return fmt.Errorf("--deadline=%s leaves no time besides --grace-period=%s: lengthen the one or shorten the other", o.Deadline, o.GracePeriod)
 	}
+	return nil
 }
 
 func (o *options) HelpRequested() bool       { return o.Help }

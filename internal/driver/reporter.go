@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -63,7 +62,7 @@ func (r *reporter) conclusion(ctx context.Context) string {
 	err := r.do(ctx, func(rep *report.Report) error {
 		for _, span := range r.trace.Spans() {
 			if cause, ok := rep.Cause(span); ok && span.Result == step.Failed {
-				text = fmt.Sprintf("\nReport: %s\n\nCause: %s\n", rep.Page(), cause)
+				text = rep.ConclusionOf(cause)
 				break
 			}
 		}

@@ -12,18 +12,24 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/deployer"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/script"
 	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
 // runningNote tells a person about the cluster that the call leaves running: in full after an Up if the call
-// passed, and briefly if it failed. It is "" otherwise.
+// passed, and briefly if it failed. It is "" otherwise. Under Prow or a wrapper, nobody could follow the advice.
 func (e *execution) runningNote(err error) string {
 	s, failed := e.state, err != nil
 	remains := s.Standing == run.OwnRun && s.Records.Load(s.Plan.Name).RunInfo.Run == s.Record().RunInfo.Run
 	switch {
 	case !remains, isLost(err), !failed && (!e.Up || e.Down):
+		return ""
+	case s.Plan.InProw() || e.env.Get(script.Variable) != "":
+		if failed && e.Down {
+			return fmt.Sprintf("\nThe cluster %s has not been deleted. It costs money until Down or the janitor deletes it.\n", s.Plan.Name)
+		}
 		return ""
 	case failed:
 		return fmt.Sprintf("\nThe cluster %s has not been deleted. It costs money until Down or the janitor deletes it:\n  kops-e2e down %[1]s\n", s.Plan.Name)
@@ -75,7 +81,7 @@ func describeMachines(groups []kops.Group) string {
 	var kinds []string
 	counts := map[string]int{}
 	for _, g := range groups {
-		if g.Spec.MinSize == nil || *g.Spec.MinSize == 0 {
+		if g.LeastSize() == 0 {
 			continue
 		}
 		role := strings.ToLower(g.Spec.Role)
@@ -88,7 +94,7 @@ func describeMachines(groups []kops.Group) string {
 		if counts[kind] == 0 {
 			kinds = append(kinds, kind)
 		}
-		counts[kind] += *g.Spec.MinSize
+		counts[kind] += g.LeastSize()
 	}
 	for i, kind := range kinds {
 		kinds[i] = fmt.Sprint(counts[kind], " ", kind)

@@ -68,5 +68,5 @@ func junitCases(verbs []deployer.Verb) (names []string) {
 			names = append(names, v.Name)
 		}
 	}
-	return names
+	return append(names, step.ScriptVerb)
 }

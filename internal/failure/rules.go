@@ -27,6 +27,7 @@ const (
 	ReportBroken        Rule = "report-broken"
 	NoTests             Rule = "no-tests"
 	RerunIncomplete     Rule = "rerun-incomplete"
+	ScriptFailed        Rule = "script-failed"
 	TestOutage          Rule = "test-outage"
 	CommandFailed       Rule = "command-failed"
 	ListingDenied       Rule = "listing-denied"

@@ -29,7 +29,7 @@ type Client struct {
 
 // New returns a client that follows the proxy settings of the environment, and also reads file:// URLs.
 func New() Client {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 256}
 	transport.RegisterProtocol("file", http.NewFileTransport(http.Dir("/")))
 	return Client{
 		HTTP:       &http.Client{Transport: transport, CheckRedirect: checkRedirect},

@@ -18,6 +18,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
 )
 
 // localClusters returns the records of this machine's clusters, by name. It leaves out the runs that created nothing.
@@ -33,10 +34,14 @@ func clusterNames(clusters []record.Record) []string {
 	return names
 }
 
-// chooseCluster returns the cluster that the first of args names, or this machine's only one if args is empty.
+// chooseCluster returns the cluster that the first of args names. If args is empty, that is the one that `kops-e2e env` has
+// pointed the shell at, or else this machine's only one.
 func chooseCluster(env environ.Env, args []string) (record.Record, error) {
 	clusters := localClusters(env)
 	names := clusterNames(clusters)
+	if inShell := shell.ClusterOf(env); len(args) == 0 && inShell != "" {
+		args = []string{inShell}
+	}
 	switch {
 	case len(args) > 0:
 		if i := slices.Index(names, args[0]); i >= 0 {

@@ -26,18 +26,25 @@ const (
 func diffCommand(output *format) *cobra.Command {
 	const forms = "an artifacts folder, a Prow job's folder, or the URL of a job in Prow"
 	return &cobra.Command{
-		Use:   "diff GREEN RED",
+		Use:   "diff [GREEN] RED",
 		Short: "Show what changed between a run that passed and one that failed",
-		Long:  "Show what changed between a run that passed and one that failed.\nEach run is " + forms + ".",
+		Long:  "Show what changed between a run that passed and one that failed.\nEach run is " + forms + ".\nGiven only a red build of a Prow job, or the job, it finds the last green one.",
 		Example: `  kops-e2e diff yesterday/_artifacts _artifacts
   kops-e2e diff https://prow.k8s.io/view/gs/BUCKET/logs/JOB/{GREEN,RED} -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 2 {
-				return fmt.Errorf("diff needs two runs, GREEN and RED, and got %d; each is %s", len(args), forms)
+			if len(args) != 1 && len(args) != 2 {
+				return fmt.Errorf("diff needs the runs GREEN and RED, or RED alone, and got %d; each is %s", len(args), forms)
 			}
 			return nil
 		},
 		RunE: interruptible(func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				green, red, err := findGreen(cmd.Context(), runfiles.NewOpener(cmd.InOrStdin()), args[0])
+				if err != nil {
+					return fmt.Errorf("%s: %w", args[0], err)
+				}
+				args = []string{green, red}
+			}
 			var runs [2]runfiles.Run
 			var errs error
 			for i, side := range []string{"GREEN", "RED"} {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,7 +29,7 @@ func envCommand(output *format) *cobra.Command {
 		Short: "Print the variables that point kubectl, kops and the tester at a cluster",
 		Example: `  eval "$(kops-e2e env)"
   kubectl get nodes
-  "$KOPS" get instancegroups`,
+  kops get instancegroups`,
 		Args: oneCluster, ValidArgsFunction: completeCluster, RunE: printVariables(output, clusterVariables),
 	}
 }
@@ -64,9 +65,10 @@ func printVariables(output *format, collect func(context.Context, *run.State) (s
 		if err != nil {
 			return err
 		}
-		// The feature flags include the caller's own, and do no harm to another cluster.
+		// The feature flags and PATH include the caller's own, and do no harm to another cluster.
 		marked := maps.Clone(variables)
 		delete(marked, "KOPS_FEATURE_FLAGS")
+		delete(marked, "PATH")
 		variables[shell.MarksVariable] = shell.Marks(callers, marked)
 		return output.print(cmd.OutOrStdout(), variables, variables.print)
 	}
@@ -88,10 +90,20 @@ func clusterVariables(ctx context.Context, s *run.State) (shellVariables, error)
 		features = append(slices.DeleteFunc(features, func(earlier string) bool { return earlier == feature }), feature)
 	}
 	variables["KOPS_FEATURE_FLAGS"] = strings.Join(features, ",")
+	variables["PATH"] = withKopsFirst(s)
 	if project := env.Get("GCP_PROJECT"); project != "" {
 		variables["GCP_PROJECT"] = project
 	}
 	return variables, nil
+}
+
+// withKopsFirst returns the caller's PATH with the cluster's run directory, which has a link to kops, in place of any other cluster's.
+func withKopsFirst(s *run.State) string {
+	env := s.Plan.Environ
+	dirs := slices.DeleteFunc(filepath.SplitList(env.Get("PATH")), func(dir string) bool {
+		return strings.HasPrefix(dir, env.StateDir()+string(filepath.Separator))
+	})
+	return strings.Join(append([]string{s.Plan.RunDir}, dirs...), string(filepath.ListSeparator))
 }
 
 func (v shellVariables) print(w io.Writer) {

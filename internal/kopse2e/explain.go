@@ -20,9 +20,11 @@ const mostCleared = 5
 func explainCommand(output *format) *cobra.Command {
 	return &cobra.Command{
 		Use:   "explain PATH|URL|-...",
-		Short: "Say why a run failed, or group several runs by their cause",
+		Short: "Say why a run failed, or group several runs or jobs by their cause",
 		Example: `  kops-e2e explain _artifacts
   kops-e2e explain https://prow.k8s.io/view/gs/BUCKET/logs/JOB/BUILD
+  kops-e2e explain https://prow.k8s.io/job-history/gs/BUCKET/logs/JOB
+  kops-e2e explain 'gs://BUCKET/logs/e2e-kops-*'
   kops-e2e explain build-log.txt.gz -o json
   kops-e2e explain $(cat red-jobs.txt)`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -33,8 +35,12 @@ func explainCommand(output *format) *cobra.Command {
 		},
 		RunE: interruptible(func(cmd *cobra.Command, args []string) error {
 			opener := runfiles.NewOpener(cmd.InOrStdin())
-			if len(args) > 1 {
-				return explainSeveral(cmd, output, opener, args)
+			subjects := subjectsOf(cmd.Context(), opener, args)
+			if len(args) == 1 && subjects[0].err != nil {
+				return fmt.Errorf("%s: %w", args[0], subjects[0].err)
+			}
+			if len(args) > 1 || subjects[0].job != nil {
+				return explainSeveral(cmd, output, opener, subjects)
 			}
 			return explainOne(cmd, output, opener, args[0])
 		}),

@@ -28,7 +28,7 @@ func Command() *cobra.Command {
 	// The flag exists and has no other completion, so this cannot fail.
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	root.AddCommand(resolveCommand(&output), janitorCommand(&output), explainCommand(&output), diffCommand(&output))
-	root.AddCommand(listCommand(&output), extendCommand(&output))
+	root.AddCommand(listCommand(&output), extendCommand(&output), logsCommand(&output), runCommand(&output))
 	root.AddCommand(statusCommand(&output), envCommand(&output), kubeconfigCommand(&output), sshCommand(&output), downCommand(&output))
 	for _, command := range root.Commands() {
 		flagx.AllowDays(command.Flags())

@@ -85,7 +85,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	empty := t.TempDir()
 	expect(t, 1, "explain", `needs a run`)
 	expect(t, 1, "explain s3://bucket/log", `s3://bucket/log: give a path`)
-	expect(t, 1, "diff "+empty, `needs two runs`)
+	expect(t, 1, "diff "+empty, `give the green run before it`)
 	expect(t, 1, "diff - gs://bucket/saved.log", `GREEN, standard input: it is not a folder`, `RED, gs://bucket/saved.log: it is not a folder`)
 	expect(t, 1, "diff "+empty+" "+empty, `no part could be compared`)
 }

@@ -56,7 +56,7 @@ func (m *Monitor) fetch(ctx context.Context, index int, machine string) {
 	i := &m.tracker.intervals[index]
 	i.Logs = folder
 	m.tracker.changes++
-	if err != nil && ctx.Err() == nil {
+	if err != nil {
 		klog.Warningf("timeline: logs are missing from when %s: %s", i.What(), step.OneLine(err.Error()))
 	}
 }

@@ -32,6 +32,8 @@ type Config struct {
 	REST *rest.Config
 	// Detour is that of a kube.API.
 	Detour func(context.Context) kubernetes.Interface
+	// AllWereReady is set if Up has seen every node ready, so that one which is not at the first look has gone bad since.
+	AllWereReady bool
 	// Stops is nil if the cloud cannot say why a machine went.
 	Stops Stops
 	// FetchLogs is called at most MaxFetches times.
@@ -115,6 +117,12 @@ func (m *Monitor) AwaitBaseline(ctx context.Context) {
 
 // Stop ends the watch, saves the timeline, and returns its own intervals.
 func (m *Monitor) Stop(ctx context.Context) []timeline.Interval {
+	m.mu.Lock()
+	isTroubled := len(m.tracker.open) > 0
+	m.mu.Unlock()
+	if isTroubled {
+		_ = poll.Sleep(ctx, tick+tick/5) // One more look shows what has just ended.
+	}
 	m.cancel()
 	ended, end := context.WithCancel(ctx)
 	end()
@@ -142,7 +150,7 @@ func (m *Monitor) file(now time.Time) timeline.File {
 	earlier := m.config.Earlier
 	return timeline.File{
 		Format:    timeline.FileFormat,
-		Watched:   append(slices.Clone(earlier.Watched), timeline.Period{Start: m.tracker.since, End: now}),
+		Watched:   append(slices.Clone(earlier.Watched), timeline.Period{Start: m.tracker.since.UTC(), End: now.UTC()}),
 		Intervals: append(append([]timeline.Interval{}, earlier.Intervals...), m.tracker.snapshot(now)...),
 		Omitted:   earlier.Omitted + m.tracker.omitted,
 	}

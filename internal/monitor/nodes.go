@@ -42,6 +42,7 @@ func (known nodes) isMinor(name string) bool {
 
 func (m *Monitor) takeNodes(at time.Time, all []*corev1.Node) {
 	var wrong []timeline.Interval
+	wasReady := m.config.AllWereReady && len(m.nodes) == 0
 	for _, object := range all {
 		n := m.nodes[object.Name]
 		if n != nil && n.uid != object.UID {
@@ -49,7 +50,7 @@ func (m *Monitor) takeNodes(at time.Time, all []*corev1.Node) {
 		}
 		reason := kube.NotReady(object)
 		if n == nil {
-			if reason != "" || object.Spec.ProviderID == "" {
+			if reason != "" && !wasReady || object.Spec.ProviderID == "" {
 				continue
 			}
 			n = &node{uid: object.UID, name: object.Name, machine: kube.MachineID(object), isReady: true, readySince: at}

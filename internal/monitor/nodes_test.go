@@ -111,6 +111,12 @@ func TestAReclaimOutlastsTheOutageThatItCauses(t *testing.T) {
 	}
 }
 
+func TestANodeThatWentBadBetweenCalls(t *testing.T) {
+	if got := brief(playNode(idle(Config{AllWereReady: true}), "nnr", 0)); got != "node-not-ready a 0-2" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOneWorkerOfManyIsMinor(t *testing.T) {
 	if got := brief(playNode(idle(Config{}), "rnr", smallCluster)); got != "node-not-ready a 1-2 minor" {
 		t.Errorf("got %q", got)

@@ -84,7 +84,7 @@ func (t *tracker) add(i timeline.Interval, at time.Time) int {
 		klog.Info("timeline: ", i)
 		return len(t.intervals) - 1
 	}
-	text := i.What() + " from " + i.Start.UTC().Format(time.TimeOnly)
+	text := i.What() + " from " + i.Start.UTC().Format(time.TimeOnly) + " UTC"
 	if i.Reason != "" {
 		text += ": " + i.Reason
 	}
@@ -129,6 +129,9 @@ func (t *tracker) snapshot(now time.Time) []timeline.Interval {
 		if index != omittedIndex {
 			intervals[index].End = now
 		}
+	}
+	for n, i := range intervals {
+		intervals[n].Start, intervals[n].End = i.Start.UTC(), i.End.UTC()
 	}
 	return intervals
 }

@@ -30,9 +30,9 @@ type Options struct {
 	NodeInstanceGroupOverrides         flagx.List `desc:"PATH=VALUE to set in each worker instance group. Repeatable."`
 
 	KopsVersionMarker      string     `desc:"The URL of a marker that names the kops build."`
-	KopsVersion            string     `desc:"A release of kops; 1.N for that version's newest patch; stable for the newest release; or latest for master's last good build."`
+	KopsVersion            string     `desc:"A release of kops; 1.N for that version's newest patch; stable for the newest release; or latest for master's last good build. Outside a job, stable if no kops is given."`
 	KopsBinaryPath         string     `desc:"A kops binary on this machine."`
-	KubernetesVersion      string     `desc:"A version of Kubernetes; 1.N for that version's newest patch; stable or latest; or the URL of a marker or of a build."`
+	KubernetesVersion      string     `desc:"A version of Kubernetes; 1.N for that version's newest patch; stable or latest; or the URL of a marker or of a build. Outside a job, stable if not given."`
 	KubernetesFeatureGates string     `desc:"Feature gates for every Kubernetes component, separated by commas."`
 	AllowVersionFallback   bool       `desc:"Use another kops or Kubernetes build when its marker cannot be read, or names a build that is gone. Such a run publishes no marker."`
 	AllowMissingChecksum   bool       `desc:"Run a downloaded program that has no published checksum."`

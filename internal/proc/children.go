@@ -65,6 +65,15 @@ func (c *Children) watch() (watchdog, error) {
 	return w, nil
 }
 
+// Signal sends a signal to the process group of each command.
+func (c *Children) Signal(signal syscall.Signal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, w := range c.watchdogs {
+		_ = syscall.Kill(-w.shell.Process.Pid, signal) // The watchdog keeps the group alive, and ignores the signal.
+	}
+}
+
 // End sends SIGTERM to the processes that are still running, and SIGKILL two seconds later.
 func (c *Children) End() {
 	c.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
@@ -94,4 +95,16 @@ func (t *tail) String() string {
 		text = string(t.lastError) + "\n…\n" + strings.Join(lines[max(0, len(lines)-3):], "\n")
 	}
 	return text
+}
+
+// ShellCode is the status that a shell gives for a program that has failed: its own, 128 plus its signal, or 127 if it did not start.
+func ShellCode(err error) int {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return 127
+	}
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return exit.ExitCode()
 }

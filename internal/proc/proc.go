@@ -48,6 +48,8 @@ type Command struct {
 	Terminal bool
 	// Children, if set, takes charge of the processes that the program starts.
 	Children *Children
+	// AfterExit, if set, is called when the program has ended. Its children's output is copied until that returns.
+	AfterExit func()
 }
 
 // Run runs the command to its end. A failure is an *Error.
@@ -143,6 +145,9 @@ func (c Command) execute(ctx context.Context, stdout, stderr io.Writer) error {
 	runtime.LockOSThread()
 	err = cmd.Run()
 	runtime.UnlockOSThread()
+	if c.AfterExit != nil {
+		c.AfterExit()
+	}
 	limitPipes(min(cmd.WaitDelay, outputWait))
 	err = cmp.Or(err, outPipe.wait(), errPipe.wait())
 

@@ -83,12 +83,13 @@ func (l *lines) refresh(spans []step.Span) {
 	}
 }
 
-// Recap writes each verb and step with its time and result. Gates that passed are left out.
+// Recap writes each verb and step with its time and result. It leaves out the gates that passed, and the steps that did so in no time.
 func Recap(w io.Writer, spans []step.Span, colour bool) {
 	var text strings.Builder
 	text.WriteString("\nRecap\n")
 	for _, span := range step.Nested(spans) {
-		if len(span.Path) > 2 && span.Result == step.Passed {
+		tookNoTime := len(span.Path) == 2 && step.Round(span.Duration()) == 0
+		if span.Result == step.Passed && (len(span.Path) > 2 || tookNoTime) {
 			continue
 		}
 		indent := strings.Repeat("  ", len(span.Path))

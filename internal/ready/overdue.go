@@ -2,9 +2,8 @@ package ready
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -112,7 +111,6 @@ func (w *bootWatch) suspectsPermanent() bool {
 func (w *bootWatch) judge(machines []machine, reading map[string]BootFailure) error {
 	last := w.last
 	w.last = reading
-	var texts []string
 	var causes []failure.Cause
 	needed := false
 	for _, m := range machines {
@@ -126,12 +124,12 @@ func (w *bootWatch) judge(machines []machine, reading map[string]BootFailure) er
 		}
 		if failed.Permanent && last[m.id].Permanent {
 			needed = needed || !m.worker
-			texts = append(texts, "instance "+m.id+" can never join: "+strings.TrimSuffix(failed.Summary, "."))
 			causes = append(causes, failure.Cause{Rule: failure.NodeNotJoined, Subject: m.id})
 		}
 	}
-	if !w.options.Requires(Nodes) || !needed && len(texts) <= w.options.MaxUnready {
+	if !w.options.Requires(Nodes) || !needed && len(causes) <= w.options.MaxUnready {
 		return nil
 	}
-	return failure.Wrap(errors.New(texts[0]), causes...)
+	// The diagnosis reads the reason from the dump. Here it would take it for an error of the job's own.
+	return failure.Wrap(fmt.Errorf("instance %s can never join, for the likely cause above", causes[0].Subject), causes...)
 }

@@ -39,6 +39,8 @@ type Record struct {
 	Format  int    `json:"format"`
 	Cluster string `json:"cluster"`
 	Key     Key    `json:"key"`
+	// Script identifies the `kops-e2e run` that wrapped Up, or is "".
+	Script string `json:"script,omitempty"`
 	// Named is set if the job chose the cluster's name.
 	Named   bool      `json:"named,omitempty"`
 	Updated time.Time `json:"updated"`
@@ -96,6 +98,9 @@ type Record struct {
 
 	// KopsVersion is what the binary at KopsPath reports, which Kops does not say for one that the job gave.
 	KopsVersion string `json:"kopsVersion,omitempty"`
+
+	// FirstKops is the one that made the cluster. Earlier releases did not record it.
+	FirstKops KopsBuild `json:"firstKops,omitzero"`
 
 	// Upgrade is zero until one begins. Kops, KopsPath and Kubernetes then hold its new versions.
 	Upgrade Upgrade `json:"upgrade,omitzero"`

@@ -44,3 +44,9 @@ func (r Record) HasReplaced(kops string) bool {
 			f.Build.BaseURL != "" && strings.TrimRight(kops, "/") == f.Build.BaseURL
 	})
 }
+
+// A KopsBuild tells one kops from another. Builds between two tags report one version.
+type KopsBuild struct {
+	Version string `json:"version"`
+	BaseURL string `json:"baseURL,omitempty"`
+}

@@ -44,25 +44,15 @@ func (r *Report) masked(f diagnose.Finding) diagnose.Finding {
 	return f
 }
 
-// pageFindings puts first the findings of the call whose cause is in metadata.json.
 func (r *Report) pageFindings(spans []step.Span) ([]pageFinding, error) {
 	root, err := os.OpenRoot(r.dir)
 	if err != nil {
 		return nil, fmt.Errorf("opening the artifacts: %w", err)
 	}
 	defer root.Close()
-	top, _ := r.topCause(spans)
-	var first, rest []diagnose.Finding
-	for _, f := range r.findings {
-		if f.Verb == top.Verb && f.Started.Equal(top.Started) {
-			first = append(first, f)
-		} else {
-			rest = append(rest, f)
-		}
-	}
 	e, calls := &excerpter{root: root, redactor: r.redactor}, testCalls(spans)
 	var findings []pageFinding
-	for _, f := range append(first, rest...) {
+	for _, f := range r.findings {
 		findings = append(findings, e.finding(f, f.Verb+callNumber(calls, f.Started)))
 	}
 	if len(findings) > 0 {

@@ -115,3 +115,11 @@ func lockOwnerFile(ctx context.Context, dir string) (file *os.File, busy bool, e
 	}
 	return file, busy, nil
 }
+
+// DirOf returns the artifacts directory that a call's folder is, or lies in.
+func DirOf(folder string) string {
+	if parent := filepath.Dir(folder); filepath.Base(parent) == testresults.OtherClusters {
+		return filepath.Dir(parent)
+	}
+	return folder
+}

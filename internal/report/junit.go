@@ -98,7 +98,10 @@ func (r *Report) writeJUnit(spans []step.Span) error {
 			}
 			verbs.add(span, failure)
 		}
-		if len(span.Path) == 1 {
+		switch {
+		case span.Title() == step.ScriptVerb: // It spans the verbs before it.
+			verbs.Time = seconds(span)
+		case len(span.Path) == 1:
 			verbs.Time += seconds(span)
 		}
 	}

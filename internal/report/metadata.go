@@ -18,7 +18,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
-	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
 
 const metadataFile = "metadata.json"
@@ -208,7 +207,8 @@ func dropOwnKeys(dir string, earlier step.File) {
 // writeMetadata writes flat strings only: Spyglass shows nothing else, and kubetest2's testers read nothing else.
 func (r *Report) writeMetadata(spans []step.Span, metadata map[string]string) (map[string]string, error) {
 	all := map[string]string{"failure-class": "", "failure-rule": "", "failure-summary": ""}
-	if top, failed := r.topCause(spans); failed {
+	if len(r.findings) > 0 {
+		top := r.findings[0]
 		all["failure-class"], all["failure-rule"], all["failure-summary"] = string(top.Blame), top.Rule, top.Summary
 	}
 	calls := testCalls(spans)
@@ -229,14 +229,4 @@ func (r *Report) writeMetadata(spans []step.Span, metadata map[string]string) (m
 		}
 	}
 	return MergeMetadata(r.dir, all)
-}
-
-// topCause returns the cause for the first verb that failed. If that verb failed in several calls, it uses the latest.
-func (r *Report) topCause(spans []step.Span) (diagnose.Finding, bool) {
-	for _, span := range slices.Backward(spans) {
-		if cause, ok := r.Cause(span); ok && cause.Verb == r.findings[0].Verb {
-			return cause, true
-		}
-	}
-	return diagnose.Finding{}, false
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/script"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
 	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
@@ -41,7 +42,9 @@ func attribute(s string) string {
 }
 
 type page struct {
-	Verdict      string
+	Verdict string
+	// OnlyCalls is set if a script made the calls, and its own result is unknown.
+	OnlyCalls    bool
 	Took         time.Duration
 	Metadata     map[string]string
 	Findings     []pageFinding
@@ -67,7 +70,7 @@ type bar struct {
 	Took        time.Duration
 }
 
-type version struct{ Name, Version, Source, Warning string }
+type version struct{ Name, Version, Source, BaseURL, Warning string }
 
 type namedSweep struct {
 	Title string
@@ -89,6 +92,8 @@ func (r *Report) writePage(spans []step.Span, metadata map[string]string) error 
 	if len(findings) > 0 {
 		p.Verdict = "Failed"
 	}
+	hasScript := slices.ContainsFunc(spans, func(span step.Span) bool { return span.Title() == step.ScriptVerb })
+	p.OnlyCalls = len(findings) == 0 && !hasScript && (len(r.earlier.Spans) > 0 || r.env.Get(script.Variable) != "")
 	calls := testCalls(spans)
 	history, _ := timeline.Read(os.DirFS(r.dir)) // The diagnosis warns of a file that is damaged.
 	p.Chart = r.chart(history, calls)
@@ -105,7 +110,7 @@ func (r *Report) writePage(spans []step.Span, metadata map[string]string) error 
 		{"Test package", "test-package"}, {"Deployer", "deployer"},
 	} {
 		if key := v[1] + "-version"; metadata[key] != "" {
-			p.Versions = append(p.Versions, version{v[0], metadata[key], metadata[key+"-source"], metadata[key+"-warning"]})
+			p.Versions = append(p.Versions, version{v[0], metadata[key], metadata[key+"-source"], metadata[v[1]+"-base-url"], metadata[key+"-warning"]})
 		}
 	}
 	return safefile.Fill(r.path(pageFile), 0o644, func(w io.Writer) error { return pageTemplate.Execute(w, p) })
@@ -123,7 +128,7 @@ func stepBars(spans []step.Span) (bars []bar, total time.Duration) {
 	if len(spans) == 0 {
 		return nil, 0
 	}
-	start := spans[0].Start
+	start := slices.MinFunc(spans, func(a, b step.Span) int { return a.Start.Compare(b.Start) }).Start
 	for _, span := range spans {
 		total = max(total, span.Start.Sub(start), span.End.Sub(start), time.Millisecond)
 	}

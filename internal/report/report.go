@@ -2,8 +2,10 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +18,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
+	"github.com/kubetest2kops/kubetest2-kops/internal/script"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/diagnose"
 )
@@ -44,11 +47,15 @@ type Report struct {
 // Open continues the run whose artifacts are in dir, or starts a new one if this is
 // another run. begins is whether this invocation builds or brings up a cluster.
 func Open(dir string, env environ.Env, key record.Key, begins bool) *Report {
-	this := step.File{Format: step.FileFormat, Run: key.Job + "/" + key.Build + "/" + env.Get("PROW_JOB_ID")}
+	job, wrapper := env.Get("PROW_JOB_ID"), env.Get(script.Variable)
+	this := step.File{Format: step.FileFormat, Run: key.Job + "/" + key.Build + "/" + job}
+	if job == "" {
+		this.Run = cmp.Or(wrapper, this.Run)
+	}
 	r := &Report{dir: dir, env: env, redactor: redact.New(env), earlier: this}
 	found, err := step.ReadFile(dir)
-	// Outside Prow, consecutive runs have the same key, so a second Build or Up starts a new run.
-	again := begins && env.Get("PROW_JOB_ID") == "" && slices.ContainsFunc(found.Spans, func(s step.Span) bool { return s.Title() == step.UpVerb || s.Title() == step.TestVerb })
+	// Outside Prow and kops-e2e run, consecutive runs have the same key, so a second Build or Up starts a new run.
+	again := begins && job == "" && wrapper == "" && slices.ContainsFunc(found.Spans, func(s step.Span) bool { return s.Title() == step.UpVerb || s.Title() == step.TestVerb })
 	switch {
 	case err == nil && found.Run == this.Run && !again:
 		r.earlier = found
@@ -92,7 +99,12 @@ func (r *Report) Write(ctx context.Context, trace *step.Trace) error {
 func (r *Report) write(ctx context.Context, trace *step.Trace) error {
 	file := r.earlier
 	file.MetadataKeys = r.ownKeys(trace.Metadata())
-	file.Spans = slices.Concat(file.Spans, trace.Spans())
+	own := trace.Spans()
+	// The wrapper of a script writes before and after its last calls.
+	isOwn := func(stored step.Span) bool {
+		return len(own) > 0 && stored.Title() == step.ScriptVerb && stored.Start.Equal(own[0].Start)
+	}
+	file.Spans = append(slices.DeleteFunc(slices.Clone(file.Spans), isOwn), own...)
 	for i := range file.Spans {
 		span := &file.Spans[i]
 		span.Detail = r.redactor.String(span.Detail)
@@ -130,3 +142,16 @@ func (r *Report) Cause(verb step.Span) (diagnose.Finding, bool) {
 
 // Page is the path of the report for people.
 func (r *Report) Page() string { return r.path(pageFile) }
+
+// Conclusion is ConclusionOf the run's cause as of the last Write, or "".
+func (r *Report) Conclusion() string {
+	if len(r.findings) == 0 {
+		return ""
+	}
+	return r.ConclusionOf(r.findings[0])
+}
+
+// ConclusionOf is the text that ends the output of a failed run.
+func (r *Report) ConclusionOf(cause diagnose.Finding) string {
+	return fmt.Sprintf("\nReport: %s\n\nCause: %s\n", r.Page(), cause)
+}

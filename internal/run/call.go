@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -130,10 +131,24 @@ func (c *Call) Invocation(common types.Options) plan.Invocation {
 	if !namesCluster && !common.ShouldUp() && !options.Force {
 		options.ClusterName = c.shellCluster
 	}
+	if common.ShouldUp() && !record.KeyOf(env.With(options.Env...)).InJob() && env.Get("PROW_JOB_ID", "JOB_SPEC") == "" {
+		c.defaultVersions(&options, common.ShouldBuild())
+	}
 	return plan.Invocation{
 		Options: options, Tests: c.Tests, Recorded: c.Recorded,
 		Build: common.ShouldBuild(), Up: common.ShouldUp(), Test: common.ShouldTest(), Down: common.ShouldDown(),
 		Environ: env, Artifacts: env.Path(artifacts.BaseDir()), RunDir: env.Path(common.RunDir()),
 		Now: time.Now(), Nonce: strings.ToLower(rand.Text()[:6]),
+	}
+}
+
+// defaultVersions gives a person the stable releases. A flag that is given and empty, as after a failed curl, stays an error.
+func (c *Call) defaultVersions(o *plan.Options, builds bool) {
+	isGiven := func(names ...string) bool { return slices.ContainsFunc(names, c.flags.Changed) }
+	if !isGiven("kops-version", "kops-version-marker", "kops-binary-path") && (!builds || o.BuildKubernetes) {
+		o.KopsVersion = "stable"
+	}
+	if !isGiven("kubernetes-version") && (!builds || !o.BuildKubernetes) {
+		o.KubernetesVersion = "stable"
 	}
 }

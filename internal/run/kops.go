@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"k8s.io/klog/v2"
@@ -52,20 +53,45 @@ func (k *Kops) Use(ctx context.Context, tools Toolset) error {
 		k.version = tools.Version
 		k.installed = true
 		rec.KopsVersion = tools.Version.String()
+		if s.Plan.Up && len(rec.FormerKops) == 0 {
+			rec.FirstKops = k.buildIn(*rec)
+		}
 	})
-	if s.Record().Kops.Version == "" {
-		step.SetMetadata(ctx, k.metadataKey()+"-version", tools.Version.String())
-		step.SetMetadata(ctx, k.metadataKey()+"-version-source", tools.Path)
+	rec, key := s.Record(), k.metadataKey()
+	isFirst := rec.FirstKops != record.KopsBuild{} && key == "kops"
+	if rec.Kops.Version != "" || isFirst && !s.Plan.Up { // The metadata has it already.
+		return nil
+	}
+	step.SetMetadata(ctx, key+"-version", tools.Version.String())
+	step.SetMetadata(ctx, key+"-version-source", tools.Path)
+	// A script's exit trap may restore the first kops' variable.
+	if url := k.buildIn(rec).BaseURL; isFirst || url != rec.FirstKops.BaseURL {
+		step.ReplaceMetadata(ctx, key+"-base-url", url)
 	}
 	return nil
 }
 
-// metadataKey starts the keys that describe the kops in use. Those of "kops" describe the one that made the cluster.
+// buildIn describes the kops that a record has.
+func (k *Kops) buildIn(rec record.Record) record.KopsBuild {
+	return record.KopsBuild{Version: cmp.Or(rec.Kops.Version, rec.KopsVersion), BaseURL: cmp.Or(rec.Kops.BaseURL, k.state.Plan.Environ.Get("KOPS_BASE_URL"))}
+}
+
+// metadataKey starts the keys that describe the kops in use. Those of "kops" describe the one that made the cluster. A script
+// that upgrades it names another in its later calls.
 func (k *Kops) metadataKey() string {
-	if len(k.state.Record().FormerKops) > 0 {
+	s, rec := k.state, k.state.Record()
+	first, present := rec.FirstKops, k.buildIn(rec)
+	isOther := present.BaseURL != first.BaseURL && present.BaseURL != "" || !release.SameVersion(withoutBuild(present.Version), withoutBuild(first.Version))
+	if len(rec.FormerKops) > 0 || s.Standing == OwnRun && !s.Plan.Up && first.Version != "" && isOther {
 		return "upgrade-kops"
 	}
 	return "kops"
+}
+
+// withoutBuild drops what a kops binary does not report of its version.
+func withoutBuild(version string) string {
+	version, _, _ = strings.Cut(version, "+")
+	return version
 }
 
 // PinnedVersions returns the record whose resolved versions still apply. A new Up reads its markers again,
@@ -88,8 +114,8 @@ func (k *Kops) Resolve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	release.Announce(ctx, "kops", build)
 	s.Update(func(rec *record.Record) { rec.Kops, rec.NodeupURL = build, "" })
+	release.Announce(ctx, k.metadataKey(), build)
 	return nil
 }
 

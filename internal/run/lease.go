@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/klog/v2"
 
@@ -162,4 +163,20 @@ func (m *Lease) stopHeartbeat() {
 	if err := m.records.SetReservations(m.key, stored); err != nil {
 		klog.Warningf("recording the state of the lease: %s", step.OneLine(err.Error()))
 	}
+}
+
+// RenewLease renews the lease of the run with this key, unless it was renewed within pause. No call of that run may be running.
+func RenewLease(ctx context.Context, records record.Store, key record.Key, pause time.Duration) error {
+	m := &Lease{records: records, key: key, reservations: records.Reservations(key)}
+	lease := m.reservations.Lease
+	if lease.Name == "" || time.Since(lease.Renewed) < pause {
+		return nil
+	}
+	m.heartbeat = boskos.StartHeartbeat(ctx, lease, pause, func(error) {})
+	defer m.stopHeartbeat()
+	err := m.heartbeat.Confirm(ctx)
+	if err == nil && m.heartbeat.Stop().Renewed.Equal(lease.Renewed) {
+		return fmt.Errorf("the lease of %s was not renewed", lease.Name)
+	}
+	return err
 }

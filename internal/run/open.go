@@ -17,6 +17,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/record"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/script"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 	"github.com/kubetest2kops/kubetest2-kops/pkg/release"
@@ -75,6 +76,7 @@ func firstRecord(s *State, rec record.Record) record.Record {
 		rec.RunInfo = s.Resolved.RunInfo
 		rec.MaxUnreadyNodes = p.MaxUnreadyNodes
 		rec.UpUnfinished = true
+		rec.Script = p.Environ.Get(script.Variable)
 	}
 	isPlaced := s.Standing == OwnRun && rec.Region != ""
 	if rec.StateStore == "" {

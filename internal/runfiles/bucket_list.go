@@ -32,13 +32,14 @@ type page struct {
 
 // list returns a folder's entries in order. Callers share the result.
 func (b *bucket) list(dir string) ([]fs.DirEntry, error) {
-	once, _ := b.listings.LoadOrStore(dir, sync.OnceValues(func() ([]fs.DirEntry, error) { return b.listPages(dir) }))
+	once, _ := b.listings.LoadOrStore(dir, sync.OnceValues(func() ([]fs.DirEntry, error) { return b.listPages(dir, "") }))
 	return once.(func() ([]fs.DirEntry, error))()
 }
 
-func (b *bucket) listPages(dir string) ([]fs.DirEntry, error) {
+// listPages lists the names in dir that begin with start.
+func (b *bucket) listPages(dir, start string) ([]fs.DirEntry, error) {
 	prefix := strings.TrimPrefix(dir+"/", "/")
-	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}, "fields": {"items(name,size,updated),prefixes,nextPageToken"}}
+	query := url.Values{"prefix": {prefix + start}, "delimiter": {"/"}, "fields": {"items(name,size,updated),prefixes,nextPageToken"}}
 	found, exists := map[string]info{}, dir == ""
 	for range maxPages {
 		p, err := b.readPage(query)

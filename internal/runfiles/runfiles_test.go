@@ -13,12 +13,12 @@ import (
 )
 
 func TestLocate(t *testing.T) {
-	job, unsure := location{"b", "logs/j/1", true, false}, location{"b", "logs/j/1", false, false}
+	job, unsure := location{bucket: "b", path: "logs/j/1", isJob: true}, location{bucket: "b", path: "logs/j/1"}
 	for address, want := range map[string]location{
 		"https://prow.example/view/gs/b/logs/j/1":                          job,
 		"https://prow.example/view/gcs/b/logs/j/1/?x=1#1:build-log.txt%3A": job,
 		"https://gcsweb.example/gcs/b/logs/j/1/artifacts/":                 job,
-		"https://gcsweb.example/gcs/b/logs/j/1/build-log.txt":              {"b", "logs/j/1", true, true},
+		"https://gcsweb.example/gcs/b/logs/j/1/build-log.txt":              {bucket: "b", path: "logs/j/1", isJob: true, servesLog: true},
 		"gs://b/logs/j/1/": job,
 		"gs://b/logs/j/1":  unsure,
 		"https://storage.googleapis.com/b/logs/j/1/build-log.txt":                    job,

@@ -13,6 +13,8 @@ type location struct {
 	bucket, path string
 	// isJob is false if the URL does not tell a folder from an object.
 	isJob bool
+	// isHistory is set for the page of a job's builds.
+	isHistory bool
 	// servesLog is set if the URL itself serves the build log, which may work when the bucket is private.
 	servesLog bool
 }
@@ -21,6 +23,9 @@ const storageHost = "storage.googleapis.com"
 
 var (
 	spyglassPath = regexp.MustCompile(`^/view/gc?s/`)
+	historyPath  = regexp.MustCompile(`^/job-history/(?:gs/)?`)
+	// jobFolder matches a job's own, whose name may have a dot.
+	jobFolder = regexp.MustCompile(`^/gcs/[^/]+/(?:logs|pr-logs/directory)/[^/]+$`)
 	// insideJob matches the parts of a job that people link to.
 	insideJob = regexp.MustCompile(`/(?:artifacts|artifacts/report\.html|build-log\.txt)$`)
 )
@@ -38,6 +43,8 @@ func locate(address string) (at location, inBucket bool) {
 		full = u.Host + u.Path
 	case spyglassPath.MatchString(u.Path):
 		full, at.isJob = spyglassPath.ReplaceAllString(u.Path, ""), true
+	case historyPath.MatchString(u.Path):
+		full, at.isHistory = historyPath.ReplaceAllString(u.Path, ""), true
 	case isSigned, u.Query().Has("alt"), u.Query().Has("generation"):
 		return at, false
 	case u.Host == storageHost, u.Host == "storage.cloud.google.com":
@@ -45,7 +52,7 @@ func locate(address string) (at location, inBucket bool) {
 	case strings.HasSuffix(u.Host, "."+storageHost):
 		full = strings.TrimSuffix(u.Host, "."+storageHost) + u.Path
 	case strings.HasPrefix(u.Host, "gcsweb") && strings.HasPrefix(u.Path, "/gcs/"):
-		if path.Ext(u.Path) != "" && !insideJob.MatchString(u.Path) {
+		if path.Ext(u.Path) != "" && !jobFolder.MatchString(u.Path) && !insideJob.MatchString(u.Path) {
 			return at, false
 		}
 		full = strings.TrimPrefix(u.Path, "/gcs/")

@@ -33,3 +33,8 @@ func Commands(program string, argLists ...[]string) (lines []string) {
 	}
 	return lines
 }
+
+// IsTrace reports whether a line is a command that a shell has printed for its -x.
+func IsTrace(line string) bool {
+	return strings.HasPrefix(line, "+") && strings.HasPrefix(strings.TrimLeft(line, "+"), " ")
+}

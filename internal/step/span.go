@@ -9,10 +9,13 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
-// The names of the two verbs that readers of a trace treat specially.
+// The names of the verbs that readers of a trace treat specially.
 const (
-	UpVerb   = "Up"
-	TestVerb = "Test"
+	// ScriptVerb spans the calls of a script that `kops-e2e run` wraps.
+	ScriptVerb = "Script"
+	DownVerb   = "Down"
+	UpVerb     = "Up"
+	TestVerb   = "Test"
 )
 
 // A Result is how a span ended.

@@ -41,6 +41,8 @@ type Resource struct {
 	DNS DNS `json:"-"`
 	// Project is the one that that spec names, on a cloud with projects.
 	Project string `json:"-"`
+	// Kubernetes is that spec's kubernetesVersion.
+	Kubernetes string `json:"-"`
 	// Lock is the content of the store entry that is the cluster's lock, and otherwise nil.
 	Lock *owner.Lock `json:"-"`
 	// Unread is set on a lock that may not be read.

@@ -128,6 +128,7 @@ func (r StoreReader) folder(ctx context.Context, bucket Bucket, folder string) (
 	entry.Tags = map[string]string{}
 	entry.Created = spec.Metadata.CreationTimestamp
 	entry.Project = spec.Spec.Project
+	entry.Kubernetes = spec.Spec.KubernetesVersion
 	maps.Copy(entry.Tags, spec.Spec.CloudLabels)
 	maps.Copy(entry.Tags, r.Tags)
 	entry.Problem = r.Check(spec)
@@ -159,6 +160,7 @@ func (r StoreReader) DescribeBucket(ctx context.Context, bucket Bucket, into *Re
 	} else if spec.Metadata.Name == r.Cluster {
 		// After a second try the bucket may be in another region, and a search must go on to the cluster's.
 		into.DNS = dnsOf(spec)
+		into.Kubernetes = spec.Spec.KubernetesVersion
 		into.Region = cmp.Or(spec.Region(), into.Region)
 	}
 	return err

@@ -36,9 +36,11 @@ type junitReader struct {
 	problem *junitProblem
 	// failed holds the current suite's failed tests, since a later case may be another attempt.
 	failed map[testID]int
-	// clock is the current suite's, and guessed has the indexes of its tests whose start comes from that.
+	// clock is the current suite's. guessed has the places of the tests whose start comes from a suite's clock.
 	clock   suiteClock
-	guessed []int
+	guessed []testIndex
+	// stampsEnds is set once a suite has shown that the writer's timestamps are not starts.
+	stampsEnds bool
 }
 
 func readJUnit(ctx context.Context, r io.Reader, b *budget) ([]Suite, error) {
@@ -168,20 +170,26 @@ func (j *junitReader) add(suite *Suite, c junitCase) error {
 	}
 	if test.Start.IsZero() {
 		test.Start = inTurn
-		j.guessed = append(j.guessed, len(suite.Tests))
+		j.guessed = append(j.guessed, testIndex{len(j.suites) - 1, len(suite.Tests)})
 	}
 	return j.budget.keep(&suite.Tests, test)
 }
 
-// endClock takes back the starts that it has worked out, if the suite's cases ran in parallel.
+type testIndex struct{ suite, test int }
+
+// endClock takes back the starts that it has worked out, if a suite shows that they are wrong.
 func (j *junitReader) endClock() {
-	if !j.clock.ranInTurn() {
-		tests := j.suites[len(j.suites)-1].Tests
-		for _, i := range j.guessed {
-			tests[i].Start = time.Time{}
+	j.stampsEnds = j.stampsEnds || j.clock.endsInFuture()
+	for len(j.guessed) > 0 {
+		last := j.guessed[len(j.guessed)-1]
+		isWrong := j.stampsEnds || last.suite == len(j.suites)-1 && !j.clock.ranInTurn()
+		if !isWrong {
+			break
 		}
+		j.suites[last.suite].Tests[last.test].Start = time.Time{}
+		j.guessed = j.guessed[:len(j.guessed)-1]
 	}
-	j.clock, j.guessed = suiteClock{}, nil
+	j.clock = suiteClock{}
 }
 
 func (c junitCase) failureText() string {

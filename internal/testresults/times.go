@@ -63,3 +63,8 @@ func (c *suiteClock) next(test Test) time.Time {
 func (c *suiteClock) ranInTurn() bool {
 	return c.stated == 0 || c.elapsed <= c.stated+c.stated/100+time.Second
 }
+
+// endsInFuture is true of a fresh report whose timestamp is when it was written, as go-junit-report's is.
+func (c *suiteClock) endsInFuture() bool {
+	return !c.start.IsZero() && time.Until(c.start.Add(max(c.stated, c.elapsed))) > time.Second
+}

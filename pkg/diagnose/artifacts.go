@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -59,7 +60,19 @@ func (r *run) traceFindings(ctx context.Context, spans []step.Span) []Finding {
 			all = append(all, finding)
 		}
 	}
-	return all
+	return withScriptInPlace(latestCallFirst(all), spans)
+}
+
+// latestCallFirst keeps the verbs in the order in which they first failed. Of one verb's calls, it puts the latest first.
+func latestCallFirst(findings []Finding) []Finding {
+	firstOf := map[string]int{}
+	for i, f := range slices.Backward(findings) {
+		firstOf[f.Verb] = i
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(firstOf[a.Verb], firstOf[b.Verb]), b.Started.Compare(a.Started))
+	})
+	return findings
 }
 
 // verbFindings uses the verb's own error, which holds nothing that cleared. The verb is spans[i].
@@ -68,6 +81,8 @@ func (r *run) verbFindings(ctx context.Context, spans []step.Span, i int) []Find
 	switch {
 	case verb.Result == step.Running:
 		s.open.add(match{rule: killed, key: verb.Name()}, events.Event{}, moment{})
+	case slices.ContainsFunc(verb.Causes, isScriptsOwn):
+		return scriptFindings(verb)
 	case verb.Name() == step.TestVerb:
 		return r.testFindings(ctx, spans, i)
 	default:

@@ -13,7 +13,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
 
-var errNoRun = errors.New("it holds no readable " + step.FileName + ", build-log.txt or JUnit file: name an artifacts directory or a log")
+// ErrNoRun means that a folder has nothing to diagnose.
+var ErrNoRun = errors.New("it holds no readable " + step.FileName + ", build-log.txt or JUnit file: name an artifacts directory or a log")
 
 // fromLog is for a run with no trace, such as another deployer's, where the build log and JUnit show what failed.
 func (r *run) fromLog(ctx context.Context) (Diagnosis, error) {
@@ -28,7 +29,7 @@ func (r *run) fromLog(ctx context.Context) (Diagnosis, error) {
 	s.endLog()
 	files, _ := r.junit(ctx, s, true)
 	if !hasLog && files == 0 && err == nil {
-		return Diagnosis{}, errNoRun
+		return Diagnosis{}, ErrNoRun
 	}
 	d := s.diagnosis(s.ranked(byRank))
 	d.Findings = r.withRootCause(ctx, d.Findings, time.Time{})

@@ -62,7 +62,7 @@ func (r *run) withTimeline(ctx context.Context, findings []Finding, verb step.Sp
 		return append([]Finding{stopped}, slices.Delete(findings, i, i+1)...)
 	}
 	intervals = slices.DeleteFunc(intervals, func(i timeline.Interval) bool { return i.MayComeFrom(results.Disruptive) })
-	if len(results.Failures) == 0 {
+	if !slices.ContainsFunc(results.Failures, func(test testresults.Test) bool { return !test.Start.IsZero() }) {
 		return append(findings, r.duringCommand(ctx, intervals, results)...)
 	}
 	incidents, explained := findIncidents(intervals, results.Failures)
@@ -85,13 +85,17 @@ func isOfRun(cause failure.Cause) bool {
 	return cause.Rule == failure.ClusterLost || cause.Rule == failure.LeaseLost
 }
 
-// duringCommand is for a tester that reports no test. Only its end has a time, and a script may break the cluster on purpose.
+// duringCommand is for failures that have no time. They may have come before an interval, and a script may break the cluster on purpose.
 func (r *run) duringCommand(ctx context.Context, intervals []timeline.Interval, results testresults.Summary) []Finding {
 	major := slices.DeleteFunc(slices.Clone(intervals), func(i timeline.Interval) bool { return i.Minor })
-	if results.Counted || len(major) == 0 {
+	if results.Counted && len(results.Failures) == 0 || len(major) == 0 {
 		return nil
 	}
-	return []Finding{r.intervalFinding(ctx, "The command", incident{Interval: slices.MinFunc(major, byKind)}, intervals)}
+	who := "The command"
+	if results.Counted {
+		who = "The report does not time its tests, but the suite"
+	}
+	return []Finding{r.intervalFinding(ctx, who, incident{Interval: slices.MinFunc(major, byKind)}, intervals)}
 }
 
 // byKind puts an interval before those that it can cause.

@@ -60,7 +60,7 @@ func TestFailedTestsAndTheTimeline(t *testing.T) {
 		"just before it was noticed": {failures: tests{ranFrom(120, 129)}, intervals: intervals{node}, want: "cluster-trouble tests-failed"},
 		"before and after":           {failures: tests{ranFrom(100, 120), ranFrom(156, 200)}, intervals: intervals{node}, want: "tests-failed"},
 		"only half":                  {failures: tests{ranFrom(1, 2), ranFrom(140, 141)}, intervals: intervals{node}, want: "tests-failed cluster-trouble"},
-		"no time":                    {failures: tests{untimed}, intervals: intervals{node}, want: "tests-failed"},
+		"no time":                    {failures: tests{untimed}, intervals: intervals{node}, want: "tests-failed cluster-trouble"},
 		"minor":                      {failures: tests{ranFrom(120, 140)}, intervals: intervals{minor}, want: "tests-failed"},
 		"minor and named":            {failures: tests{naming}, intervals: intervals{minor}, want: "cluster-trouble tests-failed"},
 		"of an upgrade":              {failures: tests{ranFrom(120, 140)}, intervals: intervals{planned}, want: "tests-failed"},

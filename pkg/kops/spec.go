@@ -114,3 +114,16 @@ func S3Endpoint(value string) string {
 	}
 	return "https://" + value
 }
+
+// LeastSize is the group's minSize, or kops' default for its role.
+func (g Group) LeastSize() int {
+	switch {
+	case g.Spec.MinSize != nil:
+		return *g.Spec.MinSize
+	case g.Spec.Manager == "Karpenter":
+		return 0
+	case g.IsWorker():
+		return 2
+	}
+	return 1
+}

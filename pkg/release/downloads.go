@@ -56,6 +56,7 @@ func Announce(ctx context.Context, key string, r Release) {
 	klog.Infof("%s is %s: %s", key, r.Version, r.Source)
 	step.SetMetadata(ctx, key+"-version", r.Version)
 	step.SetMetadata(ctx, key+"-version-source", r.Source)
+	step.ReplaceMetadata(ctx, key+"-base-url", r.BaseURL)
 	if warning := r.Warning(); warning != "" {
 		klog.Warning(warning)
 		step.SetMetadata(ctx, key+"-version-warning", warning)

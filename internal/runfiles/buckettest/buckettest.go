@@ -2,6 +2,7 @@
 package buckettest
 
 import (
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"io"
@@ -17,12 +18,11 @@ import (
 // Name is the bucket's name.
 const Name = "bucket"
 
-// pageSize is small, so that most listings have several pages.
-const pageSize = 2
-
 // A Bucket answers as Cloud Storage does. It stores the objects named *.txt with gzip encoding.
 type Bucket struct {
 	Objects map[string]string
+	// PageSize is 2 if zero, so that most listings have several pages.
+	PageSize int
 	// Unlistable refuses listings, and so answers 403 for a missing object.
 	Unlistable bool
 	// Status, if set, gives the status for a request, or 0 for the usual answer.
@@ -32,7 +32,8 @@ type Bucket struct {
 // Serve returns the endpoint of a server that lasts as long as the test.
 func (b Bucket) Serve(t testing.TB) string {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /storage/v1/b/"+Name+"/o", b.list)
+	objects := slices.Sorted(maps.Keys(b.Objects))
+	mux.HandleFunc("GET /storage/v1/b/"+Name+"/o", func(w http.ResponseWriter, r *http.Request) { b.list(w, r, objects) })
 	mux.HandleFunc("GET /"+Name+"/{object...}", b.get)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if b.Status != nil {
@@ -68,18 +69,22 @@ func (b Bucket) get(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(out, content)
 }
 
-func (b Bucket) list(w http.ResponseWriter, r *http.Request) {
+// list takes the sorted names of the objects.
+func (b Bucket) list(w http.ResponseWriter, r *http.Request, objects []string) {
 	if b.Unlistable {
 		w.WriteHeader(http.StatusForbidden)
 		return
 	}
 	prefix, after := r.FormValue("prefix"), r.FormValue("pageToken")
 	names := map[string]bool{}
-	for object := range b.Objects {
-		if rest, ok := strings.CutPrefix(object, prefix); ok {
-			if name := prefix + strings.SplitAfter(rest, r.FormValue("delimiter"))[0]; name > after {
-				names[name] = true
-			}
+	first, _ := slices.BinarySearch(objects, prefix)
+	for _, object := range objects[first:] {
+		rest, ok := strings.CutPrefix(object, prefix)
+		if !ok {
+			break
+		}
+		if name := prefix + strings.SplitAfter(rest, r.FormValue("delimiter"))[0]; name > after {
+			names[name] = true
 		}
 	}
 	var page struct {
@@ -88,7 +93,7 @@ func (b Bucket) list(w http.ResponseWriter, r *http.Request) {
 		Next     string              `json:"nextPageToken,omitempty"`
 	}
 	sorted := slices.Sorted(maps.Keys(names))
-	if len(sorted) > pageSize {
+	if pageSize := cmp.Or(b.PageSize, 2); len(sorted) > pageSize {
 		sorted, page.Next = sorted[:pageSize], sorted[pageSize-1]
 	}
 	for _, name := range sorted {

@@ -1,0 +1,116 @@
+package runfiles
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// mostAtOnce bounds the builds of one job that are read together. The batches grow to it, since most jobs need only one.
+const mostAtOnce = 16
+
+// A Build is one of a job that has passed or failed.
+type Build struct {
+	// Run is its name for Opener.Open.
+	Run      string
+	Finished time.Time
+	Passed   bool
+}
+
+// A History is a job's latest results.
+type History struct {
+	// Red are the builds since the last green one, the latest first.
+	Red []Build
+	// Green is zero if none of the builds that were read has passed.
+	Green Build
+	// IsCut is set if the job has earlier builds than those.
+	IsCut bool
+}
+
+// History reads back to the job's last green build, through at most limit builds. It passes over those that are running or
+// were aborted. If before is not "", it starts before the build of that number.
+func (o Opener) History(ctx context.Context, job Job, before string, limit int) (History, error) {
+	names, err := job.builds(before)
+	if err != nil {
+		return History{}, err
+	}
+	h := History{IsCut: len(names) > limit}
+	names = names[:min(len(names), limit)]
+	for size := 1; len(names) > 0; size = min(2*size, mostAtOnce) {
+		batch := make([]Build, min(size, len(names)))
+		var readers errgroup.Group
+		for i, name := range names[:len(batch)] {
+			readers.Go(func() (err error) {
+				batch[i], err = o.readBuild(ctx, job, name)
+				return err
+			})
+		}
+		if err := readers.Wait(); err != nil {
+			return History{}, err
+		}
+		for _, build := range batch {
+			if build.Passed {
+				return History{Red: h.Red, Green: build}, nil
+			}
+			if build.Run != "" {
+				h.Red = append(h.Red, build)
+			}
+		}
+		names = names[len(batch):]
+	}
+	return h, nil
+}
+
+// readBuild returns zero for a build without a result.
+func (o Opener) readBuild(ctx context.Context, job Job, name string) (Build, error) {
+	run, dir, file := job.Name+"/"+name, job.dir, name+"/finished.json"
+	if strings.HasSuffix(name, ".txt") {
+		link, err := readUpTo(job.dir, name, 4<<10)
+		if err != nil {
+			return Build{}, fmt.Errorf("reading the place of its build %s: %w", name, err)
+		}
+		run = strings.TrimSpace(string(link))
+		at, inBucket := locate(run)
+		if !inBucket {
+			return Build{}, fmt.Errorf("%s names no build in Cloud Storage", name)
+		}
+		dir, file = openBucket(ctx, o.Client, o.Endpoint, at.bucket, at.path), "finished.json"
+	}
+	data, err := readUpTo(dir, file, maxFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Build{}, nil
+	}
+	var finished struct {
+		Timestamp int64
+		Passed    bool
+		Result    string
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &finished)
+	}
+	if err != nil {
+		return Build{}, fmt.Errorf("reading the result of %s: %w", run, err)
+	}
+	if strings.EqualFold(finished.Result, "aborted") {
+		return Build{}, nil
+	}
+	// Old builds have only the result.
+	return Build{run, time.Unix(finished.Timestamp, 0).UTC(), finished.Passed || strings.EqualFold(finished.Result, "success")}, nil
+}
+
+// readUpTo does not look for NAME.gz, as Parse does. That would double the requests for a build that is running.
+func readUpTo(dir fs.FS, name string, limit int64) ([]byte, error) {
+	file, err := dir.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}

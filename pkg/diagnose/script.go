@@ -1,0 +1,70 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/shell"
+	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+)
+
+// quotedWords is how many of a script's last lines its finding quotes.
+const quotedWords = 3
+
+// scriptFindings explains a script that has failed by itself. Its error is a headline, and then the end of its own output.
+func scriptFindings(verb step.Span) []Finding {
+	headline, output, _ := strings.Cut(verb.Detail, "\n")
+	s := newScanner(step.FileName)
+	s.isJob = true
+	s.text(output)
+	ranked := slices.DeleteFunc(s.ranked(byRank), func(g *group) bool { return g.rank >= passing })
+	// The script's own word on why it gave up is better than any error before it.
+	slices.SortStableFunc(ranked, func(a, b *group) int { return cmp.Compare(gaveUpFirst(a), gaveUpFirst(b)) })
+	if len(ranked) > 0 {
+		return s.diagnosis(ranked).Findings
+	}
+	f := Finding{Rule: scriptGaveUp.id, Blame: scriptGaveUp.blame, Evidence: []string{}, Next: "The job's log has all of its output."}
+	for line := range strings.Lines(output) {
+		if !shell.IsTrace(line) {
+			f.Evidence = append(f.Evidence, quote(line, 0))
+		}
+	}
+	f.Evidence = f.Evidence[max(0, len(f.Evidence)-quotedWords):]
+	f.Summary = "The" + strings.TrimPrefix(quote(headline, 0), "the")
+	if len(f.Evidence) > 0 {
+		f.Summary += `, after "` + shorten(f.Evidence[len(f.Evidence)-1]) + `"`
+	}
+	f.Summary += "."
+	return []Finding{f}
+}
+
+func gaveUpFirst(g *group) int {
+	if g.rule == scriptGaveUp {
+		return 0
+	}
+	return 1
+}
+
+func isScriptsOwn(cause failure.Cause) bool { return cause.Rule == failure.ScriptFailed }
+
+// withScriptInPlace puts a script's findings after those of its calls, which it probably failed of. A Down before an Up
+// is a clean-up whose failure the script has passed over, so that comes last.
+func withScriptInPlace(findings []Finding, spans []step.Span) []Finding {
+	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Verb == step.ScriptVerb }) {
+		return findings
+	}
+	place := func(f Finding) int {
+		isLaterUp := func(span step.Span) bool { return span.Title() == step.UpVerb && span.Start.After(f.Started) }
+		switch {
+		case f.Verb == step.ScriptVerb:
+			return 1
+		case f.Verb == step.DownVerb && slices.ContainsFunc(spans, isLaterUp):
+			return 2
+		}
+		return 0
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(place(a), place(b)) })
+	return findings
+}
