@@ -57,6 +57,7 @@ func (walk *walkthrough) aside(commands string) *process {
 
 func TestLocalLoopOnAWS(t *testing.T) {
 	scenario(t, sandbox.Config{}, func(w *world) {
+		w.setenv("JOB_NAME=", "USER=me", "TMPDIR="+w.TempDir())
 		walk := w.walkthrough("local.md")
 		walk.next()
 		walk.skip() // The flags for GCE.
@@ -68,6 +69,7 @@ func TestLocalLoopOnGCE(t *testing.T) {
 	long(t)
 	gceScenario(t, sandbox.Config{}, func(w *world) {
 		w.setenv("MY_PROJECT=" + google.Project)
+		w.setenv("JOB_NAME=", "USER=me", "TMPDIR="+w.TempDir())
 		walk := w.walkthrough("local.md")
 		walk.skip() // The flags for AWS.
 		walk.next()
@@ -77,7 +79,6 @@ func TestLocalLoopOnGCE(t *testing.T) {
 
 // localLoop follows local.md, once the cloud has been chosen.
 func localLoop(w *world, walk *walkthrough) {
-	w.setenv("JOB_NAME=", "USER=me", "TMPDIR="+w.TempDir())
 	// By the next morning the run directories may be gone, with kops in them.
 	removeRunDirectories := func() { w.check(os.RemoveAll(filepath.Join(w.work, "_rundir"))) }
 

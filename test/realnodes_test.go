@@ -106,7 +106,7 @@ func TestAKilledKubeletIsTheCause(t *testing.T) {
 worker=$(kubectl get nodes -l node-role.kubernetes.io/node -o jsonpath='{.items[0].metadata.name}')
 (
   until kubectl get namespaces | grep -q '^configmap-'; do sleep 1; done
-  kops-e2e ssh "$worker" -- sudo systemctl kill --signal=SIGSTOP kubelet
+  kops-e2e ssh "$worker" -- sudo systemctl stop kubelet
   echo "stopped the kubelet of $worker"
 ) &
 kubetest2 kops --down --test=kops -- --parallel=3 --ginkgo-args=--fail-fast \

@@ -44,9 +44,10 @@ test -z "${BREAK-}" || { echo "two nodes are stale:" >&2; echo "a b" >&2; exit 7
 
 func TestTheWrapperDeletesOnlyWhatItsScriptMade(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
+		const noDNS = "--create-args=--zones=" + region + "a --node-count=1 --dns=none"
 		w.setenv("JOB_NAME=")
-		w.wrap(unbooted("--skip-dump"), `job --up --cluster-name=kept.k8s.local`, "--keep").passes().says(`--keep leaves the cluster kept.k8s.local`)
-		w.wrap(unbooted("--skip-dump"), `job --up --cluster-name=a.k8s.local
+		w.wrap(unbooted("--skip-dump", noDNS), `job --up --cluster-name=kept.k8s.local`, "--keep").passes().says(`--keep leaves the cluster kept.k8s.local`)
+		w.wrap(unbooted("--skip-dump", noDNS), `job --up --cluster-name=a.k8s.local
 job --up --cluster-name=b.k8s.local
 job --cluster-name=kept.k8s.local --test=exec -- true
 echo "it is over"; false`).fails().says(`Cause: The script exited with status 1, after "it is over"`, `deleted the cluster a\.`, `deleted the cluster b\.`)
@@ -66,9 +67,9 @@ func TestAStoppedScriptLeavesNothing(t *testing.T) {
 		killsScript bool
 	}{
 		"SIGTERM in a call":     {"trap 'job --down' EXIT\n" + inCall, "Up !Test Down !Script", "aborted", false},
-		"SIGTERM between calls": {between, "Up !Script Down", "aborted", false},
-		"SIGKILL in a call":     {inCall, "Up !Test !Script Down", "aborted", true},
-		"SIGKILL between calls": {between, "Up !Script Down", "script-failed", true},
+		"SIGTERM between calls": {between, "Up Down !Script", "aborted", false},
+		"SIGKILL in a call":     {inCall, "Up !Test Down !Script", "aborted", true},
+		"SIGKILL between calls": {between, "Up Down !Script", "script-failed", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			long(t, "SIGTERM_in_a_call", "SIGKILL_in_a_call")
@@ -98,7 +99,7 @@ func TestTheWrapperRunsOurPrograms(t *testing.T) {
 		w.setenv("PATH=" + strings.TrimSuffix(decoy, "/kubetest2-kops") + ":" + w.Env.Get("PATH"))
 		w.wrap([]string{"kubetest2", "kops"}, "job --version").passes().says(`(?m)^kubetest2-kops `, `made no call of this deployer`).neverSays(`another deployer`)
 		w.matches("the warning", w.metadata()["script-warning"], `made no call`)
-		if code := w.start("kops-e2e", "run", "./missing.sh").says(`could not be started`).wait(); code != 127 {
+		if code := w.start("kops-e2e", "run", "./missing.sh").fails().says(`could not be started.*\n  At fault: the harness`).wait(); code != 127 {
 			w.Errorf("a missing script gives %d", code)
 		}
 	})
@@ -116,7 +117,7 @@ func TestTheWrapperRenewsTheLease(t *testing.T) {
 func TestTheWrapperRenewsTheExpiry(t *testing.T) {
 	long(t)
 	scenario(t, noBoot(), func(w *world) {
-		w.wrap(unbooted("--skip-dump"), "job --up --cluster-ttl=20s\nsleep 25\nkops-e2e janitor --yes\njob --test=exec -- true").expectPassed("Up Test Script Down")
+		w.wrap(unbooted("--skip-dump"), "job --up --cluster-ttl=20s\nsleep 25\nkops-e2e janitor --yes --account=123456789012\njob --test=exec -- true").expectPassed("Up Test Down Script")
 	})
 }
 

@@ -26,6 +26,9 @@ func scriptFindings(verb step.Span) []Finding {
 		return s.diagnosis(ranked).Findings
 	}
 	f := Finding{Rule: scriptGaveUp.id, Blame: scriptGaveUp.blame, Evidence: []string{}, Next: "The job's log has all of its output."}
+	if strings.Contains(headline, "could not be started") {
+		f.Blame, f.Next = Harness, "Check the script's path, and that it may be executed."
+	}
 	for line := range strings.Lines(output) {
 		if !shell.IsTrace(line) {
 			f.Evidence = append(f.Evidence, quote(line, 0))

@@ -74,6 +74,11 @@ func (r *run) withTimeline(ctx context.Context, findings []Finding, verb step.Sp
 		}
 		more = append(more, r.intervalFinding(ctx, who, found, intervals))
 	}
+	// What is only a symptom needs no finding of its own.
+	findings = slices.DeleteFunc(findings, func(f Finding) bool {
+		isSameNode := f.Rule == nodeCondition.id && slices.ContainsFunc(incidents, func(i incident) bool { return slices.Equal(f.Subjects, []string{i.Subject}) })
+		return isSameNode || f.Rule == testsFailed.id && explained == len(results.Failures)
+	})
 	if 2*explained > len(results.Failures) {
 		return append(more, findings...)
 	}
