@@ -26,8 +26,10 @@ if [ -z "$dir" ] && command -v go >/dev/null; then
   dir=$(go env GOBIN)
   GOPATH=$(go env GOPATH)
 fi
-GOPATH=${GOPATH:-$HOME/go}
-dir=${dir:-${GOPATH%%:*}/bin}
+if [ -z "$dir" ]; then
+  GOPATH=${GOPATH:-$HOME/go}
+  dir=${GOPATH%%:*}/bin
+fi
 
 # On the same file system, mv replaces a program at once, even while it runs.
 mkdir -p "$dir"
@@ -49,6 +51,6 @@ else
 fi
 [ "${found%% *}" = "$wanted" ] || fail "$url has the SHA-256 ${found%% *}, and should have $wanted; nothing was installed"
 
-tar -xzf "$scratch/archive" -C "$scratch"
+tar -xozf "$scratch/archive" -C "$scratch"
 mv -f "$scratch/$name"/kubetest2* "$scratch/$name"/kops-* "$dir"
 echo "installed kubetest2-kops $version in $dir"

@@ -99,6 +99,9 @@ func TestTheWrapperRunsOurPrograms(t *testing.T) {
 		w.setenv("PATH=" + strings.TrimSuffix(decoy, "/kubetest2-kops") + ":" + w.Env.Get("PATH"))
 		w.wrap([]string{"kubetest2", "kops"}, "job --version").passes().says(`(?m)^kubetest2-kops `, `made no call of this deployer`).neverSays(`another deployer`)
 		w.matches("the warning", w.metadata()["script-warning"], `made no call`)
+		// kOps' scripts install upstream's deployer where ours is.
+		w.script(`mkdir own; cp "$(command -v kops-e2e)" ` + program("kubetest2-kops") + ` own
+own/kops-e2e run -- sh -c 'mv decoy/kubetest2-kops own; kubetest2-kops --version'`).passes().says(`(?m)^kubetest2-kops `)
 		if code := w.start("kops-e2e", "run", "./missing.sh").fails().says(`could not be started.*\n  At fault: the harness`).wait(); code != 127 {
 			w.Errorf("a missing script gives %d", code)
 		}

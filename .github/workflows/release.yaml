@@ -17,7 +17,8 @@ jobs:
         persist-credentials: false
     - uses: actions/setup-go@v6
       with:
-        go-version-file: go.mod
+        go-version: "1.26"   # go.mod would give the first patch.
+        check-latest: true
         cache: false   # A release takes nothing that another workflow could have written.
     - run: make dist VERSION="$GITHUB_REF_NAME"
     - run: go run ./hack/publish dist

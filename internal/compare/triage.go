@@ -24,7 +24,9 @@ type Outcome struct {
 type Streak struct {
 	Job string `json:"job"`
 	// Since is when the first of them ended. If OrLonger is set, earlier runs were not read.
-	Since     time.Time `json:"since"`
+	Since time.Time `json:"since"`
+	// Latest is when the last of them ended, which shows a job that no longer runs.
+	Latest    time.Time `json:"latest"`
 	Runs      int       `json:"runs"`
 	OrLonger  bool      `json:"orLonger,omitempty"`
 	LastGreen string    `json:"lastGreen,omitempty"`

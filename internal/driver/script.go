@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
+	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/script"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
@@ -109,7 +111,7 @@ var programs = []string{deployerProgram, "kubetest2", "kubetest2-tester-kops", "
 
 const deployerProgram = "kubetest2-kops"
 
-// prepare makes the script's environment. Only links to our own programs go first on PATH, and not all of their directory.
+// prepare makes the script's environment. It gets copies of our programs, since it may install others in their place.
 func (w *wrapper) prepare(dir string) error {
 	self, err := os.Executable()
 	if err == nil {
@@ -127,7 +129,7 @@ func (w *wrapper) prepare(dir string) error {
 		if err != nil {
 			continue
 		}
-		if err := os.Symlink(path, filepath.Join(dir, name)); err != nil {
+		if err := safefile.Link(path, filepath.Join(dir, name)); err != nil {
 			return fmt.Errorf("putting %s on PATH: %w", name, err)
 		}
 	}
@@ -178,9 +180,9 @@ func (w *wrapper) run() int {
 		headline, _, _ := strings.Cut(err.Error(), "\n")
 		fmt.Fprintf(w.console.Log, "\nError: %s\n%s", redact.New(w.env).String(headline), conclusion)
 	}
-	switch signal := w.shutdown.signal.Load(); {
-	case signal != 0:
-		return 128 + int(signal)
+	switch number := w.shutdown.signal.Load(); {
+	case number != 0:
+		return 128 + int(number)
 	case code == 0 && err != nil:
 		return exitFailed
 	}
@@ -197,11 +199,14 @@ func (w *wrapper) runScript(ctx context.Context) (code int, err error) {
 	defer kill()
 	defer context.AfterFunc(w.shutdown.work, func() {
 		w.children.Signal(syscall.SIGTERM)
+		w.children.Signal(syscall.SIGCONT)
 		w.server.Signal(syscall.SIGTERM)
 		// A trap may call Down, which needs the grace period. What else it does must leave time for that.
 		_ = w.server.AwaitIdle(running, w.shutdown.grace/10)
 		kill()
 	})()
+	// The script is in the background. It inherits this, so that a prompt on the terminal fails and does not stop it.
+	signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
 	command := proc.Command{Path: w.Command[0], Args: w.Command[1:], Base: w.env, Children: &w.children}
 	command.AfterExit = func() {
 		w.server.Signal(syscall.SIGTERM)

@@ -25,20 +25,28 @@ import (
 // A madeCluster is one that the script has created, and not deleted.
 type madeCluster struct {
 	record.Record
+	// up is the call that made it, with any newer variables of the later ones.
 	up script.Call
 }
 
 // clusters goes by the records, which name the wrapper of their Up. A cluster that the script only used is not among them.
 func (w *wrapper) clusters() []madeCluster {
 	var made []madeCluster
-	for _, call := range slices.Backward(w.server.Calls()) {
+	calls := w.server.Calls()
+	for i, call := range slices.Backward(calls) {
 		if !call.Creates || slices.ContainsFunc(made, func(c madeCluster) bool { return c.Cluster == call.Cluster }) {
 			continue
 		}
 		rec := record.Open(call.Environ).Load(call.Cluster)
-		if rec.HasCluster() && rec.Script == w.env.Get(script.Variable) {
-			made = append(made, madeCluster{rec, call})
+		if !rec.HasCluster() || rec.Script != w.env.Get(script.Variable) {
+			continue
 		}
+		for _, later := range calls[i+1:] {
+			if later.Cluster == rec.Cluster && record.KeyOf(later.Environ) == rec.Key {
+				call.Environ = call.Environ.With(later.Environ...)
+			}
+		}
+		made = append(made, madeCluster{rec, call})
 	}
 	return made
 }
@@ -77,17 +85,30 @@ func (w *wrapper) down(c madeCluster) error {
 		command.Dir = c.up.Dir
 	}
 	command.Stdout, command.Stderr = step.Output(w.shutdown.cleanup)
-	if command.Run(w.shutdown.cleanup) != nil {
+	isLeft := func() bool { return record.Open(c.up.Environ).Load(c.Cluster).RunInfo.Run == c.RunInfo.Run }
+	// A Down that we hurry exits as if interrupted, whatever it has done. One that had only begun is killed.
+	const hurried = 128 + int(syscall.SIGTERM)
+	err := command.Run(w.shutdown.cleanup)
+	if err != nil && proc.ShellCode(err) == hurried && isLeft() {
+		err = command.Run(w.shutdown.cleanup)
+	}
+	if err != nil && (proc.ShellCode(err) != hurried || isLeft()) {
 		return fmt.Errorf("the Down of %s has failed", c.Cluster)
 	}
 	return nil
+}
+
+// adopt gives this process a call's environment, in which the clouds' SDKs look for credentials.
+func adopt(call script.Call) error {
+	os.Clearenv()
+	return run.Setenv(call.Environ)
 }
 
 func releaseBuild(ctx context.Context, call script.Call) error {
 	if record.Open(call.Environ).Reservations(record.KeyOf(call.Environ)).IsEmpty() {
 		return nil
 	}
-	if err := run.Setenv(call.Environ); err != nil {
+	if err := adopt(call); err != nil {
 		return err
 	}
 	in := plan.Invocation{Options: plan.DefaultOptions(), Environ: call.Environ, Now: time.Now()}

@@ -70,7 +70,7 @@ func (w *wrapper) renewClusters(ctx context.Context) error {
 		if c.Kept || c.UpUnfinished || time.Until(c.RunInfo.Expires) > ahead {
 			continue
 		}
-		err := run.Setenv(c.up.Environ) // The cloud's SDK reads the script's credentials there.
+		err := adopt(c.up)
 		if err == nil {
 			_, err = inventory.Extend(ctx, record.Open(c.up.Environ), c.Record, inventory.Extension{By: max(ahead, time.Second)})
 		}

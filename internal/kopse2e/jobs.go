@@ -56,7 +56,7 @@ func latestOf(ctx context.Context, opener runfiles.Opener, job runfiles.Job) com
 		return compare.Outcome{Run: job.Name, Unfinished: true}
 	}
 	first := history.Red[len(history.Red)-1]
-	streak := &compare.Streak{Job: job.Name, Since: first.Finished, Runs: len(history.Red), OrLonger: history.IsCut, LastGreen: history.Green.Run}
+	streak := &compare.Streak{Job: job.Name, Since: first.Finished, Latest: history.Red[0].Finished, Runs: len(history.Red), OrLonger: history.IsCut, LastGreen: history.Green.Run}
 	return compare.Outcome{Run: history.Red[0].Run, Streak: streak}
 }
 
@@ -67,11 +67,11 @@ var unexplained = diagnose.Finding{
 }
 
 func describeStreak(s compare.Streak) string {
-	since := s.Since.Format(time.DateOnly + " 15:04 MST")
+	since, runs := s.Since.Format(time.DateOnly+" 15:04 MST"), wording.Count(s.Runs, "run")
 	if s.OrLonger {
-		return fmt.Sprintf("red since before %s, for at least %s", since, wording.Count(s.Runs, "run"))
+		since, runs = "before "+since, "at least "+runs
 	}
-	return fmt.Sprintf("red since %s, for %s", since, wording.Count(s.Runs, "run"))
+	return fmt.Sprintf("red since %s, for %s, the last on %s", since, runs, s.Latest.Format(time.DateOnly))
 }
 
 // findGreen returns the last green run before a red one. name may also be a job's, whose latest run is then the red one.

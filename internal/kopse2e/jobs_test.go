@@ -44,11 +44,12 @@ func TestFromAJobsNameToItsCause(t *testing.T) {
 	} {
 		addJob(objects, job, builds)
 	}
+	objects["logs/e2e-green/8/finished.json"] = "damaged, and older than a green build"
 	endpoint := buckettest.Bucket{Objects: objects}.Serve(t)
 	t.Setenv("STORAGE_EMULATOR_HOST", endpoint)
 
 	expect(t, 0, "explain gs://bucket/logs/e2e-*", `^3 of 5 runs failed, with 2 causes`,
-		`(?s)2 runs: Machine .*logs/e2e-1.36/9: red since 2026-08-01 12:00 UTC, for 2 runs\n.*logs/e2e-a/12: red since 2026-08-03 12:00 UTC, for 2 runs\n`,
+		`(?s)2 runs: Machine .*logs/e2e-1.36/9: red since 2026-08-01 12:00 UTC, for 2 runs, .*logs/e2e-a/12: red since 2026-08-03 12:00 UTC, for 2 runs, the last on 2026-08-05\n`,
 		`1 run: Prow says that the run failed`, `Nothing shows a failure in 1 run:\n.*e2e-green/9\n`, `No run has ended in 1 job:\n.*e2e-new\n`)
 	for _, job := range []string{"gs://bucket/logs/e2e-a/", endpoint + "/job-history/gs/bucket/logs/e2e-a?buildId=", endpoint + "/view/gs/bucket/logs/e2e-a"} {
 		expect(t, 0, "explain -o json "+job, `"run": "gs://bucket/logs/e2e-a/12"`, `"lastGreen": "gs://bucket/logs/e2e-a/9"`)

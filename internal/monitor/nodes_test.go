@@ -66,7 +66,7 @@ func TestNodes(t *testing.T) {
 		"ff-":                           "",
 		"rnnr":                          "node-not-ready a 1-3",
 		"rrs":                           "node-not-ready a 0-3 ongoing",
-		strings.Repeat("r", 60) + "ssr": "node-not-ready a 20-62",
+		strings.Repeat("r", 60) + "ssr": "node-not-ready a 10-62",
 		"rppr":                          "node-pressure a 1-3",
 		"rn--":                          "node-not-ready a 1-2, node-left a 2-2",
 		"rRR":                           "node-left a 1-1",

@@ -8,9 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // mostAtOnce bounds the builds of one job that are read together. The batches grow to it, since most jobs need only one.
@@ -45,17 +44,16 @@ func (o Opener) History(ctx context.Context, job Job, before string, limit int) 
 	names = names[:min(len(names), limit)]
 	for size := 1; len(names) > 0; size = min(2*size, mostAtOnce) {
 		batch := make([]Build, min(size, len(names)))
-		var readers errgroup.Group
+		errs := make([]error, len(batch))
+		var readers sync.WaitGroup
 		for i, name := range names[:len(batch)] {
-			readers.Go(func() (err error) {
-				batch[i], err = o.readBuild(ctx, job, name)
-				return err
-			})
+			readers.Go(func() { batch[i], errs[i] = o.readBuild(ctx, job, name) })
 		}
-		if err := readers.Wait(); err != nil {
-			return History{}, err
-		}
-		for _, build := range batch {
+		readers.Wait()
+		for i, build := range batch {
+			if errs[i] != nil {
+				return History{}, errs[i]
+			}
 			if build.Passed {
 				return History{Red: h.Red, Green: build}, nil
 			}

@@ -44,8 +44,8 @@ func (i Interval) MayComeFrom(disruptive []testresults.Test) bool {
 	})
 }
 
-// NodeGracePeriod is the least time for which Kubernetes, by default, lets a kubelet be silent before it marks the node.
-const NodeGracePeriod = 40 * time.Second
+// NodeGracePeriod is how long Kubernetes lets a kubelet be silent before it marks the node. Before 1.32 it was 40 seconds.
+const NodeGracePeriod = 50 * time.Second
 
 // Annotate returns a copy of the summary in which each failed, flaky or interrupted test lists the intervals that it overlapped.
 func (f File) Annotate(summary testresults.Summary) testresults.Summary {
