@@ -108,6 +108,8 @@ worker=$(kubectl get nodes -l node-role.kubernetes.io/node -o jsonpath='{.items[
   until kubectl get namespaces | grep -q '^configmap-'; do sleep 1; done
   kops-e2e ssh "$worker" -- sudo systemctl stop kubelet
   echo "stopped the kubelet of $worker"
+  sleep 75
+  kops-e2e ssh "$worker" -- sudo systemctl start kubelet
 ) &
 kubetest2 kops --down --test=kops -- --parallel=3 --ginkgo-args=--fail-fast \
   --focus-regex='ConfigMap should be consumable from pods in volume.*\[Conformance\]'`)

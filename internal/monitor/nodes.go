@@ -40,6 +40,16 @@ func (known nodes) isMinor(name string) bool {
 	return len(known) > smallCluster && (n == nil || n.worker)
 }
 
+// raiseIfMany takes back the mark of a minor trouble if so many nodes have one that it is like one node of a small cluster.
+func (known nodes) raiseIfMany(wrong []timeline.Interval) {
+	if len(wrong)*smallCluster < len(known) {
+		return
+	}
+	for i := range wrong {
+		wrong[i].Minor = false
+	}
+}
+
 func (m *Monitor) takeNodes(at time.Time, all []*corev1.Node) {
 	var wrong []timeline.Interval
 	wasReady := m.config.AllWereReady && len(m.nodes) == 0
@@ -67,6 +77,7 @@ func (m *Monitor) takeNodes(at time.Time, all []*corev1.Node) {
 		}
 		return hasLeft
 	})
+	m.nodes.raiseIfMany(wrong)
 	m.tracker.observe(at, wrong, timeline.NodeNotReady, timeline.NodePressure, timeline.MachineReclaimed, timeline.MachineStopped)
 }
 

@@ -121,6 +121,16 @@ func TestOneWorkerOfManyIsMinor(t *testing.T) {
 	if got := brief(playNode(idle(Config{}), "rnr", smallCluster)); got != "node-not-ready a 1-2 minor" {
 		t.Errorf("got %q", got)
 	}
+	m, all := idle(Config{}), []*corev1.Node{}
+	for i := range 2 * smallCluster {
+		all = append(all, readyNode(fmt.Sprint(i)))
+	}
+	m.takeNodes(second(0), all)
+	all[0].Status.Conditions, all[1].Status.Conditions = nil, nil
+	m.takeNodes(second(1), all)
+	if got := brief(m.tracker.snapshot(second(2))); got != "node-not-ready 0 1-2 ongoing, node-not-ready 1 1-2 ongoing" {
+		t.Errorf("two of a hundred give %q", got)
+	}
 }
 
 func TestLogsAreFetchedWithinTheLimitAndNotInAnUpgrade(t *testing.T) {

@@ -71,6 +71,11 @@ type Interval struct {
 // Duration is how long the interval lasted, as far as that is known.
 func (i Interval) Duration() time.Duration { return i.End.Sub(i.Start) }
 
+// Meets reports whether two intervals share a moment.
+func (i Interval) Meets(other Interval) bool {
+	return !other.Start.After(i.End) && !other.End.Before(i.Start)
+}
+
 // What is a clause, such as "node a was not ready".
 func (i Interval) What() string {
 	switch i.Kind {

@@ -26,8 +26,11 @@ func scriptFindings(verb step.Span) []Finding {
 		return s.diagnosis(ranked).Findings
 	}
 	f := Finding{Rule: scriptGaveUp.id, Blame: scriptGaveUp.blame, Evidence: []string{}, Next: "The job's log has all of its output."}
-	if strings.Contains(headline, "could not be started") {
+	switch {
+	case strings.Contains(headline, "could not be started"):
 		f.Blame, f.Next = Harness, "Check the script's path, and that it may be executed."
+	case strings.Contains(headline, "ended with signal"):
+		f.Blame, f.Next = programKilled.blame, programKilled.next
 	}
 	for line := range strings.Lines(output) {
 		if !shell.IsTrace(line) {

@@ -152,6 +152,12 @@ func (r *run) intervalFinding(ctx context.Context, who string, found incident, a
 		Evidence: []string{quote(found.String(), 0)}, Sources: []Source{{File: timeline.FileName}},
 		Subjects: found.tests[:min(len(found.tests), maxItems)], MoreSubjects: len(found.tests) > maxItems,
 	}
+	alike := slices.DeleteFunc(slices.Clone(all), func(i timeline.Interval) bool {
+		return i.Kind != found.Kind || i.Subject == found.Subject || !i.Meets(found.Interval)
+	})
+	if len(alike) > 0 {
+		f.Summary += fmt.Sprintf(" The same happened to %d more then.", len(alike))
+	}
 	if found.Kind == timeline.StaleName {
 		f.Blame = Harness
 	}
@@ -188,8 +194,7 @@ func (r *run) behind(ctx context.Context, f Finding, i timeline.Interval, all []
 func reclaimBehind(i timeline.Interval, all []timeline.Interval) *Finding {
 	for _, other := range all {
 		tookAPI := i.Kind == timeline.APIDown && other.ControlPlane
-		meets := !other.Start.After(i.End) && !other.End.Before(i.Start)
-		if other.Kind == timeline.MachineReclaimed && meets && (other.Subject == i.Subject || tookAPI) {
+		if other.Kind == timeline.MachineReclaimed && other.Meets(i) && (other.Subject == i.Subject || tookAPI) {
 			text := quote(other.String(), 0)
 			return &Finding{
 				Rule: machineReclaimed.id, Blame: machineReclaimed.blame, Next: machineReclaimed.next,
