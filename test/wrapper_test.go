@@ -58,6 +58,31 @@ echo "it is over"; false`).fails().says(`Cause: The script exited with status 1,
 	})
 }
 
+func TestTheWrapperOutlastsItsScriptsFiles(t *testing.T) {
+	scenario(t, noBoot(), func(w *world) {
+		w.setenv("MY_TOKEN=not-for-the-artifacts")
+		w.wrap(unbooted("--skip-dump"), `export XDG_STATE_HOME=$PWD/state
+job --up
+echo $MY_TOKEN >$ARTIFACTS/notes.txt
+rm -r state`).expectPassed("Up Down Script")
+		w.matches("the script's file", w.artifact("notes.txt"), `^\[redacted\]\n$`)
+	})
+}
+
+func TestTheCauseOfAScriptWithTwoClusters(t *testing.T) {
+	long(t)
+	scenario(t, noBoot(), func(w *world) {
+		const noDNS = "--create-args=--zones=" + region + "a --node-count=1 --dns=none"
+		w.wrap(unbooted("--skip-dump", noDNS), `trap 'job --down --cluster-name=b.k8s.local; job --down --cluster-name=a.k8s.local' EXIT
+job --up --cluster-name=a.k8s.local
+job --up --cluster-name=b.k8s.local
+job --cluster-name=b.k8s.local --test=exec -- false`).fails()
+		w.expectMetadata("failure-rule", "command-failed")
+		w.wrap(unbooted("--skip-dump", noDNS), "job --up &\nuntil ls $ARTIFACTS/kops.log; do sleep 0.1; done; sleep 2").fails().says(`ended while a call of the deployer was running`)
+		w.expectClean()
+	})
+}
+
 func TestAStoppedScriptLeavesNothing(t *testing.T) {
 	t.Parallel()
 	const between, inCall = "job --up\necho waiting\nsleep 1000", "job --up --test=exec -- sh -c 'echo wai\"\"ting; sleep 1000'"

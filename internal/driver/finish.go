@@ -19,8 +19,8 @@ import (
 )
 
 // finish writes the last report, masks the artifacts, prints the recap and what is left running, ends the output with
-// the cause of the first verb that failed, and waits for the output to be read. It returns the run's error.
-func (e *execution) finish(err error) error {
+// the cause of the first verb that failed, and waits for the output to be read. It returns that cause, and the run's error.
+func (e *execution) finish(err error) (string, error) {
 	e.console.Stop()
 	conclusion, reportErr := e.lastReport()
 	e.maskArtifacts()
@@ -46,7 +46,7 @@ func (e *execution) finish(err error) error {
 		fmt.Fprintf(out, "\nError: %s\n%s", redactor.String(err.Error()), conclusion)
 	}
 	e.deliverOutput()
-	return err
+	return conclusion, err
 }
 
 // timelineNote lists what happened to the cluster, which is news even if no test failed. It is "" for a healthy cluster.

@@ -44,7 +44,8 @@ type execution struct {
 
 func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
 	limits, leave := j.joinScript(ctx)
-	defer leave()
+	var conclusion string
+	defer func() { leave(conclusion) }()
 	state, err := run.Open(j.call.Invocation(j.options), j.selection)
 	if err != nil {
 		fmt.Fprintln(stderr, "Error:", redact.New(j.fullEnv()).String(err.Error()))
@@ -79,7 +80,7 @@ func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
 	}
 
 	err = e.lifeCycle()
-	err = e.finish(errors.Join(err, e.release()))
+	conclusion, err = e.finish(errors.Join(err, e.release()))
 	switch signal := e.shutdown.signal.Load(); {
 	case signal != 0:
 		return 128 + int(signal)

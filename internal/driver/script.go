@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -19,6 +20,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/artifacts"
 	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
+	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
@@ -50,6 +52,7 @@ type wrapper struct {
 	server   *script.Server
 	children proc.Children
 	tail     script.Tail
+	made     madeClusters
 	reports  artifacts.Queue
 	// stopped is when the shutdown began, or nil.
 	stopped atomic.Pointer[time.Time]
@@ -86,7 +89,7 @@ func (s Script) Run(stdout, stderr io.Writer) (int, error) {
 	if limits.cause != nil {
 		defer w.shutdown.beginAfter(limits.work, limits.cause)()
 	}
-	w.server, err = script.Listen(context.Background(), w.env.Get(script.Variable), w.greet)
+	w.server, err = script.Listen(context.Background(), w.env.Get(script.Variable), w.greet, func() { w.clusters() })
 	if err != nil {
 		return 0, err
 	}
@@ -161,6 +164,8 @@ func (w *wrapper) greet(call script.Call) script.Reply {
 
 func (w *wrapper) run() int {
 	var code int
+	files := &artifacts.Dir{Path: w.Artifacts, HasReport: true}
+	files.BeginMasking(w.env, filepath.Dir(w.deployer))
 	stopRenewing := w.keepRenewing()
 	err := step.Do(w.shutdown.cleanup, step.ScriptVerb, func(ctx context.Context) (err error) {
 		code, err = w.runScript(ctx)
@@ -168,7 +173,7 @@ func (w *wrapper) run() int {
 	})
 	stopRenewing()
 	if len(w.server.Calls()) == 0 {
-		const warning = "the script made no call of this deployer, so nothing was cleaned up; if it ran another kubetest2-kops, see docs/migration.md"
+		const warning = "the script made no call of this deployer that got past its flags, so nothing was cleaned up; if it ran another kubetest2-kops, see docs/migration.md"
 		klog.Warning(warning)
 		step.SetMetadata(w.shutdown.cleanup, "script-warning", warning)
 	}
@@ -176,6 +181,12 @@ func (w *wrapper) run() int {
 	w.writeReport(briefWait)
 	err = errors.Join(err, w.cleanUp())
 	conclusion := w.writeReport(reportWait)
+	closing, cancel := w.shutdown.closing()
+	defer cancel()
+	files.FinishMasking(closing)
+	if err == nil && conclusion != "" {
+		klog.Warning("the script has passed over a call that failed, which the report shows")
+	}
 	if err != nil {
 		headline, _, _ := strings.Cut(err.Error(), "\n")
 		fmt.Fprintf(w.console.Log, "\nError: %s\n%s", redact.New(w.env).String(headline), conclusion)
@@ -208,7 +219,12 @@ func (w *wrapper) runScript(ctx context.Context) (code int, err error) {
 	// The script is in the background. It inherits this, so that a prompt on the terminal fails and does not stop it.
 	signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
 	command := proc.Command{Path: w.Command[0], Args: w.Command[1:], Base: w.env, Children: &w.children}
+	var leftCall bool
 	command.AfterExit = func() {
+		const exitTime = 200 * time.Millisecond // A call that was killed is still counted for a moment.
+		waiting, cancel := poll.Within(ctx, exitTime)
+		defer cancel()
+		leftCall = w.server.AwaitIdle(waiting, 0) != nil
 		w.server.Signal(syscall.SIGTERM)
 		_ = w.server.AwaitIdle(ctx, 0) // When the grace period is over, they are killed.
 	}
@@ -222,11 +238,30 @@ func (w *wrapper) runScript(ctx context.Context) (code int, err error) {
 	if cause := context.Cause(w.shutdown.work); cause != nil {
 		return exitFailed, cause
 	}
+	if err == nil && leftCall {
+		const how = "ended while a call of the deployer was running, and that was stopped"
+		return exitFailed, failure.Cause{Rule: failure.ScriptFailed, Key: how}.Errorf("the script " + how)
+	}
 	failed, ok := errors.AsType[*proc.Error](err)
 	if !ok {
 		return 0, err
 	}
 	how := howItEnded(w.Command[0], failed)
-	lines := append([]string{"the script " + how}, w.tail.End()...)
+	lines := slices.Concat([]string{"the script " + how}, w.lastConclusion(), w.tail.End())
 	return proc.ShellCode(err), failure.Cause{Rule: failure.ScriptFailed, Key: how}.Errorf("%s", strings.Join(lines, "\n"))
+}
+
+// lastConclusion returns that of the last call before any exit trap, if it has failed. Its report may be in another cluster's folder.
+func (w *wrapper) lastConclusion() []string {
+	for _, call := range slices.Backward(w.server.Calls()) {
+		_, cause, hasFailed := strings.Cut(call.Conclusion, "\nCause: ")
+		switch {
+		case call.OnlyDeletes:
+		case hasFailed:
+			return []string{"Cause: " + cause}
+		default:
+			return nil
+		}
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -21,35 +20,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/script"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 )
-
-// A madeCluster is one that the script has created, and not deleted.
-type madeCluster struct {
-	record.Record
-	// up is the call that made it, with any newer variables of the later ones.
-	up script.Call
-}
-
-// clusters goes by the records, which name the wrapper of their Up. A cluster that the script only used is not among them.
-func (w *wrapper) clusters() []madeCluster {
-	var made []madeCluster
-	calls := w.server.Calls()
-	for i, call := range slices.Backward(calls) {
-		if !call.Creates || slices.ContainsFunc(made, func(c madeCluster) bool { return c.Cluster == call.Cluster }) {
-			continue
-		}
-		rec := record.Open(call.Environ).Load(call.Cluster)
-		if !rec.HasCluster() || rec.Script != w.env.Get(script.Variable) {
-			continue
-		}
-		for _, later := range calls[i+1:] {
-			if later.Cluster == rec.Cluster && record.KeyOf(later.Environ) == rec.Key {
-				call.Environ = call.Environ.With(later.Environ...)
-			}
-		}
-		made = append(made, madeCluster{rec, call})
-	}
-	return made
-}
 
 // cleanUp deletes the clusters that are left, all at once, and gives back a project that was leased only for a build.
 func (w *wrapper) cleanUp() error {
@@ -79,6 +49,13 @@ func (w *wrapper) cleanUp() error {
 // down runs the deployer as the script's Up did, since only that had the script's credentials.
 func (w *wrapper) down(c madeCluster) error {
 	klog.Infof("deleting the cluster %s, which the script has left", c.Cluster)
+	if c.isLost {
+		var err error
+		c, err = w.restore(w.shutdown.cleanup, c)
+		if err != nil {
+			return err
+		}
+	}
 	args := []string{"--down", "--cloud-provider=" + c.Cloud, "--cluster-name=" + c.Cluster, "--artifacts=" + report.DirOf(c.up.Artifacts)}
 	command := proc.Command{Path: w.deployer, Args: append(args, c.up.DownFlags...), Base: c.up.Environ, Children: &w.children}
 	if info, err := os.Stat(c.up.Dir); err == nil && info.IsDir() { // A path among the variables may be relative.

@@ -67,7 +67,7 @@ func (w *wrapper) renewClusters(ctx context.Context) error {
 	for _, c := range w.clusters() {
 		ahead := min(c.up.Lifetime/2, mostAhead)
 		// Up shows its use in the cluster's lock.
-		if c.Kept || c.UpUnfinished || time.Until(c.RunInfo.Expires) > ahead {
+		if c.Kept || c.UpUnfinished || c.isLost || time.Until(c.RunInfo.Expires) > ahead {
 			continue
 		}
 		err := adopt(c.up)

@@ -22,10 +22,10 @@ var downFlags = []string{
 
 // joinScript tells the `kops-e2e run` that wraps the call's script, if one does. It returns the call's limits, which are
 // over if that run is shutting down.
-func (j *job) joinScript(ctx context.Context) (limits schedule, leave func()) {
+func (j *job) joinScript(ctx context.Context) (limits schedule, leave func(conclusion string)) {
 	limits, socket := j.schedule(time.Now()), j.env.Get(script.Variable)
 	if socket == "" {
-		return limits, func() {}
+		return limits, func(string) {}
 	}
 	p := j.preview.Plan
 	call := script.Call{
@@ -41,7 +41,7 @@ func (j *job) joinScript(ctx context.Context) (limits schedule, leave func()) {
 	reply, leave, err := script.Join(ctx, socket, call)
 	if err != nil {
 		klog.Warningf("the call goes on by itself: %s", step.OneLine(err.Error()))
-		return limits, func() {}
+		return limits, func(string) {}
 	}
 	if reply.Stopped != "" {
 		limits = schedule{cause: failure.Cause{Rule: failure.Aborted, Detail: reply.Stopped}.Errorf("the run was stopped: %s", reply.Stopped), work: -reply.Elapsed, grace: reply.Grace}

@@ -24,7 +24,7 @@ const (
 )
 
 func diffCommand(output *format) *cobra.Command {
-	const forms = "an artifacts folder, a Prow job's folder, or the URL of a job in Prow"
+	const forms = "an artifacts folder, or the folder or URL of a build in Prow"
 	return &cobra.Command{
 		Use:   "diff [GREEN] RED",
 		Short: "Show what changed between a run that passed and one that failed",
@@ -48,7 +48,11 @@ func diffCommand(output *format) *cobra.Command {
 			var runs [2]runfiles.Run
 			var errs error
 			for i, side := range []string{"GREEN", "RED"} {
-				run, err := runfiles.NewOpener(cmd.InOrStdin()).Open(cmd.Context(), args[i])
+				opener := runfiles.NewOpener(cmd.InOrStdin())
+				run, err := opener.Open(cmd.Context(), args[i])
+				if jobs, _ := opener.Jobs(cmd.Context(), args[i]); len(jobs) > 0 {
+					err = errors.New("it is a job, and not one of its builds; give a job alone")
+				}
 				if err == nil && run.Artifacts == nil {
 					err = errors.New("it is not a folder; give " + forms)
 				}

@@ -45,6 +45,7 @@ func TestFromAJobsNameToItsCause(t *testing.T) {
 		addJob(objects, job, builds)
 	}
 	objects["logs/e2e-green/8/finished.json"] = "damaged, and older than a green build"
+	objects["logs/other/8/finished.json"] = "damaged"
 	endpoint := buckettest.Bucket{Objects: objects}.Serve(t)
 	t.Setenv("STORAGE_EMULATOR_HOST", endpoint)
 
@@ -54,6 +55,8 @@ func TestFromAJobsNameToItsCause(t *testing.T) {
 	for _, job := range []string{"gs://bucket/logs/e2e-a/", endpoint + "/job-history/gs/bucket/logs/e2e-a?buildId=", endpoint + "/view/gs/bucket/logs/e2e-a"} {
 		expect(t, 0, "explain -o json "+job, `"run": "gs://bucket/logs/e2e-a/12"`, `"lastGreen": "gs://bucket/logs/e2e-a/9"`)
 	}
+	expect(t, 0, "explain gs://bucket/logs/other", `other/9: red since before`)
+	expect(t, 1, "diff gs://bucket/logs/old gs://bucket/logs/other", `it is a job, and not one of its builds`)
 	expect(t, 0, "explain gs://bucket/logs/old", `red since before 2026-08-03 12:00 UTC, for at least 50 runs`)
 	expect(t, 0, "explain "+endpoint+"/job-history/gs/bucket/pr-logs/directory/pull-a", `pull/kops/2/pull-a/10: red since 2026-08-02`)
 	expect(t, 1, "explain gs://bucket/logs/none-*", `no job has such a name`)

@@ -51,6 +51,9 @@ func (o Opener) History(ctx context.Context, job Job, before string, limit int) 
 		}
 		readers.Wait()
 		for i, build := range batch {
+			if errs[i] != nil && len(h.Red) > 0 && ctx.Err() == nil {
+				return History{Red: h.Red, IsCut: true}, nil
+			}
 			if errs[i] != nil {
 				return History{}, errs[i]
 			}

@@ -38,6 +38,8 @@ type Call struct {
 	Artifacts            string
 	OmitTest             bool
 	Lifetime, LeasePause time.Duration
+	// Conclusion is the end of its output, once it has failed.
+	Conclusion string
 }
 
 // A Reply tells a call whether the run is shutting down.
@@ -49,7 +51,7 @@ type Reply struct {
 }
 
 // Join tells the wrapper of a call. leave must follow the call's last output, and returns once the wrapper has read that.
-func Join(ctx context.Context, socket string, call Call) (reply Reply, leave func(), err error) {
+func Join(ctx context.Context, socket string, call Call) (reply Reply, leave func(conclusion string), err error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		return reply, nil, fmt.Errorf("reaching kops-e2e run: %w", err)
@@ -66,10 +68,10 @@ func Join(ctx context.Context, socket string, call Call) (reply Reply, leave fun
 		conn.Close()
 		return reply, nil, fmt.Errorf("talking to kops-e2e run: %w", err)
 	}
-	return reply, func() {
+	return reply, func(conclusion string) {
 		defer conn.Close()
 		_ = conn.SetDeadline(time.Now().Add(time.Second)) // The connection closes anyway.
-		_, _ = conn.Write([]byte{0})
+		_ = json.NewEncoder(conn).Encode(conclusion)
 		_, _ = conn.Read(make([]byte, 1))
 	}, nil
 }

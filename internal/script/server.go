@@ -1,7 +1,6 @@
 package script
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -21,6 +20,7 @@ const drainTime = 30 * time.Millisecond
 type Server struct {
 	listener net.Listener
 	greet    func(Call) Reply
+	left     func()
 	// turn is held while a call joins, and while BetweenCalls works.
 	turn sync.Mutex
 
@@ -29,13 +29,13 @@ type Server struct {
 	running map[int]bool
 }
 
-// Listen accepts calls until Close. greet is told of each, and gives its reply.
-func Listen(ctx context.Context, socket string, greet func(Call) Reply) (*Server, error) {
+// Listen accepts calls until Close. greet is told of each, and gives its reply. left is called as each ends.
+func Listen(ctx context.Context, socket string, greet func(Call) Reply, left func()) (*Server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
 	if err != nil {
 		return nil, fmt.Errorf("listening for the script's calls: %w", err)
 	}
-	s := &Server{listener: listener, greet: greet, running: map[int]bool{}}
+	s := &Server{listener: listener, greet: greet, left: left, running: map[int]bool{}}
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -54,24 +54,26 @@ func (s *Server) Close() { s.listener.Close() }
 func (s *Server) serve(conn net.Conn) {
 	defer conn.Close()
 	var call Call
-	reader := bufio.NewReader(conn)
-	line, err := reader.ReadBytes('\n')
-	if err != nil || json.Unmarshal(line, &call) != nil || call.PID <= 0 {
+	decoder := json.NewDecoder(conn)
+	if decoder.Decode(&call) != nil || call.PID <= 0 {
 		return
 	}
 	s.turn.Lock()
 	s.mu.Lock()
+	index := len(s.calls)
 	s.calls = append(s.calls, call)
 	s.running[call.PID] = true
 	s.mu.Unlock()
 	s.turn.Unlock()
 
 	if json.NewEncoder(conn).Encode(s.greet(call)) == nil {
-		_, _ = reader.ReadByte() // It returns when the call leaves, or is killed.
+		_ = decoder.Decode(&call.Conclusion) // It returns when the call leaves, or is killed.
 	}
+	s.left()
 	time.Sleep(drainTime)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.calls[index] = call
 	delete(s.running, call.PID)
 }
 

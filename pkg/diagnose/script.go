@@ -61,6 +61,10 @@ func withScriptInPlace(findings []Finding, spans []step.Span) []Finding {
 	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Verb == step.ScriptVerb }) {
 		return findings
 	}
+	isOfCall := func(f Finding) bool {
+		return f.Verb == step.ScriptVerb && slices.ContainsFunc(findings, func(other Finding) bool { return other.Verb != f.Verb && other.Summary == f.Summary })
+	}
+	findings = slices.DeleteFunc(slices.Clone(findings), isOfCall)
 	place := func(f Finding) int {
 		isLaterUp := func(span step.Span) bool { return span.Title() == step.UpVerb && span.Start.After(f.Started) }
 		switch {
