@@ -19,7 +19,7 @@ import (
 )
 
 // withRealNodes runs a script in kops-sandbox --real-nodes. It returns the process, whose world is outside the sandbox.
-func withRealNodes(t *testing.T, script string, flags ...string) *process {
+func withRealNodes(t *testing.T, script string) *process {
 	long(t)
 	if isolate.Inside() {
 		t.Skip("it makes its own namespaces")
@@ -31,8 +31,8 @@ func withRealNodes(t *testing.T, script string, flags ...string) *process {
 	require(t, skip, err)
 	w := &world{TB: t, Sandbox: &sandbox.Sandbox{Env: os.Environ()}, ctx: t.Context(), work: t.TempDir()}
 	w.setenv("JOB_NAME="+jobName, "ARTIFACTS="+filepath.Join(w.work, "artifacts"), "TMPDIR="+t.TempDir())
-	args := append([]string{program("kops-sandbox"), "--real-nodes", "--conformance", "--strict", "--boot-time=1s"}, flags...)
-	return w.start(append(args, "--", "sh", "-ec", "echo cgroup $KOPS_SANDBOX_CGROUP\n"+script)...)
+	return w.start(program("kops-sandbox"), "--real-nodes", "--conformance", "--strict", "--boot-time=1s",
+		"--", "sh", "-ec", "echo cgroup $KOPS_SANDBOX_CGROUP\n"+script)
 }
 
 const upWithRealNodes = "kubetest2 kops --up --kops-version=1.36.2 --kubernetes-version=1.34.3 --validation-count=1 "
@@ -108,7 +108,7 @@ worker=$(kubectl get nodes -l node-role.kubernetes.io/node -o jsonpath='{.items[
   until kubectl get namespaces | grep -q '^configmap-'; do sleep 1; done
   kops-e2e ssh "$worker" -- sudo systemctl stop kubelet
   echo "stopped the kubelet of $worker"
-  sleep 75
+  sleep 320 # A test waits five minutes for its pod.
   kops-e2e ssh "$worker" -- sudo systemctl start kubelet
 ) &
 kubetest2 kops --down --test=kops -- --parallel=3 --ginkgo-args=--fail-fast \
