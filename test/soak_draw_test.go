@@ -13,12 +13,39 @@ import (
 
 // A soakCase is a job and its faults.
 type soakCase struct {
-	gce bool
+	cloud soakCloud
 	// separate gives each verb a call of its own.
 	separate bool
 	// downloads makes the job a real one, which fetches kops and the tests. Other jobs cost less.
 	downloads, upgrades, picksZones bool
 	faults                          []drawnFault
+}
+
+type soakCloud int
+
+const (
+	soakAWS soakCloud = iota
+	soakGCE
+	soakAzure
+	soakOcean
+)
+
+// small returns the cloud if it is Azure or DigitalOcean.
+func (c soakCloud) small() (smallCloud, bool) {
+	cloud, ok := map[soakCloud]smallCloud{soakAzure: onAzure, soakOcean: onOcean}[c]
+	return cloud, ok
+}
+
+// plays reports whether the fault has an effect on this cloud.
+func (c soakCloud) plays(f soakFault) bool {
+	switch f.needs {
+	case onAWS:
+		return c == soakAWS
+	case onAWSOrGCE, withUpgrade, withPickedZones:
+		return c <= soakGCE
+	default:
+		return true
+	}
 }
 
 // A drawnFault names a soakFault, and says when it acts.
@@ -35,7 +62,7 @@ type drawnFault struct {
 var keptCases = map[string]soakCase{
 	"credentials expire in a relapse": {downloads: true, faults: []drawnFault{{name: fault.CredentialsExpire}, {name: fault.PodRelapse, lasts: 4 * time.Second}}},
 	"seed 25":                         {separate: true, faults: []drawnFault{{name: "read-only artifacts"}}},
-	"seed 30":                         {gce: true, faults: []drawnFault{{name: "deny:compute:forwardingRules.setLabels"}}},
+	"seed 30":                         {cloud: soakGCE, faults: []drawnFault{{name: "deny:compute:forwardingRules.setLabels"}}},
 	"seed 196":                        {faults: []drawnFault{{name: "deny:ec2:AttachInternetGateway"}}},
 }
 
@@ -48,6 +75,10 @@ var (
 	callsOnAWS string
 	//go:embed testdata/calls-gce.txt
 	callsOnGCE string
+	//go:embed testdata/calls-azure.txt
+	callsOnAzure string
+	//go:embed testdata/calls-digitalocean.txt
+	callsOnOcean string
 )
 
 // signalPoints follow the run's progress, so that a busy machine does not move every signal into Up.
@@ -62,7 +93,8 @@ func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(fr
 func drawCase(seed int) soakCase {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	oneIn := func(n int) bool { return random.IntN(n) == 0 }
-	c := soakCase{gce: oneIn(2), separate: oneIn(4), downloads: oneIn(8), upgrades: oneIn(25)}
+	cloud := pick(random, []soakCloud{soakAWS, soakAWS, soakGCE, soakGCE, soakAzure, soakOcean})
+	c := soakCase{cloud: cloud, separate: oneIn(4), downloads: oneIn(8), upgrades: oneIn(25) && cloud <= soakGCE}
 	first := c.drawFault(random)
 	c.add(random, first)
 	switch second := c.drawFault(random); {
@@ -75,10 +107,8 @@ func drawCase(seed int) soakCase {
 }
 
 func (c soakCase) drawFault(random *rand.Rand) soakFault {
-	calls, faults := callsOnAWS, soakFaults
-	if c.gce {
-		calls, faults = callsOnGCE, slices.DeleteFunc(slices.Clone(faults), func(f soakFault) bool { return f.needs == onAWS })
-	}
+	calls := []string{soakAWS: callsOnAWS, soakGCE: callsOnGCE, soakAzure: callsOnAzure, soakOcean: callsOnOcean}[c.cloud]
+	faults := slices.DeleteFunc(slices.Clone(soakFaults), func(f soakFault) bool { return !c.cloud.plays(f) })
 	// The call is drawn even if it is not used, so that a change to one list does not move the later draws.
 	denied, other := soakFaultNamed(fault.Name(deniedPrefix+pick(random, strings.Fields(calls)))), pick(random, faults)
 	if random.IntN(5) == 0 {

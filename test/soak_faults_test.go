@@ -37,6 +37,7 @@ type jobTrait int
 const (
 	// onAWS is also for the DNS faults: like the real jobs on GCE, the soak's has no records.
 	onAWS jobTrait = iota + 1
+	onAWSOrGCE
 	withDownloads
 	withUpgrade
 	withPickedZones
@@ -61,12 +62,12 @@ var soakFaults = []soakFault{
 	{fault: fault.ZoneExhausted, needs: withPickedZones}, {fault: fault.RegionQuota, needs: withPickedZones},
 	{fault: fault.ReleasesDown, rules: []string{"download"}, passing: true, needs: withDownloads},
 	{fault: fault.CredentialsExpire, rules: []string{"credentials"}, leaks: true},
-	{fault: fault.DeletionBlocked, rules: []string{"deletion-blocked"}, passing: true, leaks: true},
+	{fault: fault.DeletionBlocked, rules: []string{"deletion-blocked"}, passing: true, leaks: true, needs: onAWSOrGCE},
 	{fault: fault.KopsCrashesAtStart, rules: []string{"kops-crashed"}},
 	{fault: fault.KopsCrashesInCreate, rules: []string{"kops-crashed"}},
 	{fault: fault.KopsCrashesInDelete, rules: []string{"delete-failed"}},
-	{fault: fault.BadImage, rules: []string{"launch-impossible"}},
-	{fault: fault.InstanceQuota, rules: []string{"quota"}, passing: true},
+	{fault: fault.BadImage, rules: []string{"launch-impossible"}, needs: onAWSOrGCE},
+	{fault: fault.InstanceQuota, rules: []string{"quota"}, passing: true, needs: onAWSOrGCE},
 	{fault: fault.DNSNeverWritten, rules: []string{"permission-denied", "dns-placeholder"}, passing: true, needs: onAWS},
 	{fault: fault.DNSOnlyAAAA, rules: []string{"dns-placeholder"}, passing: true, needs: onAWS},
 	{fault: fault.DNSNotServed, rules: []string{"dns-not-served", "dns-stale-resolver"}, passing: true, needs: onAWS},
@@ -75,7 +76,7 @@ var soakFaults = []soakFault{
 	{fault: fault.WrongVersion, rules: []string{"wrong-version"}},
 	{fault: fault.NodeNeverJoins, rules: []string{"node-not-joined"}, passing: true},
 	{fault: fault.NodeNotReady, rules: []string{"node-condition"}, passing: true},
-	{fault: fault.MachineReclaimed, rules: []string{"machine-reclaimed"}, survivable: true},
+	{fault: fault.MachineReclaimed, rules: []string{"machine-reclaimed"}, survivable: true, needs: onAWSOrGCE},
 	{fault: fault.KubeletNoCert, rules: []string{"kubelet-certificate"}, passing: true},
 	{fault: fault.PodCrashLoop, rules: []string{"component-failed", "pod-crash-loop"}, passing: true},
 	{fault: fault.PodImagePull, rules: []string{"image-pull", "pod-image-pull"}, passing: true},

@@ -40,8 +40,11 @@ func (c soakCase) run(t *testing.T) {
 		config = withOlderKubernetes(t, config)
 	}
 	onCloud := scenario
-	if c.gce {
+	if c.cloud == soakGCE {
 		onCloud = gceScenario
+	}
+	if cloud, isSmall := c.cloud.small(); isSmall {
+		config = cloud.config()
 	}
 	onCloud(t, config, func(w *world) {
 		w.Log(c)
@@ -69,11 +72,19 @@ type soak struct {
 
 // addForeign creates the resources that must survive.
 func (s *soak) addForeign() {
-	if s.gce {
+	switch s.cloud {
+	case soakAzure:
+		group := "resourceGroups/a" + smallName
+		s.check(s.Azure.Add(group, `{"location": "uksouth", "tags": {"KubernetesCluster": "a`+smallName+`"}}`))
+		s.check(s.Azure.Add(group+"/providers/Microsoft.Compute/disks/theirs", `{"location": "uksouth"}`))
+	case soakOcean:
+		s.post("volumes", `{"name": "my-data", "region": "nyc1"}`)
+		s.post("load_balancers", `{"name": "unused", "region": "nyc1"}`)
+	case soakGCE:
 		for _, otherCluster := range []string{"a" + localName, localName + "2"} {
 			s.gceMaker(otherCluster).withNetwork().everything()
 		}
-	} else {
+	case soakAWS:
 		for _, otherCluster := range []string{"a" + clusterName, clusterName + "2"} {
 			in := s.maker(otherCluster, awscloud.OwnedTags(otherCluster))
 			*in.serial = len(otherCluster) + int(otherCluster[0])
@@ -126,8 +137,11 @@ func (s *soak) deny(rule string) {
 // createArgs is the --create-args flag.
 func (s *soak) createArgs() string {
 	args := smallArgs
-	if s.gce {
+	if s.cloud == soakGCE {
 		args = gceArgs
+	}
+	if cloud, isSmall := s.cloud.small(); isSmall {
+		args = "--create-args=--zones=" + cloud.zone + " --node-count=2"
 	}
 	if s.picksZones {
 		args = regexp.MustCompile(`--zones=\S+ `).ReplaceAllString(args, "")
@@ -141,8 +155,12 @@ func (s *soak) createArgs() string {
 // flags are those of every call.
 func (s *soak) flags() []string {
 	flags := []string{s.createArgs(), "--validation-wait=5m", "--capacity-wait=5s", "--dump-timeout=8s", "--delete-timeout=45s"}
-	if s.gce {
+	if s.cloud == soakGCE {
 		flags = append(flags, "--cloud-provider=gce", "--gcp-project="+google.Project)
+	}
+	if cloud, isSmall := s.cloud.small(); isSmall {
+		flags = append(flags, "--cloud-provider="+cloud.name, "--cluster-name="+smallName,
+			"--env=KOPS_STATE_STORE="+cloud.store, "--env=KOPS_FEATURE_FLAGS=Azure")
 	}
 	if s.downloads {
 		flags = append(flags, "--kops-binary-path=", "--kops-version-marker="+kopsMarker, "--kubernetes-version="+latestStable)
