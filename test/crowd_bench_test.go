@@ -55,7 +55,9 @@ func timeCommands(w *world) {
 	w.timed("list-all", "kops-e2e", "list", "--all")
 	w.timed("status", "kops-e2e", "status")
 	w.timed("extend", "kops-e2e", "extend", "--by=1h")
+	w.timed("logs", "kops-e2e", "logs", "--artifacts=logs")
 	w.timed("down", "kops-e2e", "down", clusterName)
+	w.timed("run", "kops-e2e", "run", "--", "true")
 
 	script := fmt.Sprintf("export KOPS=%s NAME=baseline.%s KOPS_STATE_STORE=s3://baseline\n"+baseline, toolCache.Kops(), sandbox.DefaultZone, awsJob.createArgs)
 	bare := w.timed("bare-kops", "sh", "-ec", script)
