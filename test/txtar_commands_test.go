@@ -90,7 +90,7 @@ func (c command) job() {
 func (c command) smallJob() []string {
 	switch {
 	case c.cloud == "fake-kops":
-		return otherCloud("azure", c.ts.MkAbs("fake-kops"), "--env=KOPS_STATE_STORE=file:///state")
+		return otherCloud("digitalocean", c.ts.MkAbs("fake-kops"), "--env=KOPS_STATE_STORE=file:///state")
 	case c.cloud == "gce" && c.skipsGates:
 		return gceUnbooted()
 	case c.cloud == "gce":

@@ -83,7 +83,7 @@ func (s *script) configure(t *testing.T, option string) {
 		s.config.NoAWS = true
 	case "fake-kops":
 		s.cloud = name
-		s.config.Azure, s.config.NoAWS = true, true
+		s.config.DigitalOcean = true
 	case "bucket":
 		s.config.Buckets = append(s.config.Buckets, value)
 	case "zone":
