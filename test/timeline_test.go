@@ -85,6 +85,7 @@ func TestADeadAPIServerStopsTheTests(t *testing.T) {
 		p := w.start(job("--up", "--down", "--max-test-outage=6s", "--test=exec", "--", "sh", "-c", "trap 'exit 0' TERM INT; kubectl create namespace test; sleep 3600 & wait")...)
 		p.expectCause("Up !Test Down", "test-outage", `the API server had not answered for 6s`).neverSays(`check cluster`)
 		w.artifact(w.interval(timeline.APIDown).Logs + "/kube-apiserver.log")
+		w.matches("the dump's index", w.artifact("dump-index.json"), `"cluster-info",[^}]*the API server does not answer`)
 		w.expectClean()
 	})
 }
