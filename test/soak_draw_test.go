@@ -61,6 +61,7 @@ type drawnFault struct {
 // keptCases have each found a bug. They are written out, because a seed draws another case once the list of faults changes.
 var keptCases = map[string]soakCase{
 	"credentials expire in a relapse": {downloads: true, faults: []drawnFault{{name: fault.CredentialsExpire}, {name: fault.PodRelapse, lasts: 4 * time.Second}}},
+	"no instances gate":               {cloud: soakAzure, faults: []drawnFault{{name: fault.NodeNeverJoins}}},
 	"seed 25":                         {separate: true, faults: []drawnFault{{name: "read-only artifacts"}}},
 	"seed 30":                         {cloud: soakGCE, faults: []drawnFault{{name: "deny:compute:forwardingRules.setLabels"}}},
 	"seed 196":                        {faults: []drawnFault{{name: "deny:ec2:AttachInternetGateway"}}},

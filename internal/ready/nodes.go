@@ -64,7 +64,8 @@ func (c *checker) checkNodes(ctx context.Context) error {
 	}
 	if machines == nil && len(nodes) < c.minimumNodes()-c.unreadyBudget.limit {
 		// The kops gate names the machines, and counts them against Options.MaxUnready.
-		problems = append(problems, problem{text: fmt.Sprintf("%d of %d machines have not joined", c.minimumNodes()-len(nodes), c.minimumNodes())})
+		text := fmt.Sprintf("%d of %d machines have not joined", c.minimumNodes()-len(nodes), c.minimumNodes())
+		problems = append(problems, problem{text: text, cause: failure.Cause{Rule: failure.NodeNotJoined}})
 	}
 	return waitingOn("nodes", slices.CompactFunc(sorted(c.unreadyBudget.apply(Nodes, problems)), sameText))
 }

@@ -88,6 +88,7 @@ var (
 		id: "node-not-joined", blame: Cluster, rank: symptom, lasts: untilRound,
 		patterns: []pattern{
 			on("has not joined", `instance (?P<item>\S+) of group \S+ has not joined`),
+			on("have not joined", `\d+ of \d+ machines have not joined`),
 		},
 		summary: "{Machine|Machines}[ {items}] did not join the cluster.",
 		next:    "Read the machine's kops-configuration.log and kubelet.log, or its console output in diagnostics/console.",

@@ -100,6 +100,7 @@ var moreSamples = [][2]string{
 	{"dns-zone", `time="2027-01-02T14:22:24Z" level=info msg="Applying provider record filter for domains: []"`},
 	{"dns-placeholder", `The dns-controller Kubernetes deployment has not updated the Kubernetes cluster's API DNS entry to the correct IP address.`},
 	{"node-not-joined", `instance i-1 of group nodes has not joined`},
+	{"node-not-joined", `1 of 3 machines have not joined`},
 	{"kubelet-certificate", `the kubelet of node n1 does not answer (remote error: tls: internal error)`},
 	{"kubelet-certificate", `certificate request csr-1 of n1 is pending (kubernetes.io/kubelet-serving)`},
 	{"pod-image-pull", `pod a/b is waiting: ErrImagePull: not found`},
