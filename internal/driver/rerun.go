@@ -30,7 +30,7 @@ func (j *job) checkRerun() error {
 
 // rerunHint gives the command that runs the failed tests again, or "" if there is none.
 func (j *job) rerunHint(tests testresults.Summary) string {
-	if j.Test != ownTester || j.env.Get("PROW_JOB_ID", "JOB_SPEC") != "" || !slices.ContainsFunc(slices.Concat(tests.Failures, tests.Running), func(t testresults.Test) bool { return !t.Setup }) {
+	if j.Test != ownTester || j.env.InProw() || !slices.ContainsFunc(slices.Concat(tests.Failures, tests.Running), func(t testresults.Test) bool { return !t.Setup }) {
 		return ""
 	}
 	intro, done := "To run only these again:", []string{"--up", "--build"}

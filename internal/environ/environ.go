@@ -68,3 +68,6 @@ func (e Env) Complete(entries []string) []string {
 	}
 	return complete
 }
+
+// InProw reports whether the environment is that of a Prow job.
+func (e Env) InProw() bool { return e.Get("PROW_JOB_ID", "JOB_SPEC") != "" }

@@ -185,7 +185,7 @@ func likelyKops(text, marker string) kops.Version {
 }
 
 // InProw reports whether the call is part of a Prow job.
-func (p *Plan) InProw() bool { return p.Environ.Get("PROW_JOB_ID", "JOB_SPEC") != "" }
+func (p *Plan) InProw() bool { return p.Environ.InProw() }
 
 // AdminLifetime is that of the exported kubeconfig: kops' default, or as long as the cluster may live.
 func (p *Plan) AdminLifetime() time.Duration { return max(18*time.Hour, p.ClusterTTL) }

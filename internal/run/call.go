@@ -131,7 +131,7 @@ func (c *Call) Invocation(common types.Options) plan.Invocation {
 	if !namesCluster && !common.ShouldUp() && !options.Force {
 		options.ClusterName = c.shellCluster
 	}
-	if common.ShouldUp() && !record.KeyOf(env.With(options.Env...)).InJob() && env.Get("PROW_JOB_ID", "JOB_SPEC") == "" {
+	if common.ShouldUp() && !record.KeyOf(env.With(options.Env...)).InJob() && !env.InProw() {
 		c.defaultVersions(&options, common.ShouldBuild())
 	}
 	return plan.Invocation{
