@@ -48,6 +48,10 @@ type deployer struct {
 }
 
 // New returns the deployer and its flags.
+//
+// app.Main runs only kubetest2's own verbs, so Upgrade becomes a part of Up or of Init. Only our driver prints Up's
+// summary, checks the gates after --pre-test-cmd, ends the commands' background processes, watches the tests, stops
+// them when the lease is lost, queues its output, and keeps two clusters' artifacts apart.
 func New(common types.Options) (types.Deployer, *pflag.FlagSet) {
 	given, flags, flagsErr := run.NewCall()
 	d := &deployer{common: common, given: given}

@@ -20,6 +20,7 @@ import (
 
 // serveGateway listens on port 443. At the gateway's address, it serves every internet host. At the address of a
 // machine or a load balancer, it forwards the connection to that cluster's API server.
+// AWS_ENDPOINT_URL cannot replace it: kops asks for dual-stack S3, which the SDK refuses with a custom endpoint.
 func (s *Sandbox) serveGateway(ctx context.Context, authority pki.Pair) error {
 	listener, err := machines.Listen(ctx, 443)
 	if err != nil {

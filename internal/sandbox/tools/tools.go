@@ -1,4 +1,5 @@
 // Package tools fetches and builds the pinned programs that the sandbox runs.
+// The versions are in Go code and the modules are generated, so an installed kops-sandbox needs no checkout.
 package tools
 
 import (

@@ -1,5 +1,6 @@
 // Package moto runs the AWS emulator. The files in python/ patch moto where it
-// is more lenient than AWS, or lacks what kops needs.
+// is more lenient than AWS, or lacks what kops needs. A proxy would not do, since
+// slow termination and dependency errors need moto's internal state.
 package moto
 
 import (
