@@ -27,7 +27,7 @@ func Down(limit DumpLimit) Verb {
 		Steps: func(s *run.State) []step.Step {
 			d := &deletion{s: s}
 			removal := remove.Steps(removalOptions(s, s.Plan.UsesTerraform))
-			return append(d.dumpSteps(!s.Plan.SkipDump), removal...)
+			return append(d.stepsBeforeRemoval(!s.Plan.SkipDump), removal...)
 		},
 	}
 }
@@ -56,7 +56,7 @@ func (dn *down) run(ctx context.Context, s *run.State) error {
 	return errors.Join(err, step.RunAll(ctx, giveBack))
 }
 
-// deleteCluster fails if anything of the cluster is left, or if kops failed to delete it.
+// deleteCluster fails if kops failed to delete the cluster, or if anything is left that --sweep allows it to delete.
 func (dn *down) deleteCluster(ctx context.Context, s *run.State) error {
 	d := &deletion{down: dn, s: s}
 	dn.deletions = append(dn.deletions, d)
@@ -74,9 +74,10 @@ func (d *deletion) run(ctx context.Context) error {
 
 	findErr := step.RunAll(ctx, step.Step{Name: "find cluster", Do: d.find})
 	d.noteUpgrade(ctx)
-	defer d.noteUsage(ctx)()
+	finishUsage := d.noteUsage(ctx)
+	defer finishUsage()
 	dumps := mayDump(d.s, d.cluster) && !d.s.Plan.SkipDump
-	dumpErr := step.RunAll(ctx, d.dumpSteps(dumps)...)
+	dumpErr := step.RunAll(ctx, d.stepsBeforeRemoval(dumps)...)
 	if d.finishDump != nil {
 		defer func() { _ = step.RunAll(ctx, step.Step{Name: "finish dump", Do: d.finishDump}) }() // It only warns.
 	}
@@ -94,11 +95,12 @@ func (d *deletion) run(ctx context.Context) error {
 	return errors.Join(findErr, dumpErr, removeErr, d.checkLeftovers(ctx))
 }
 
-func (d *deletion) dumpSteps(dumps bool) []step.Step {
-	looksAgain := d.cluster.Allows() && (dumps || !d.cluster.Unknown.AllDenied())
+func (d *deletion) stepsBeforeRemoval(dumps bool) []step.Step {
+	// A newer run may take the name during the dump, and a listing that failed may work the next time.
+	listingMayRecover := !d.cluster.Unknown.AllDenied()
+	looksAgain := d.cluster.Allows() && (dumps || listingMayRecover)
 	return []step.Step{
 		{Name: "dump logs", Do: d.dump, Commands: func() []string { return dumpCommands(d.s) }, Omit: !dumps},
-		// A newer run may have taken the name during the dump, and a listing that failed may work now.
 		{Name: "check owner", Do: d.checkOwner, After: []string{"dump logs"}, Omit: !looksAgain},
 	}
 }

@@ -47,12 +47,14 @@ func removalOptions(s *run.State, withTerraform bool) remove.Options {
 func (d *deletion) checkNotChanging(ctx context.Context) error {
 	s := d.s
 	takesStored := s.Stored.HasCluster() && (s.Standing == run.OwnRun || s.Plan.Force)
-	mayBeChanging := takesStored || s.UpFailed
+	mayBeChanging := takesStored || s.UpUnfinished
 	if s.Plan.Up || !mayBeChanging {
 		return nil
 	}
-	defer s.Claim.UnlockFile()
-	if err := s.Claim.LockFile(ctx, changeWait); errors.Is(err, record.ErrLocked) {
+	// The lock is only probed, so no other failure to take it may stop a deletion.
+	err := s.Claim.LockFile(ctx, changeWait)
+	s.Claim.UnlockFile()
+	if errors.Is(err, record.ErrLocked) {
 		return refusal(s.Plan.Name, "another call on this machine is changing it", err.Error(), "Stop that call or wait for it to end, and run Down again")
 	}
 	return nil
@@ -76,7 +78,7 @@ func (d *deletion) find(ctx context.Context) (err error) {
 }
 
 func (d *deletion) checkOwner(ctx context.Context) error {
-	return d.warnIfSweeping(d.cluster.Again(ctx, d.s))
+	return d.warnIfSweeping(d.cluster.CheckForNewcomer(ctx, d.s))
 }
 
 // warnIfSweeping is for the error of a listing. The sweep lists again, and fails if it cannot.
@@ -95,7 +97,8 @@ func (d *deletion) reportListing(ctx context.Context) {
 	}
 }
 
-// checkLeftovers reports the sweep. It fails if --sweep=report has left resources that kops could not be asked to delete.
+// checkLeftovers reports the sweep. It fails if --sweep=report has left resources that kops could not be asked to
+// delete, or that a tool has failed to.
 func (d *deletion) checkLeftovers(ctx context.Context) error {
 	if d.cluster.Sweeper == nil {
 		return nil
@@ -107,6 +110,10 @@ func (d *deletion) checkLeftovers(ctx context.Context) error {
 	d.leftUndeleted = leftovers
 	if leftovers > 0 && (d.cluster.Other != nil || d.s.Record().NameTaken) {
 		return fmt.Errorf("kops was not run, since it would also delete the other cluster named %s, so Down leaves %s of this run: run --down with --sweep=%s",
+			d.s.Plan.Name, wording.Count(leftovers, "resource"), plan.SweepDelete)
+	}
+	if leftovers > 0 && d.KopsPassed && d.ToolFailures() != nil {
+		return fmt.Errorf("kops or Terraform has not deleted %s, and Down leaves %s: run --down with --sweep=%s",
 			d.s.Plan.Name, wording.Count(leftovers, "resource"), plan.SweepDelete)
 	}
 	return nil
@@ -138,21 +145,28 @@ func (d *deletion) endRecord(ctx context.Context) {
 		return
 	}
 	// An Up that holds the name may be writing a record, or keys into the cluster's directory.
-	isFree := s.Claim.LockFile(ctx, 100*time.Millisecond) == nil
+	const lockWait = 100 * time.Millisecond
+	holdsName := s.Claim.LockFile(ctx, lockWait) == nil
 	defer s.Claim.UnlockFile()
-	hasLookedThere := s.Stored.Cluster != "" && (d.cluster.Sweeper != nil || s.Record().StateStore == s.Stored.StateStore)
-	storedIsGone := isFree && hasLookedThere && d.cluster.Other == nil
-	isGone := s.Standing == run.OwnRun || storedIsGone
+	isGone := s.Standing == run.OwnRun || (holdsName && d.storedClusterIsGone())
 	var err error
 	if isGone && s.Record().HasCluster() {
 		err = s.Records.End(ctx, s.Record())
 	}
-	if isGone && isFree {
+	if isGone && holdsName {
 		err = errors.Join(err, s.Records.RemoveDir(s.Plan.Name))
 	}
 	if err != nil {
 		klog.Warningf("updating the run record: %s", step.OneLine(err.Error()))
 	}
+}
+
+// storedClusterIsGone reports whether a deletion that has passed covered the cluster in this machine's record. The
+// sweeper also searches that record's places, but kops reads only this call's store.
+func (d *deletion) storedClusterIsGone() bool {
+	s := d.s
+	hasLookedThere := d.cluster.Sweeper != nil || s.Record().StateStore == s.Stored.StateStore
+	return s.Stored.Cluster != "" && hasLookedThere && d.cluster.Other == nil
 }
 
 // forgetIfLeaseIsLost ends the record of a cluster that only Boskos' janitor may now delete, if a person has asked for

@@ -12,7 +12,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/terraform"
 )
 
-// A DumpLimit returns a context that ends when the dump must stop so that the deletion can start.
+// A DumpLimit returns a context that ends when the dump must stop so that the deletion can start. That
+// context has a deadline only after a signal or --deadline.
 type DumpLimit func() (context.Context, context.CancelFunc)
 
 // noDumpLimit leaves the dump only --dump-timeout.
@@ -20,7 +21,7 @@ func noDumpLimit() (context.Context, context.CancelFunc) {
 	return context.WithCancel(context.Background())
 }
 
-// isHurried reports whether a signal or the deadline has come, since only those give the dump's limit a deadline.
+// isHurried reports whether a signal or the deadline has come.
 func (dn *down) isHurried() bool {
 	limit, release := dn.dumpLimit()
 	defer release()
@@ -38,7 +39,8 @@ func (d *deletion) dump(ctx context.Context) error {
 		_ = find.Use(ctx, s) // An earlier Down may have begun, and what is left is still worth a dump.
 	}
 	dumping, stop := d.down.withDumpLimit(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })()
+	unlink := context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })
+	defer unlink()
 	addLoginForDump(dumping, s)
 	onlyListing := make(chan struct{})
 	source := dumpSource(s)
@@ -56,7 +58,8 @@ func (d *deletion) dump(ctx context.Context) error {
 	case err = <-done:
 	case <-onlyListing:
 		d.finishDump = func(context.Context) error {
-			defer time.AfterFunc(listingWait, func() { stop(errors.New("the cluster has been deleted")) }).Stop()
+			timer := time.AfterFunc(listingWait, func() { stop(errors.New("the cluster has been deleted")) })
+			defer timer.Stop()
 			return step.Warn(<-done)
 		}
 	}

@@ -32,23 +32,31 @@ func (dn *down) foundNothing() bool {
 	return !slices.ContainsFunc(dn.deletions, func(d *deletion) bool { return !d.foundNothing() })
 }
 
-func (d *deletion) count() string {
-	var parts []string
+// describeDeleted is such as "12 resources (10 by kops, 2 by the sweeper)".
+func (d *deletion) describeDeleted() string {
 	buckets := 0
 	for _, r := range d.Report.Deleted {
 		if r.Role == sweep.RoleBucket && buckets < d.BySweeper {
 			buckets++
 		}
 	}
-	for i, n := range []int{d.ByTerraform, d.ByKops, d.BySweeper - buckets} {
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%d by %s", n, []string{"Terraform", "kops", "the sweeper"}[i]))
+	var parts []string
+	add := func(count int, tool string) {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%d by %s", count, tool))
 		}
 	}
+	add(d.ByTerraform, "Terraform")
+	add(d.ByKops, "kops")
+	add(d.BySweeper-buckets, "the sweeper")
 	if buckets > 0 {
 		parts = append(parts, wording.Count(buckets, "bucket")+" of the run")
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s (%s)", wording.Count(d.total(), "resource"), strings.Join(parts, ", ")), " ()")
+	total := wording.Count(d.total(), "resource")
+	if len(parts) == 0 {
+		return total
+	}
+	return total + " (" + strings.Join(parts, ", ") + ")"
 }
 
 // reportSweep adds a sweep to sweep.json and the log. It returns how many resources it found besides the run's own buckets.
@@ -110,13 +118,13 @@ func (dn *down) logSummary(ctx context.Context, s *run.State, inAccount []string
 		names, total = append(names, name), total+d.total()
 		switch {
 		case d.err != nil:
-			klog.Warningf("Down did not finish with the cluster %s, and deleted %s; the record and any remaining state stay for another try", name, d.count())
+			klog.Warningf("Down did not finish with the cluster %s, and deleted %s; the record and any remaining state stay for another try", name, d.describeDeleted())
 		case d.cluster.Other != nil:
 			d.logLeftAlone(ctx)
 		case d.leftUndeleted > 0:
-			klog.Warningf("Down deleted %s of the cluster %s, and %d stay since --sweep is %s", d.count(), name, d.leftUndeleted, p.Sweep)
+			klog.Warningf("Down deleted %s of the cluster %s, and %d stay since --sweep is %s", d.describeDeleted(), name, d.leftUndeleted, p.Sweep)
 		case !d.foundNothing():
-			klog.Infof("Down deleted the cluster %s: %s", name, d.count())
+			klog.Infof("Down deleted the cluster %s: %s", name, d.describeDeleted())
 		}
 	}
 	step.SetMetadata(ctx, deletedKey, strconv.Itoa(total))
@@ -176,7 +184,7 @@ func warnOfOwnClusters(ctx context.Context, s *run.State, records []record.Recor
 // logLeftAlone puts in the recap a cluster that Down has left, unless Down fails for that reason.
 func (d *deletion) logLeftAlone(ctx context.Context) {
 	if d.total() > 0 {
-		klog.Infof("Down deleted %s of this run", d.count())
+		klog.Infof("Down deleted %s of this run", d.describeDeleted())
 	}
 	if c := d.cluster; d.checkGone() == nil {
 		_ = step.Do(ctx, "leave cluster", func(context.Context) error { // A warning is no error.

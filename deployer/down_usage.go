@@ -38,7 +38,8 @@ func (d *deletion) noteUsage(ctx context.Context) (finish func()) {
 		}
 	}()
 	return func() {
-		defer time.AfterFunc(usageWait, cancel).Stop()
+		timer := time.AfterFunc(usageWait, cancel)
+		defer timer.Stop()
 		<-done
 		cancel()
 		// A machine that was replaced has left no trace, so its successor stands for both.
@@ -54,7 +55,7 @@ func (d *deletion) noteUsage(ctx context.Context) (finish func()) {
 
 // noteUpgrade puts the Kubernetes of the cluster's spec in the metadata, if a script has changed that since the last call.
 func (d *deletion) noteUpgrade(ctx context.Context) {
-	spec, _ := d.cluster.Spec()
+	spec := d.cluster.Spec()
 	recorded := d.s.Record().Kubernetes.Version
 	build, isExact := release.KubernetesInSpec(spec.Kubernetes)
 	if d.s.Standing == run.OwnRun && isExact && recorded != "" && !release.SameVersion(build.Version, recorded) {

@@ -60,9 +60,9 @@ func ExportLogs(ctx context.Context, s *run.State, dir string) error {
 // mayDump reports whether the state store has a spec that the call may delete, or that its own run wrote. Reading logs
 // harms nobody, so the rest of the listing may have failed.
 func mayDump(s *run.State, c find.Cluster) bool {
-	spec, mayDelete := c.Spec()
+	spec := c.Spec()
 	isOwn := s.Standing == run.OwnRun && spec.HasSpec && owner.Run(spec.Tags) == s.Record().RunInfo.Run
-	return mayDelete || isOwn && c.Other == nil
+	return c.KopsMayDelete() || (isOwn && c.Other == nil)
 }
 
 func nodeOptions(s *run.State) kops.DumpOptions {

@@ -154,7 +154,7 @@ func TestALeakedInterfaceIsInKopsWay(t *testing.T) {
 		must(m.ec2.CreateNetworkInterface(w.ctx, &ec2.CreateNetworkInterfaceInput{SubnetId: m.subnet, TagSpecifications: m.on("network-interface")}))(w)
 		must(m.ec2.CreateSubnet(w.ctx, &ec2.CreateSubnetInput{VpcId: m.vpc, CidrBlock: new("10.0.200.0/24")}))(w)
 		must(m.ec2.CreateRouteTable(w.ctx, &ec2.CreateRouteTableInput{VpcId: m.vpc}))(w)
-		blockers := must(awscloud.NewSweeper(w.gateway()).FindBlockers(w.ctx, sweep.Target{Cluster: localName, Regions: []string{region}}))(w)
+		blockers := must(w.awsSweeper().FindBlockers(w.ctx, sweep.Target{Cluster: localName, Regions: []string{region}}))(w)
 		w.matches("what is in the way", fmt.Sprint(blockers.InTheWay), "eni-", "subnet-", "rtb-")
 	})
 }

@@ -56,7 +56,7 @@ func TestTargetGroupsMayGoFirst(t *testing.T) {
 		const name = "first.k8s.local"
 		w.start(unbooted("--up", "--cluster-name="+name, "--create-args=--zones="+region+"a --dns=none --node-count=1")...).passes()
 		balancing := sweep.Target{Cluster: name, Regions: []string{region}, Kinds: []string{"load-balancer", "target-group"}}
-		must(sweep.Sweep(w.ctx, awscloud.NewSweeper(w.gateway()), balancing, sweep.Options{}))(w)
+		must(sweep.Sweep(w.ctx, w.awsSweeper(), balancing, sweep.Options{}))(w)
 		w.start(unbooted("--down", "--cluster-name="+name, "--delete-timeout=2m")...).passes().says(`delete cluster: passed`)
 		w.expectClean()
 	})

@@ -54,7 +54,7 @@ func TestKopsMayNotDeleteASharedResourceOfAnyKind(t *testing.T) {
 			m.tags = awscloud.OwnedTags(m.cluster)
 			recipe(m)
 			before := w.ownCalls()
-			ids := must(awscloud.NewSweeper(w.gateway()).NameCollisions(w.ctx, target))(w)
+			ids := must(w.awsSweeper().NameCollisions(w.ctx, target))(w)
 			calls := w.ownCalls() - before
 			if len(ids) > 0 || calls > 16 {
 				w.Errorf("the cluster's own %s: %d calls found %q", kind, calls, ids)
@@ -63,7 +63,7 @@ func TestKopsMayNotDeleteASharedResourceOfAnyKind(t *testing.T) {
 				continue
 			}
 			recipe(m.with(ownedTag+"prod", "shared"))
-			ids = must(awscloud.NewSweeper(w.gateway()).NameCollisions(w.ctx, target))(w)
+			ids = must(w.awsSweeper().NameCollisions(w.ctx, target))(w)
 			if len(ids) == 0 {
 				w.Errorf("kops may delete a shared %s", kind)
 			}

@@ -116,6 +116,9 @@ var deniedRules = []string{"permission-denied", "listing-denied", "deletion-refu
 
 // soakFaultNamed returns a zero fault for an unknown name.
 func soakFaultNamed(name fault.Name) soakFault {
+	if name == deniedPrefix+"do:loadBalancers.get" { // kops logs that this call failed, and not the cloud's answer.
+		return soakFault{fault: name, rules: append([]string{"task-failing"}, deniedRules...), survivable: true, leaks: true}
+	}
 	if strings.HasPrefix(string(name), deniedPrefix) {
 		return soakFault{fault: name, rules: deniedRules, survivable: true, leaks: true}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/cloud"
 	awscloud "github.com/kubetest2kops/kubetest2-kops/internal/cloud/aws"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sandbox"
@@ -43,7 +44,7 @@ func (w *world) sweep(cluster string, options sweep.Options) sweep.Report {
 	w.Helper()
 	ctx, cancel := context.WithTimeout(w.ctx, 10*time.Minute)
 	defer cancel()
-	return must(sweep.Sweep(ctx, awscloud.NewSweeper(w.gateway()), sweep.Target{Cluster: cluster, Regions: []string{region}}, options))(w)
+	return must(sweep.Sweep(ctx, w.awsSweeper(), sweep.Target{Cluster: cluster, Regions: []string{region}}, options))(w)
 }
 
 func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
@@ -134,4 +135,9 @@ func TestCallsStayWithinBudget(t *testing.T) {
 			w.Error("that is over the budget")
 		}
 	})
+}
+
+func (w *world) awsSweeper() awscloud.Sweeper {
+	config := func(context.Context) (aws.Config, error) { return w.gateway(), nil }
+	return awscloud.Sweeper{Config: config, Clock: &cloud.Clock{}}
 }

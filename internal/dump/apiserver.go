@@ -3,7 +3,6 @@ package dump
 import (
 	"context"
 	"fmt"
-	"net"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,10 +49,9 @@ func (d *dumper) connect(ctx context.Context) (*apiServer, error) {
 func (d *dumper) try(ctx context.Context, config *rest.Config) (*apiServer, error) {
 	ctx, cancel := poll.Within(ctx, connectLimit)
 	defer cancel()
-	// A dialer of its own keeps the client off this call's older connections. Those may outlive the server's
-	// load balancer, and kops, which needs a new one, would then wait and dump nothing.
-	config = rest.CopyConfig(config)
-	config.Dial = (&net.Dialer{}).DialContext
+	// This call's older connections may outlive the server's load balancer. kops needs a new one, and would then wait
+	// and dump nothing.
+	config = kube.WithOwnConnections(config)
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err

@@ -108,8 +108,10 @@ func Commands(commands kops.Commands, options kops.DumpOptions, kopsNodeDump boo
 // A dumper holds what several collectors need. Each function asks only once.
 type dumper struct {
 	Source
-	api   func() (*apiServer, error)
-	nodes func() ([]node, error)
+	// redactor waits for the cluster's Secrets.
+	redactor func() *redact.Redactor
+	api      func() (*apiServer, error)
+	nodes    func() ([]node, error)
 	// running needs a Cloud.
 	running func() ([]login.Machine, error)
 	// inventory gets what kops' dump printed, even if that failed. It is read only if there is no Cloud.
@@ -125,6 +127,10 @@ func newDumper(ctx context.Context, source Source) *dumper {
 		defer cancel()
 		return d.Cloud.RunningInstances(ctx)
 	})
+	d.redactor = sync.OnceValue(func() *redact.Redactor {
+		d.learnSecrets(ctx)
+		return redact.New(append(os.Environ(), source.Kops.Env...))
+	})
 	return d
 }
 
@@ -132,14 +138,10 @@ func newDumper(ctx context.Context, source Source) *dumper {
 // again. Its error names the collectors that are incomplete.
 func Collect(ctx context.Context, source Source, dir string) error {
 	d := newDumper(ctx, source)
-	redactor := sync.OnceValue(func() *redact.Redactor {
-		d.learnSecrets(ctx)
-		return redact.New(append(os.Environ(), source.Kops.Env...))
-	})
 	entries := make([]Entry, len(collectors))
 	var parts []int
 	var wg, listing sync.WaitGroup
-	wg.Go(func() { redactor() })
+	wg.Go(func() { d.redactor() })
 	for i, c := range collectors {
 		switch {
 		case c.needsCloud && source.Cloud == nil:
@@ -152,7 +154,7 @@ func Collect(ctx context.Context, source Source, dir string) error {
 				group = &listing
 			}
 			group.Go(func() {
-				entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: redactor, masked: source.Masked, room: c.size})
+				entries[i] = d.run(ctx, c, &sink{dir: dir, redactor: d.redactor, masked: source.Masked, room: c.size})
 			})
 		}
 	}

@@ -8,27 +8,24 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/artifacts"
 	"github.com/kubetest2kops/kubetest2-kops/internal/login"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
-	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
 )
 
 // CollectMachines fetches only the logs of the first few machines that are wanted, while the run goes on. It returns those
 // that have a folder in dir. It does not run kops.
 func CollectMachines(ctx context.Context, source Source, dir string, most int, wanted func(Machine) bool) ([]Machine, error) {
 	d := newDumper(ctx, source)
-	redactor := sync.OnceValue(func() *redact.Redactor { return redact.New(append(os.Environ(), source.Kops.Env...)) })
-	out := &sink{dir: dir, redactor: redactor, masked: source.Masked, room: large}
+	out := &sink{dir: dir, redactor: d.redactor, masked: source.Masked, room: large}
 	machines, listErr := d.earlyTargets(ctx)
 	machines = slices.DeleteFunc(machines, func(m Machine) bool { return !wanted(m) })
 	machines = machines[:min(len(machines), most)]
 	if len(machines) == 0 {
 		return nil, errors.Join(listErr, errors.New("the machine is no longer running"))
 	}
-	d.learnSecrets(ctx)
+	d.redactor()
 	err := d.stage(ctx, out, func(fetching, copying context.Context, scratch string) error {
 		return missedError(d.fetchMachines(fetching, copying, scratch, out, machines, most))
 	})

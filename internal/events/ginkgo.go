@@ -42,6 +42,7 @@ var ginkgoMarkers = []marker{
 	{"[FAIL] ", parseEntry}, {"[Fail] ", parseEntry}, {"[PANICKED!] ", parseEntry}, {"[Panic!] ", parseEntry},
 	{"[Timeout...] ", parseEntry}, {"[INTERRUPTED] ", parseEntry}, {"[ABORTED] ", parseEntry},
 	{" Specs in ", parseSpecCount},
+	{"Ginkgo ran ", func(p *Parser, _ *statement, _ int) bool { p.launch.end(p); return false }},
 	{"Suite Timeout Elapsed", parseSuiteTimeout},
 	{" Passed | ", parseTotals},
 	{"Unschedulable nodes", func(p *Parser, s *statement, at int) bool { p.ginkgo.wait = strings.Clone(s.Text[at:]); return false }},
@@ -130,6 +131,7 @@ func parseTotals(p *Parser, s *statement, _ int) bool {
 	}
 	if m[1] == "" {
 		failed, _ := strconv.Atoi(m[4])
+		p.launch.hasTested = p.launch.hasTested || failed > 0
 		p.ginkgo.emitEntries(p, failed)
 		if m[2] != "" {
 			p.emit(s, Event{Shape: Suite, Outcome: Failed, Code: Stopped, Subject: m[2]})
@@ -139,8 +141,9 @@ func parseTotals(p *Parser, s *statement, _ int) bool {
 	specs := p.ginkgo.specs
 	p.ginkgo = ginkgoState{}
 	p.emit(s, Event{Shape: Stage, Outcome: Passed, Code: Tests})
+	p.launch.hasTested = p.launch.hasTested || m[3] != "0"
 	if m[3] == "0" && specs != "" {
-		p.emit(s, Event{Shape: Suite, Outcome: Failed, Code: NoSpecs, Subject: specs})
+		p.launch.addEmpty(p, s, specs)
 	}
 	return true
 }
@@ -325,7 +328,7 @@ func parseSpecCount(p *Parser, s *statement, _ int) bool {
 		g.specs = strings.Clone(m[2])
 	}
 	if m != nil && m[1] == "0" && !g.summarized && g.spec == nil && len(g.failed) == 0 {
-		p.emit(s, Event{Shape: Suite, Outcome: Failed, Code: NoSpecs, Subject: m[2]})
+		p.launch.addEmpty(p, s, m[2])
 		return true
 	}
 	return false

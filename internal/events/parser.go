@@ -48,6 +48,7 @@ type Parser struct {
 	block func(*statement) bool
 
 	ginkgo   ginkgoState
+	launch   launch
 	loadTest Event
 	shell    shellState
 	quote    quoteState
@@ -88,6 +89,7 @@ func (p *Parser) Line(number int, text string) {
 func (p *Parser) Close() {
 	p.flush()
 	p.ginkgo.endSuite(p)
+	p.launch.end(p)
 }
 
 func (p *Parser) statement(s *statement) {

@@ -3,6 +3,7 @@ package events
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/logs"
 )
@@ -43,4 +44,25 @@ func Read(ctx context.Context, text io.Reader, visit func(Event)) (err error) {
 		spare <- batch[:0] // There are never more batches than spare has room for.
 	}
 	return err
+}
+
+// FirstRecord returns the first line of text, joined with the lines that continue it. The clouds' SDKs give the
+// reason for an error on those.
+func FirstRecord(text string) string {
+	var all []Event
+	p := New(func(e Event) { all = append(all, e) })
+	for line := range strings.Lines(text) {
+		p.Line(0, strings.TrimRight(line, "\r\n"))
+	}
+	p.Close()
+	record := firstLine(text)
+	if len(all) == 0 || all[0].Shape == Panic {
+		return record
+	}
+	for _, line := range all[0].More {
+		if !isRule(line.Text) {
+			record += " " + strings.TrimSpace(line.Text)
+		}
+	}
+	return record
 }

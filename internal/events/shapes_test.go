@@ -88,7 +88,7 @@ var examples = map[string][]example{
 		{"• Failure [2.0 seconds]\nBoats\n/b.go:1\n  float [It]\n  /b.go:2\n\n  it sank\n\n  /b.go:3\n" + rule, "test failed Boats float [It] | it sank"},
 		{"[SynchronizedBeforeSuite] [FAILED] [9.1 seconds]\n[SynchronizedBeforeSuite]\n/e.go:1\n\n  [FAILED] no nodes\n  In [SynchronizedBeforeSuite] at: /e.go:2",
 			"test failed setup | no nodes"},
-		{"Ran 0 of 9 Specs in 0.1 seconds\nFAIL! - Suite Timeout Elapsed -- 0 Passed", "suite failed 9 no-specs | \nsuite failed timeout | "},
+		{"Ran 0 of 9 Specs in 0.1 seconds\nFAIL! - Suite Timeout Elapsed -- 0 Passed", "suite failed timeout | \nsuite failed 9 no-specs | "},
 		{"--- FAIL: TestBoat (0.10s)\n    boat_test.go:9: it sank", "test failed TestBoat | boat_test.go:9: it sank"},
 		{"[FAILED] Failed to start a.service - A.", "chain logged | Failed to start a.service - A."},
 	},

@@ -48,16 +48,16 @@ func (c Cluster) noteIn(s *run.State) {
 		// A later Down may not find the spec.
 		rec.TagsRemoved = rec.TagsRemoved || c.caller.LostTags
 		// The run's own record must not come to name the place of another's cluster.
-		spec, isOwn := c.Spec()
+		spec := c.Spec()
 		isNamed := spec.HasSpec && s.Standing == run.NamedByUser
-		if isOwn || isNamed {
+		if c.KopsMayDelete() || isNamed {
 			rec.Region, rec.StateStore = cmp.Or(spec.Region, rec.Region), spec.Store
 		}
 	})
 }
 
-// Again looks whether another cluster has taken the name since c was found. The verdict covers no more than before.
-func (c *Cluster) Again(ctx context.Context, s *run.State) error {
+// CheckForNewcomer looks whether another cluster has taken the name since c was found. The verdict covers no more than before.
+func (c *Cluster) CheckForNewcomer(ctx context.Context, s *run.State) error {
 	var listErr error
 	if c.Sweeper != nil {
 		c.Found, listErr = List(ctx, c.Sweeper, c.Target, sweep.OwnerRoles()...)
@@ -66,7 +66,11 @@ func (c *Cluster) Again(ctx context.Context, s *run.State) error {
 	}
 	err := errors.Join(listErr, addSpecFromKops(ctx, s, &c.Found))
 	newcomers := c.Summary()
-	newcomers.Evidence = slices.DeleteFunc(newcomers.Evidence, func(e owner.Evidence) bool { return !e.ShowsCluster() || !c.Excludes(e) })
+	newcomers.Evidence = slices.DeleteFunc(newcomers.Evidence, func(e owner.Evidence) bool {
+		isNewcomer := e.ShowsCluster() && c.Excludes(e)
+		return !isNewcomer
+	})
+	// A bound caller without a run owns nothing, so the verdict names any maker that is left as Other.
 	verdict := owner.Decide(owner.Caller{Bound: true}, newcomers, c.Now)
 	if verdict.Other != nil {
 		c.Other, c.Reason = verdict.Other, "it has just taken the name"
@@ -92,7 +96,7 @@ func (c *Cluster) Ask(ctx context.Context, s *run.State, action string) error {
 // HowToForce tells a person how to delete a cluster that the call has left alone.
 func (c Cluster) HowToForce(s *run.State) string {
 	name := s.Plan.Name
-	spec, _ := sweep.SpecHolder(c.Evidence())
+	spec := c.Spec()
 	if c.unleased != "" {
 		return "If Boskos has cleaned that project, run: " + shell.Join([]string{"kops", "delete", "cluster", "--unregister", "--yes", "--name=" + name, "--state=" + spec.Store})
 	}
@@ -116,7 +120,7 @@ func listForCall(ctx context.Context, s *run.State, caller owner.Caller) (found 
 	case wantsOnlyOwn && s.Record().Region != "":
 		found, err = List(ctx, sweeper, Target(s), sweep.OwnerRoles()...)
 	default:
-		found, err = search(ctx, s)
+		found, err = searchAccount(ctx, s)
 	}
 	// A deletion can go on with a listing that names its gaps.
 	mayGoOn := !caller.Creates && len(found.Unknown) > 0

@@ -27,7 +27,7 @@ type Cluster struct {
 	Now time.Time
 
 	caller owner.Caller
-	// unleased is that of owner.Cluster.
+	// unleased is the project in the cluster's spec, if Boskos may have given that to another job.
 	unleased string
 }
 
@@ -65,7 +65,7 @@ func (q Query) Judge(ctx context.Context) (Cluster, error) {
 		c.unleased = spec.Project
 	}
 	if q.Caller.Run != "" {
-		c.caller.LostTags = q.Record.TagsRemoved || slices.ContainsFunc(found.Evidence(), q.isOwnUntaggedSpec)
+		c.caller.LostTags = q.hasLostTags(found.Evidence())
 	}
 	if q.Sweeper != nil && !q.Caller.Bound && len(found.Evidence()) > 0 {
 		c.Now, _ = q.Sweeper.Now(ctx) // Without it, nothing counts as expired.
@@ -78,10 +78,20 @@ func (q Query) Judge(ctx context.Context) (Cluster, error) {
 		q.Waits = false
 		return q.Judge(ctx)
 	}
-	if c.Right == owner.Unknown && err == nil {
+	if c.Right == owner.Undecided && err == nil {
 		err = fmt.Errorf("cannot tell whether %s is in use, extended or kept, since the credentials may not read %s", found.Target.Cluster, found.UnreadLock())
 	}
 	return c, err
+}
+
+// hasLostTags reports whether the resources without a run's tags are those of the caller's run. The spec is deleted
+// last. So once it is gone, the record vouches only for leftovers, and a cluster that lives is someone else's.
+func (q Query) hasLostTags(evidence []sweep.Resource) bool {
+	if slices.ContainsFunc(evidence, q.isOwnUntaggedSpec) {
+		return true
+	}
+	isLiveAndUntagged := func(r sweep.Resource) bool { return r.Evidence().Live && owner.Run(r.Tags) == "" }
+	return q.Record.TagsRemoved && !slices.ContainsFunc(evidence, isLiveAndUntagged)
 }
 
 // isOwnUntaggedSpec recognises the run's spec after a script has replaced it with one that lacks the run's tags.
@@ -92,7 +102,7 @@ func (q Query) isOwnUntaggedSpec(r sweep.Resource) bool {
 
 // Summary is the evidence that the verdict rests on.
 func (c Cluster) Summary() owner.Cluster {
-	cluster := c.Cluster(c.Target.Cluster)
+	cluster := c.OwnerEvidence(c.Target.Cluster)
 	cluster.Unleased = c.unleased
 	return cluster
 }
@@ -155,13 +165,24 @@ func (c Cluster) Whose() string {
 	return c.Makers[0].Describe(c.Now)
 }
 
-// Spec returns the cluster's spec if kops may be given it. kops would not tell two clusters of one name apart, and
-// has the same credentials, so it stops by itself only at a listing that is denied.
-func (c Cluster) Spec() (sweep.Resource, bool) {
+// Spec returns the resource that holds the cluster's spec, or a zero one.
+func (c Cluster) Spec() sweep.Resource {
+	spec, _ := sweep.SpecHolder(c.Evidence())
+	return spec
+}
+
+// KopsMayDelete reports whether kops may be given the cluster's spec.
+func (c Cluster) KopsMayDelete() bool {
 	spec, found := sweep.SpecHolder(c.Evidence())
-	isClaimed := slices.ContainsFunc(c.Evidence(), func(r sweep.Resource) bool {
-		return r.Lock != nil && r.Store == spec.Store && c.Excludes(r.Evidence())
-	})
 	isOfThisCloud := spec.Problem == "" || spec.Project != ""
-	return spec, found && isOfThisCloud && c.Allows() && c.Other == nil && !isClaimed && c.Unknown.AllDenied()
+	if !found || !isOfThisCloud || !c.Allows() {
+		return false
+	}
+	// kops would not tell two clusters of one name apart.
+	isAnothersLock := func(r sweep.Resource) bool { return r.Lock != nil && r.Store == spec.Store && c.Excludes(r.Evidence()) }
+	if c.Other != nil || slices.ContainsFunc(c.Evidence(), isAnothersLock) {
+		return false
+	}
+	// A listing that failed may hide such a cluster. kops has the same credentials, so a denial stops it too.
+	return c.Unknown.AllDenied()
 }

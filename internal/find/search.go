@@ -69,16 +69,46 @@ func isBucketSearch(gap sweep.Gap) bool {
 	return gap.Role == sweep.RoleBucket && gap.ID == "" && (gap.Denied() || errors.Is(gap, sweep.ErrOtherBucket))
 }
 
-// search looks through the account for any cluster with the name, whoever made it.
-func search(ctx context.Context, s *run.State) (sweep.Found, error) {
-	p, sweeper, stored := s.Plan, s.Capabilities().Sweeper, s.Stored
+// searchAccount looks through the account for any cluster with the name, whoever made it.
+func searchAccount(ctx context.Context, s *run.State) (sweep.Found, error) {
+	p, sweeper := s.Plan, s.Capabilities().Sweeper
+	search := newSearch(s)
+	found, err := sweep.Find(ctx, sweeper, search)
+
+	upFails := p.Up && err != nil
+	leftWithoutSpec := len(found.Owned)+len(found.Kept) > 0 && !sweep.HasSpec(found.Owned)
+	if leftWithoutSpec && search.DNS == sweep.DNSNone && !upFails {
+		// Nothing says whether that cluster had records.
+		search.Target, search.DNS = found.Target, sweep.DNSUnknown
+		found, err = sweep.Find(ctx, sweeper, search)
+	}
+	if canSkipDNS(s, found, err) {
+		klog.Warningf("the DNS records beneath %s are left alone: %s", p.Name, step.OneLine(err.Error()))
+		search.Target, search.DNS = found.Target, sweep.DNSNone
+		found, err = sweep.Find(ctx, sweeper, search)
+	}
+
+	found.Target.DNS = found.DNS
+	found.Target.Claimed = found.Claimed
+	found.Target.Labels = found.Labels
+	incomplete := found.CheckComplete()
+	if incomplete != nil && !p.Up {
+		return sweep.Found{Unsearched: found.Unsearched}, cmp.Or(err, incomplete)
+	}
+	return found, err
+}
+
+// newSearch starts from the places that the flags and the stored record name.
+func newSearch(s *run.State) sweep.Search {
+	p, stored := s.Plan, s.Stored
 	search := sweep.Search{Target: Target(s), Everywhere: !p.Up}
 	if p.Up {
 		// The new run has nothing yet. Its region must answer, and is listed in full only if it has the cluster.
-		search.Region, search.Regions, search.Buckets = s.Record().Region, nil, nil
+		search.RequiredRegion = s.Record().Region
+		search.Regions, search.Buckets = nil, nil
 	}
 	if stored.Project == s.Project() {
-		addPlaces(&search.Target, sweeper, stored)
+		addPlaces(&search.Target, s.Capabilities().Sweeper, stored)
 	}
 	if stored.Region != "" {
 		search.RunsWithKnownRegion = []string{stored.RunInfo.Run}
@@ -89,29 +119,11 @@ func search(ctx context.Context, s *run.State) (sweep.Found, error) {
 	search.FollowsStores = true
 	// Route 53 allows a whole account only a few calls a second, and most clusters have no records.
 	recordHasDNS := !p.Up && stored.Cluster != "" && !stored.NoDNS
-	expectsDNS := p.PublishesDNS || recordHasDNS
-	search.DNS = sweep.DNSUnknown
-	if !expectsDNS {
-		search.DNS = sweep.DNSNone
+	search.DNS = sweep.DNSNone
+	if p.PublishesDNS || recordHasDNS {
+		search.DNS = sweep.DNSUnknown
 	}
-	found, err := sweep.Find(ctx, sweeper, search)
-	upFails := p.Up && err != nil
-	leftWithoutSpec := len(found.Owned)+len(found.Kept) > 0 && !sweep.HasSpec(found.Owned)
-	if leftWithoutSpec && !expectsDNS && !upFails {
-		// Nothing says whether that cluster had records.
-		search.Target, search.DNS = found.Target, sweep.DNSUnknown
-		found, err = sweep.Find(ctx, sweeper, search)
-	}
-	if canSkipDNS(s, found, err) {
-		klog.Warningf("the DNS records beneath %s are left alone: %s", p.Name, step.OneLine(err.Error()))
-		search.Target, search.DNS = found.Target, sweep.DNSNone
-		found, err = sweep.Find(ctx, sweeper, search)
-	}
-	found.Target.DNS, found.Target.Claimed, found.Target.Labels = found.DNS, found.Claimed, found.Labels
-	if incomplete := found.CheckComplete(); incomplete != nil && !p.Up {
-		return sweep.Found{Unsearched: found.Unsearched}, cmp.Or(err, incomplete)
-	}
-	return found, err
+	return search
 }
 
 // isAnotherAccountsStore reports whether a gap is a denied store whose name the call has only computed.

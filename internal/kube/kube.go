@@ -77,10 +77,15 @@ func Reconnecting(config *rest.Config) (kubernetes.Interface, error) {
 
 // Fresh returns a client that shares no connection with any other, since one of those may be dead.
 func Fresh(config *rest.Config) (kubernetes.Interface, error) {
+	return Compact(WithOwnConnections(config))
+}
+
+// WithOwnConnections returns a copy of config whose clients share no connection with those of any other.
+func WithOwnConnections(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
 	// The timeout is shared among the addresses of the server's name, so a dead one leaves time for the next.
 	config.Dial = (&net.Dialer{Timeout: 4 * time.Second}).DialContext
-	return Compact(config)
+	return config
 }
 
 // Compact returns a client that asks for protobuf.

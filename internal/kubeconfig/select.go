@@ -73,9 +73,9 @@ func CheckSelected(s *run.State) error {
 	switch {
 	case p.Up:
 		return nil
-	case s.UpFailed && p.Key.InJob():
+	case s.UpUnfinished && p.Key.InJob():
 		reason = "this job's Up has not passed, so any cluster of that name is not the one that it asked for"
-	case s.UpFailed && !p.Force:
+	case s.UpUnfinished && !p.Force:
 		reason = "your last Up of that name has not passed; to use whatever cluster has the name, give --force with --cluster-name"
 	case s.Standing == run.JobDefault:
 		reason = "the call has no --up and no --cluster-name, and this machine has no record of its run" + currentContextHint(s)

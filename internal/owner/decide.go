@@ -41,8 +41,8 @@ type Right int
 
 // Only the last three let the caller delete or change anything.
 const (
-	// Unknown means that the evidence is incomplete.
-	Unknown Right = iota
+	// Undecided means that the evidence is incomplete.
+	Undecided Right = iota
 	// Absent means that nothing has the name.
 	Absent
 	Foreign
@@ -93,7 +93,7 @@ func Decide(caller Caller, cluster Cluster, now time.Time) Verdict {
 
 	verdict := Verdict{Right: Abandoned, Makers: makers}
 	for _, m := range makers {
-		reason := whyNotAbandoned(caller, cluster, m, now)
+		reason := reasonToSpare(caller, cluster, m, now)
 		if reason != "" {
 			return Verdict{Right: Foreign, Other: &m, Reason: reason}
 		}
@@ -109,7 +109,7 @@ func Decide(caller Caller, cluster Cluster, now time.Time) Verdict {
 	}
 	switch {
 	case cluster.Incomplete:
-		return Verdict{Right: Unknown}
+		return Verdict{Right: Undecided}
 	case len(makers) == 0:
 		return Verdict{Right: Absent}
 	}
@@ -128,10 +128,11 @@ func decideOwn(caller Caller, makers []Maker) (Verdict, bool) {
 			verdict.Other, verdict.Reason = &m, "it is not this run's"
 		}
 	}
-	if !caller.Bound || caller.Run == "" || caller.Ended {
+	recordVouches := caller.Bound && caller.Run != "" && !caller.Ended
+	if !recordVouches {
 		return verdict, len(verdict.Makers) > 0
 	}
-	// The record vouches for the run, whose resources need not be among the evidence.
+	// The run's resources need not be among the evidence.
 	verdict.Makers = append(verdict.Makers, Maker{id: caller.Run, RunInfo: RunInfo{Run: caller.Run}})
 	if caller.LostTags {
 		verdict.Makers = append(verdict.Makers, Maker{id: person}, Maker{id: upstream})
@@ -140,10 +141,11 @@ func decideOwn(caller Caller, makers []Maker) (Verdict, bool) {
 }
 
 func (c Caller) owns(m Maker) bool {
-	switch m.Run {
-	case "":
+	if m.Run == "" {
+		// Once its spec has lost the tags, the run's resources look like a person's or upstream's.
 		return c.LostTags && m.id != nobody
-	case c.Run:
+	}
+	if m.Run == c.Run {
 		return true
 	}
 	return !c.Bound && c.IsSameBuild(m.RunInfo)
@@ -154,8 +156,9 @@ func (c Caller) IsSameBuild(run RunInfo) bool {
 	return c.Job != "" && c.Build != "" && run.Job == c.Job && run.Pull == c.Pull && run.build() == c.Build
 }
 
-// whyNotAbandoned returns "" if nobody has a claim to a maker's resources, unless a call is using them.
-func whyNotAbandoned(caller Caller, cluster Cluster, m Maker, now time.Time) string {
+// reasonToSpare says why the caller must leave a maker's resources alone. If it returns "", they may be deleted unless
+// a call is using them. The first case that matches decides.
+func reasonToSpare(caller Caller, cluster Cluster, m Maker, now time.Time) string {
 	switch {
 	case m.hasOnlyLock() && !caller.Bound:
 		return "" // Its cluster has been deleted by other means.
@@ -168,13 +171,13 @@ func whyNotAbandoned(caller Caller, cluster Cluster, m Maker, now time.Time) str
 	case caller.Bound:
 		return "it is not this run's"
 	case caller.Creates && m.isBareLeftovers(now):
-		return ""
+		return "" // They are no cluster, and are in the way of the new one.
 	case m.id == nobody && !m.Live && cluster.HasE2ETags():
-		return ""
+		return "" // They are what the controllers of a deleted e2e cluster left.
 	case !m.E2E():
 		return "no e2e run made it"
 	case caller.IgnoreExpiry, caller.isLaterRunThan(m, cluster.Name):
-		return ""
+		return "" // The janitor is forced, or the job has moved on to a later run.
 	case now.IsZero():
 		return "the cloud's time is unknown, so it may not have expired"
 	case m.Expires.IsZero():

@@ -83,7 +83,7 @@ func TestDecide(t *testing.T) {
 		reason string
 	}{
 		"nothing":               {caller: person, want: Absent},
-		"nothing could be read": {caller: person, incomplete: true, want: Unknown},
+		"nothing could be read": {caller: person, incomplete: true, want: Undecided},
 		"nothing to force":      {caller: Caller{Force: true}, want: Absent},
 
 		"the run in the record":               {caller: ownRun, evidence: all{build7, stray, strayLive}, want: Own},
@@ -113,7 +113,7 @@ func TestDecide(t *testing.T) {
 		"expired, but kept by its lock": {caller: janitor, evidence: all{expired, expired.lock(kept)}, want: Foreign, reason: KeepTag},
 		"expired, but a volume is kept": {caller: janitor, evidence: all{expired, stray.with(KeepTag, "")}, want: Foreign, reason: KeepTag},
 		"expired, and not to be kept":   {caller: janitor, evidence: all{expired.with(KeepTag, "false")}, want: Abandoned},
-		"expired, partly listed":        {caller: janitor, evidence: all{expired}, incomplete: true, want: Unknown},
+		"expired, partly listed":        {caller: janitor, evidence: all{expired}, incomplete: true, want: Undecided},
 		"expired, by no known clock":    {caller: janitor, evidence: all{expired}, noClock: true, want: Foreign, reason: "time is unknown"},
 		"expired, beside a new run":     {caller: janitor, evidence: all{expired, build7.bucket()}, want: Foreign, reason: "has not expired"},
 		"expired, beside a person's":    {caller: janitor, evidence: all{expired, handMade.leftover()}, want: Foreign, reason: "no e2e run"},

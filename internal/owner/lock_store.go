@@ -22,7 +22,7 @@ const keptWrites = 8
 // ErrConflict means that the condition of a write did not hold.
 var ErrConflict = errors.New("the object has changed")
 
-// An LockObject is one key in a store that has conditional writes.
+// A LockObject is one key in a store that has conditional writes.
 type LockObject interface {
 	// Read returns fs.ErrNotExist if there is no object.
 	Read(ctx context.Context) (data []byte, version string, err error)
@@ -42,7 +42,7 @@ func ParseLock(data []byte) Lock {
 
 // UpdateLock applies change to the lock, again if another call has written meanwhile, and returns the result. change gets
 // a zero lock if there is none, and may return an error to leave the lock as it is. A lock that then names no run is
-// deleted. Update does not stop with ctx, since the store could still apply a cancelled write later.
+// deleted. UpdateLock does not stop with ctx, since the store could still apply a cancelled write later.
 func UpdateLock(ctx context.Context, object LockObject, change func(*Lock) error) (Lock, error) {
 	ctx, cancel := poll.Within(context.WithoutCancel(ctx), lockLimit)
 	defer cancel()

@@ -35,7 +35,7 @@ type Use struct {
 }
 
 // StartUse enters the call in the lock, and renews the entry until End. Before that, prepare may change the lock or
-// refuse it, as for Update.
+// refuse it, as for UpdateLock.
 func StartUse(ctx context.Context, object LockObject, clock Clock, prepare func(*Lock) error) (*Use, error) {
 	u := &Use{object: object, clock: clock, call: rand.Text()[:8]}
 	_, err := UpdateLock(ctx, object, func(lock *Lock) error {

@@ -38,10 +38,9 @@ func (c *checker) checkNodes(ctx context.Context) error {
 		return err
 	}
 	nodes := all(v.nodes)
-	joined := make(map[string]bool, len(nodes))
+	joined := machinesOf(nodes)
 	var problems []problem
 	for _, node := range nodes {
-		joined[kube.MachineID(node)] = true
 		if reason := kube.NotReady(node); reason != "" {
 			condition, _, _ := strings.Cut(reason, ",")
 			problems = append(problems, problem{
@@ -77,4 +76,13 @@ func (c *checker) minimumNodes() (total int) {
 		}
 	}
 	return total
+}
+
+// machinesOf returns the IDs of the nodes' machines.
+func machinesOf(nodes []*corev1.Node) map[string]bool {
+	ids := make(map[string]bool, len(nodes))
+	for _, node := range nodes {
+		ids[kube.MachineID(node)] = true
+	}
+	return ids
 }

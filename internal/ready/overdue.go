@@ -9,7 +9,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
-	"github.com/kubetest2kops/kubetest2-kops/internal/kube"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
 )
 
@@ -64,15 +63,13 @@ func (c *checker) missingMachines(ctx context.Context, hasAPI bool) []machine {
 	c.mu.Lock()
 	machines := slices.Clone(c.machines)
 	c.mu.Unlock()
-	joined := map[string]bool{}
+	var joined map[string]bool
 	if hasAPI {
 		v, err := c.current(ctx)
 		if err != nil {
 			return nil
 		}
-		for _, node := range all(v.nodes) {
-			joined[kube.MachineID(node)] = true
-		}
+		joined = machinesOf(all(v.nodes))
 	}
 	var controlPlane, workers []machine
 	for _, m := range machines {

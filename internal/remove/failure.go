@@ -2,9 +2,11 @@ package remove
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 	"github.com/kubetest2kops/kubetest2-kops/internal/failure"
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
@@ -22,7 +24,7 @@ func (r *removal) checkKopsDeleted() {
 	if !r.KopsRan || r.kopsFailure != nil {
 		return
 	}
-	spec, _ := r.cluster.Spec()
+	spec := r.cluster.Spec()
 	for _, left := range r.Report.Deleted {
 		isSpec := left.HasSpec && left.Store == spec.Store
 		isIgnoredMachine := left.Role == sweep.RoleInstance && r.ByKops+r.ByTerraform == 0
@@ -33,12 +35,17 @@ func (r *removal) checkKopsDeleted() {
 	}
 }
 
+// toolFailure blames the tool only if its words show no reason of the cloud's.
 func toolFailure(tool, words string) error {
-	rule, what := failure.DeleteFailed, tool+" failed to delete it"
-	if diagnose.IsTransient(words) {
-		rule, what = failure.DeleteHindered, "the cloud kept "+tool+" from deleting it"
+	const format = "nothing of the cluster is left, but %s: %s"
+	switch {
+	case diagnose.IsTransient(words):
+		return failure.Cause{Rule: failure.DeleteHindered, Key: words, Subject: tool}.Errorf(format, "the cloud kept "+tool+" from deleting it", words)
+	case diagnose.IsDenial(words):
+		// The diagnosis takes the cause from the cloud's answer.
+		return fmt.Errorf(format, "the cloud refused a call of "+tool, words)
 	}
-	return failure.Cause{Rule: rule, Key: words, Subject: tool}.Errorf("nothing of the cluster is left, but %s: %s", what, words)
+	return failure.Cause{Rule: failure.DeleteFailed, Key: words, Subject: tool}.Errorf(format, tool+" failed to delete it", words)
 }
 
 // lastWords says in one line how the program behind err ended, in its own words where it had any. refusal is what it was
@@ -56,11 +63,12 @@ func lastWords(err error, refusal string) string {
 	fatal := slices.IndexFunc(lines, isFatal)
 	switch {
 	case fatal >= 0:
-		words = append(words, strings.TrimPrefix(lines[fatal], "Error: "))
+		record := events.FirstRecord(strings.Join(lines[fatal:], "\n"))
+		words = append(words, strings.TrimPrefix(record, "Error: "))
 	case proc.ExitCode(err) > 0:
 		words = append(words, lines[len(lines)-1])
 	}
-	words = append(words, refusal)
+	words = append(words, events.FirstRecord(refusal))
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
-	return strings.Join(strings.Fields(strings.Join(words, "; ")), " ")
+	return step.OneLine(strings.Join(words, "; "))
 }

@@ -20,10 +20,8 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/pkg/kops"
 )
 
-const (
-	// deletePause is how often kops retries what is blocked, unless the cloud has its own. Each round is only a few calls.
-	deletePause = 2 * time.Second
-)
+// deletePause is how often kops retries what is blocked, unless the cloud has its own. Each round is only a few calls.
+const deletePause = 2 * time.Second
 
 // kopsRetryPauses are for a kops that has failed because the cloud was throttling or down. Together they are as long as
 // kops' own retries of its listing under upstream's deployer.
@@ -57,7 +55,7 @@ func (r *removal) prepareKops(ctx context.Context) error {
 	if err := r.Run.Kops.FindAny(ctx); err != nil {
 		return err
 	}
-	spec, _ := r.cluster.Spec()
+	spec := r.cluster.Spec()
 	if r.cluster.Sweeper == nil || spec.Problem != "" {
 		return nil
 	}
@@ -104,7 +102,7 @@ func (r *removal) pauseUnlessHurried(ctx context.Context, pause time.Duration) b
 
 // runKops is the only caller of `kops delete cluster`. If the sweeper can finish the work, it stops a kops that is stuck.
 func (r *removal) runKops(ctx context.Context, output *deleteOutput) error {
-	spec, _ := r.cluster.Spec()
+	spec := r.cluster.Spec()
 	client := r.Run.Kops.Client()
 	client.Env = environ.Env(client.Env).With("KOPS_STATE_STORE=" + spec.Store)
 	ctx, stop := context.WithCancelCause(ctx)

@@ -62,12 +62,14 @@ type deleteOutput struct {
 	done      atomic.Int64
 	inTable   bool
 	listed    int
-	// refusal is the last failed attempt since the last success. An error outranks a wait for dependencies.
+	// refusal is the output from the last failed attempt on, if none has succeeded since. An error outranks a wait for
+	// dependencies.
 	refusal string
 }
 
 func (o *deleteOutput) read(lines []byte) {
 	const failed, blocked = "\terror deleting resources", "\tstill has dependencies"
+	const maxRefusal = 8 << 10
 	for line := range bytes.Lines(lines) {
 		text := strings.TrimSpace(string(line))
 		switch {
@@ -82,7 +84,9 @@ func (o *deleteOutput) read(lines []byte) {
 			o.done.Add(1)
 			o.refusal = ""
 		case strings.Contains(text, failed), strings.Contains(text, blocked) && !strings.Contains(o.refusal, failed):
-			o.refusal = text
+			o.refusal = string(line)
+		case o.refusal != "" && len(o.refusal) < maxRefusal:
+			o.refusal += string(line)
 		}
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/klog/v2"
-
 	"github.com/kubetest2kops/kubetest2-kops/internal/find"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/poll"
@@ -69,7 +67,7 @@ func Cluster(ctx context.Context, c find.Cluster, options Options) (Result, erro
 	}
 	r.learnSnapshotPolicies(ctx)
 	err := step.RunAll(ctx, r.steps(r.needsKops(), c.Sweeper != nil)...)
-	if err != nil && r.ByTerraform+r.ByKops+r.BySweeper == 0 {
+	if err != nil && !r.hasBegun() {
 		r.withdraw(ctx)
 	}
 	return r.Result, err
@@ -98,80 +96,30 @@ func (r *removal) steps(withKops, withSweeper bool) []step.Step {
 	}
 }
 
+// hasBegun reports whether anything has been deleted, or is going.
+func (r *removal) hasBegun() bool {
+	isGoing := func(resource sweep.Resource) bool { return resource.Going }
+	return r.ByTerraform+r.ByKops+r.BySweeper > 0 || slices.ContainsFunc(r.Report.Remaining, isGoing)
+}
+
 // sweeps reports whether the sweeper deletes what it finds.
 func (r *removal) sweeps() bool { return r.Run == nil || r.Run.Sweeps() }
 
 // sweeperCanFinish is false for a spec in a store or a project that only kops can reach.
 func (r *removal) sweeperCanFinish() bool {
-	spec, _ := r.cluster.Spec()
+	spec := r.cluster.Spec()
 	return r.sweeps() && spec.Problem == "" && strings.HasPrefix(spec.Store, r.cluster.Sweeper.StoreScheme())
 }
 
 func (r *removal) needsKops() bool {
-	_, hasSpec := r.cluster.Spec()
+	if r.Run == nil || !r.cluster.KopsMayDelete() {
+		return false
+	}
 	// After a run has lost the name, its spec would lead kops to the winner's resources.
-	if !hasSpec || r.Run == nil || r.Run.Record().NameTaken && r.cluster.Right != owner.Forced {
+	if r.Run.Record().NameTaken && r.cluster.Right != owner.Forced {
 		return false
 	}
 	return !r.PrefersSweeper || !r.sweeperCanFinish()
-}
-
-// announce notes the deletion in the cluster's lock, so that a call which is using the cluster gives the right cause.
-// It fails only if the lock now forbids the deletion.
-func (r *removal) announce(ctx context.Context) error {
-	if r.KeepsName {
-		return nil
-	}
-	var refusal error
-	err := r.changeLocks(ctx, func(lock *owner.Lock) error {
-		refusal = errors.Join(refusal, r.cluster.CheckLock(*lock))
-		lock.DeletedBy = r.By
-		if prover, ok := r.cluster.Sweeper.(sweep.Prover); ok {
-			lock.Proofs = prover.ProofsOf(r.cluster.Target.Cluster, lock.Run)
-		}
-		return refusal
-	})
-	if refusal != nil {
-		return fmt.Errorf("%s is not deleted after all, since %w", r.cluster.Target.Cluster, refusal)
-	}
-	if err != nil {
-		klog.V(1).Infof("announcing the deletion: %s", step.OneLine(err.Error()))
-	}
-	return nil
-}
-
-// withdraw lets calls use the cluster again, after a deletion that has deleted nothing.
-func (r *removal) withdraw(ctx context.Context) {
-	// The deletion's own error is the one to report.
-	_ = r.changeLocks(ctx, func(lock *owner.Lock) error {
-		lock.DeletedBy = ""
-		return nil
-	})
-}
-
-var errNotCovered = errors.New("the lock is another run's")
-
-// changeLocks changes each lock that the verdict covers.
-func (r *removal) changeLocks(ctx context.Context, change func(*owner.Lock) error) error {
-	c := r.cluster
-	for _, resource := range c.Owned {
-		if resource.Lock == nil {
-			continue
-		}
-		object, err := c.Sweeper.Lock(ctx, resource.Store, c.Target.Cluster)
-		if err == nil {
-			_, err = owner.UpdateLock(ctx, object, func(lock *owner.Lock) error {
-				if c.Excludes(lock.Evidence()) {
-					return errNotCovered
-				}
-				return change(lock)
-			})
-		}
-		if err != nil && !errors.Is(err, errNotCovered) {
-			return err
-		}
-	}
-	return nil
 }
 
 // deleteWithTerraform only warns of a failure, since kops and the sweeper follow.
@@ -200,28 +148,39 @@ func (r *removal) sweep(ctx context.Context) error {
 		return err
 	}
 	r.Report, err = sweep.Sweep(ctx, r.cluster.Sweeper, target, sweep.Options{DryRun: !r.sweeps()})
-	machinesWereGoing := r.KopsPassed && r.ByKops > 0 && r.Run.Plan.Traits.HidesDeletion
-	r.Report.Deleted = slices.DeleteFunc(r.Report.Deleted, func(resource sweep.Resource) bool {
-		return resource.Lock != nil || machinesWereGoing && resource.Role == sweep.RoleInstance
-	})
+	r.Report.Deleted = slices.DeleteFunc(r.Report.Deleted, r.isNoLeftover)
 	for _, resource := range r.Report.Kept {
 		if !resource.Unrelated && target.Foreign(resource) {
 			r.Newcomer = resource.String()
 		}
 	}
+	r.checkKopsDeleted()
 	if r.sweeps() {
 		r.BySweeper = len(r.Report.Deleted)
-		r.checkKopsDeleted()
 		return err
 	}
-	// --sweep=report leaves the cluster to kops, but not the run's own lock and buckets once kops is done with them.
 	if err != nil || sweep.HasSpec(r.Report.Deleted) {
 		return err
 	}
+	return r.deleteLockAndBuckets(ctx, target)
+}
+
+// isNoLeftover selects what the sweeper finds although kops has done its work: the lock, which is not kops', and
+// machines on a cloud that does not show that they are going.
+func (r *removal) isNoLeftover(resource sweep.Resource) bool {
+	machinesWereGoing := r.KopsPassed && r.ByKops > 0 && r.Run.Plan.Traits.HidesDeletion
+	return resource.Lock != nil || (machinesWereGoing && resource.Role == sweep.RoleInstance)
+}
+
+// deleteLockAndBuckets is for --sweep=report. That leaves the cluster to kops, but not what the run itself has made.
+func (r *removal) deleteLockAndBuckets(ctx context.Context, target sweep.Target) error {
 	lockErr := r.changeLocks(ctx, func(lock *owner.Lock) error {
-		*lock = owner.Lock{}
+		*lock = owner.Lock{} // A lock that names no run is deleted.
 		return nil
 	})
+	if errors.Is(lockErr, errLockTaken) {
+		lockErr = nil
+	}
 	target.Roles = []sweep.Role{sweep.RoleBucket}
 	buckets, err := sweep.Sweep(ctx, r.cluster.Sweeper, target, sweep.Options{})
 	r.BySweeper = len(buckets.Deleted)

@@ -92,9 +92,8 @@ func (r *removal) askAboutSnapshots(ctx context.Context) (sweep.SnapshotPolicies
 			return policies, err
 		}
 	}
-	spec, hasSpec := r.cluster.Spec()
-	if hasSpec {
-		own, err = kubeconfig.ExportFrom(ctx, r.Run, spec.Store, prepareLimit)
+	if r.cluster.KopsMayDelete() {
+		own, err = kubeconfig.ExportFrom(ctx, r.Run, r.cluster.Spec().Store, prepareLimit)
 	}
 	if err != nil {
 		return sweep.SnapshotPolicies{}, err

@@ -27,8 +27,8 @@ type Selection struct {
 	// Stored is this machine's record of the cluster as the call found it, or zero. Unless the standing is OwnRun,
 	// it only says where to look.
 	Stored record.Record
-	// UpFailed is set if an earlier call of the run began an Up that has not passed.
-	UpFailed bool
+	// UpUnfinished is set if an earlier call of the run began an Up that has not passed.
+	UpUnfinished bool
 }
 
 // Select answers which cluster a call means, from its flags, its job and this machine's records. It changes nothing.
@@ -54,7 +54,7 @@ func Select(in plan.Invocation) Selection {
 		ofRun = stored
 	}
 
-	s := Selection{Name: name, Stored: stored, UpFailed: ofRun.UpUnfinished || ofRun.Cluster != "" && ofRun.RunInfo.Run == ""}
+	s := Selection{Name: name, Stored: stored, UpUnfinished: ofRun.UpUnfinished || ofRun.Cluster != "" && ofRun.RunInfo.Run == ""}
 	switch {
 	case ofRun.RunInfo.Run != "":
 		s.Standing, s.Stored = OwnRun, ofRun

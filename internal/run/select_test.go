@@ -188,9 +188,9 @@ func TestSelect(t *testing.T) {
 			in.Recorded = c.recorded
 			in.GuessedName = c.guessed
 			got := Select(in)
-			if got.Name != c.name || got.Standing != c.standing || got.Stored.RunInfo.Run != c.run || got.UpFailed != c.upFailed {
-				t.Errorf("got %s with the standing %d, the run %q and UpFailed %t; want %s, %d, %q and %t",
-					got.Name, got.Standing, got.Stored.RunInfo.Run, got.UpFailed, c.name, c.standing, c.run, c.upFailed)
+			if got.Name != c.name || got.Standing != c.standing || got.Stored.RunInfo.Run != c.run || got.UpUnfinished != c.upFailed {
+				t.Errorf("got %s with the standing %d, the run %q and UpUnfinished %t; want %s, %d, %q and %t",
+					got.Name, got.Standing, got.Stored.RunInfo.Run, got.UpUnfinished, c.name, c.standing, c.run, c.upFailed)
 			}
 		})
 	}

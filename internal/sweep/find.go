@@ -49,9 +49,9 @@ func widen(target *Target, regions []string) bool {
 // A Search is for a cluster that may be in any region.
 type Search struct {
 	Target
-	// Region, if set, must be searched successfully. Like any other, it is fully listed only if it has a
+	// RequiredRegion, if set, must be searched successfully. Like any other, it is fully listed only if it has a
 	// resource of the cluster.
-	Region string
+	RequiredRegion string
 	// Everywhere makes Find search every enabled region before it reports that nothing exists.
 	Everywhere bool
 	// RunsWithKnownRegion are the runs that are known to be in the target's regions.
@@ -97,7 +97,7 @@ func Find(ctx context.Context, provider Provider, search Search) (Found, error) 
 	if err != nil {
 		return found, err
 	}
-	likely := union(usual, search.Regions, []string{search.Region})
+	likely := union(usual, search.Regions, []string{search.RequiredRegion})
 	var hits []string
 	var wg sync.WaitGroup
 	wg.Go(func() { hits = found.locate(ctx, provider, search.Cluster, likely) })
@@ -109,25 +109,37 @@ func Find(ctx context.Context, provider Provider, search Search) (Found, error) 
 	}
 
 	// Identities and DNS names are global, so without a known region they may belong to a cluster anywhere.
-	if len(found.WithUnknownRegion(search.RunsWithKnownRegion...)) > 0 || len(found.Searched) == 0 || search.Everywhere && len(found.Evidence()) == 0 {
-		enabled, enabledErr := provider.EnabledRegions(ctx, found.Searched...)
-		if enabledErr != nil {
-			found.Unsearched = append(found.Unsearched, NewGap(provider, "", "the other regions", "", enabledErr))
-		} else {
-			found.Unsearched = found.Unsearched.Without(func(gap Gap) bool { return gap.Region != search.Region && !slices.Contains(enabled, gap.Region) })
-		}
-		others := slices.DeleteFunc(enabled, func(region string) bool { return slices.Contains(likely, region) })
-		if widen(&found.Target, found.locate(ctx, provider, search.Cluster, others)) {
+	hasUnplaced := len(found.WithUnknownRegion(search.RunsWithKnownRegion...)) > 0
+	noneAnswered := len(found.Searched) == 0
+	mustProveAbsent := search.Everywhere && len(found.Evidence()) == 0
+	if hasUnplaced || noneAnswered || mustProveAbsent {
+		hits = found.locateElsewhere(ctx, provider, search, likely)
+		if widen(&found.Target, hits) {
 			found.Listing, err = ListAndWiden(ctx, provider, &found.Target)
 		}
 	}
-	if unknownRegion := found.WithUnknownRegion(search.RunsWithKnownRegion...); len(unknownRegion) > 0 && len(found.Unsearched) > 0 {
-		return found, errors.Join(&UnknownRegionError{search.Cluster, unknownRegion, found.Unsearched, provider.SearchPermissions()}, err)
+
+	unplaced := found.WithUnknownRegion(search.RunsWithKnownRegion...)
+	if len(unplaced) > 0 && len(found.Unsearched) > 0 {
+		return found, errors.Join(&UnknownRegionError{search.Cluster, unplaced, found.Unsearched, provider.SearchPermissions()}, err)
 	}
-	if own := found.Unsearched.Without(func(gap Gap) bool { return gap.Region != search.Region }); len(own) > 0 {
-		return found, &UnknownError{Cluster: search.Cluster, Gaps: append(own, found.Unknown...)}
+	required := found.Unsearched.in(search.RequiredRegion)
+	if len(required) > 0 {
+		return found, &UnknownError{Cluster: search.Cluster, Gaps: append(required, found.Unknown...)}
 	}
 	return found, err
+}
+
+// locateElsewhere is locate for the enabled regions other than likely. A region that is not enabled needs no answer.
+func (f *Found) locateElsewhere(ctx context.Context, provider Provider, search Search, likely []string) []string {
+	enabled, err := provider.EnabledRegions(ctx, f.Searched...)
+	if err != nil {
+		f.Unsearched = append(f.Unsearched, NewGap(provider, "", "the other regions", "", err))
+	} else {
+		f.Unsearched = f.Unsearched.in(slices.Concat(enabled, []string{search.RequiredRegion})...)
+	}
+	others := slices.DeleteFunc(enabled, func(region string) bool { return slices.Contains(likely, region) })
+	return f.locate(ctx, provider, search.Cluster, others)
 }
 
 // CheckComplete returns an error if the cluster could be in a region that was not searched. It ignores a
@@ -137,7 +149,8 @@ func (f *Found) CheckComplete() error {
 	if len(f.Searched) > 0 {
 		gaps = gaps.Without(Gap.Denied)
 	}
-	if len(gaps) == 0 || slices.ContainsFunc(f.Evidence(), func(r Resource) bool { return r.Region != "" && (isAlwaysTagged(r) || r.Role == RoleBucket) }) {
+	showsRegion := func(r Resource) bool { return r.Region != "" && (isAlwaysTagged(r) || r.Role == RoleBucket) }
+	if len(gaps) == 0 || slices.ContainsFunc(f.Evidence(), showsRegion) {
 		return nil
 	}
 	return &UnknownError{Cluster: f.Target.Cluster, Gaps: gaps}
@@ -150,7 +163,7 @@ func (f *Found) locate(ctx context.Context, searcher Searcher, cluster string, r
 	hits, err := searcher.Locate(ctx, cluster, regions)
 	gaps := GapsIn(err)
 	for _, region := range regions {
-		if !slices.ContainsFunc(gaps, func(gap Gap) bool { return gap.Region == region }) {
+		if len(gaps.in(region)) == 0 {
 			f.Searched = append(f.Searched, region)
 		}
 	}

@@ -103,7 +103,12 @@ func (g Gaps) Err() error {
 // Without returns the gaps for which drop is false.
 func (g Gaps) Without(drop func(Gap) bool) Gaps { return slices.DeleteFunc(slices.Clone(g), drop) }
 
-// AllDenied reports whether a missing permission explains every gap.
+// in returns the gaps of the regions.
+func (g Gaps) in(regions ...string) Gaps {
+	return g.Without(func(gap Gap) bool { return !slices.Contains(regions, gap.Region) })
+}
+
+// AllDenied reports whether a missing permission explains every gap. That is so if there is none.
 func (g Gaps) AllDenied() bool { return len(g.Without(Gap.Denied)) == 0 }
 
 // GapsIn returns the gaps in an error of this package.

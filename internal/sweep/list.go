@@ -55,8 +55,6 @@ type Listing struct {
 	Kept []Resource `json:"kept,omitempty"`
 	// Unknown is what could not be read.
 	Unknown Gaps `json:"unknown,omitempty"`
-	// Contested is set if Target.Foreign found another cluster with the same name.
-	Contested bool `json:"contested,omitempty"`
 	// Warnings name the gaps that Target.Tolerate accepted.
 	Warnings []string `json:"warnings,omitempty"`
 	// DNS is Target.DNS, or what the cluster's spec says.

@@ -32,8 +32,8 @@ func (r Resource) Evidence() owner.Evidence {
 	}
 }
 
-// Cluster returns what the listing shows of the owner of the cluster with that name.
-func (l Listing) Cluster(name string) owner.Cluster {
+// OwnerEvidence returns what the listing shows of the owner of the cluster with that name.
+func (l Listing) OwnerEvidence(name string) owner.Cluster {
 	cluster := owner.Cluster{Name: name, Incomplete: len(l.Unknown) > 0 || l.UnreadLock() != ""}
 	for _, r := range l.Evidence() {
 		cluster.Evidence = append(cluster.Evidence, r.Evidence())

@@ -28,7 +28,7 @@ func TestAListingShowsWhetherUpMayTakeTheName(t *testing.T) {
 		{"job", "volume/r/person queue/r/person", ""},
 	} {
 		up := owner.Caller{Job: c.job, Build: "5", Creates: true}
-		verdict := owner.Decide(up, listing(c.specs).Cluster("c"), sweeptest.Noon)
+		verdict := owner.Decide(up, listing(c.specs).OwnerEvidence("c"), sweeptest.Noon)
 		isFree := verdict.Allows() || verdict.Right == owner.Absent
 		if isFree != (c.reason == "") || !strings.Contains(verdict.Reason, c.reason) {
 			t.Errorf("a run of %s that finds %q: got %+v, want %q", c.job, c.specs, verdict, c.reason)
@@ -39,7 +39,7 @@ func TestAListingShowsWhetherUpMayTakeTheName(t *testing.T) {
 func TestAPersonsEtcdVolumeIsACluster(t *testing.T) {
 	etcd := listing("volume/r/person")
 	etcd.Owned[0].HoldsEtcd = true
-	verdict := owner.Decide(owner.Caller{Creates: true}, etcd.Cluster("c"), sweeptest.Noon)
+	verdict := owner.Decide(owner.Caller{Creates: true}, etcd.OwnerEvidence("c"), sweeptest.Noon)
 	if verdict.Right != owner.Foreign {
 		t.Errorf("got %+v", verdict)
 	}
@@ -54,7 +54,7 @@ func TestAGapOrAnUnreadLockMakesTheEvidenceIncomplete(t *testing.T) {
 		"an unread lock":    {sweep.Listing{Kept: []sweep.Resource{{ID: "lock", Unread: true, Unrelated: true}}}, true},
 		"an unrelated file": {sweep.Listing{Kept: []sweep.Resource{{ID: "file", Unrelated: true}}}, false},
 	} {
-		got := c.listing.Cluster("c")
+		got := c.listing.OwnerEvidence("c")
 		if got.Incomplete != c.incomplete || len(got.Evidence) > 0 {
 			t.Errorf("%s: got %+v", name, got)
 		}

@@ -53,15 +53,23 @@ func (w *sweeper) round(ctx context.Context, inPhase func(Role) bool) (going boo
 }
 
 func (w *sweeper) deleteKind(ctx context.Context, k Kind, slots *semaphore.Weighted) outcome {
-	// A resource that could not be listed might show a newer cluster, which could own anything without a run's tag.
-	unsure := w.target.Foreign != nil && slices.ContainsFunc(w.lists, func(l *kindList) bool {
-		if l.kind.Role == RoleState && w.sawMachines {
-			return false // A newer run deletes these machines before it writes its spec.
-		}
-		return len(l.gaps) > 0 && slices.Contains(OwnerRoles(), l.kind.Role)
-	})
+	needsRunTag := w.mayHideNewerCluster()
 	var going, remains atomic.Bool
 	var wg sync.WaitGroup
+	start := func(r Resource) {
+		if err := slots.Acquire(ctx, 1); err != nil {
+			remains.Store(true)
+			return
+		}
+		wg.Go(func() {
+			defer slots.Release(1)
+			if !w.delete(ctx, r) {
+				remains.Store(true)
+			} else if k.Slow {
+				going.Store(true)
+			}
+		})
+	}
 	for _, l := range w.lists {
 		if l.kind.Name != k.Name {
 			continue
@@ -69,25 +77,18 @@ func (w *sweeper) deleteKind(ctx context.Context, k Kind, slots *semaphore.Weigh
 		if len(l.gaps) > 0 {
 			remains.Store(true)
 		}
+		if l.stale {
+			continue // Its resources are those of an earlier listing.
+		}
 		owned, _ := w.partition(l)
 		for _, r := range owned {
 			switch {
-			case l.stale:
 			case r.Going:
 				going.Store(true)
-			case unsure && owner.Run(r.Tags) == "":
-				remains.Store(true)
-			case slots.Acquire(ctx, 1) != nil:
+			case needsRunTag && owner.Run(r.Tags) == "":
 				remains.Store(true)
 			default:
-				wg.Go(func() {
-					defer slots.Release(1)
-					if !w.delete(ctx, r) {
-						remains.Store(true)
-					} else if k.Slow {
-						going.Store(true)
-					}
-				})
+				start(r)
 			}
 		}
 	}
@@ -95,12 +96,24 @@ func (w *sweeper) deleteKind(ctx context.Context, k Kind, slots *semaphore.Weigh
 	return outcome{going: going.Load(), blocked: k.Role.isCompute() && remains.Load()}
 }
 
+// mayHideNewerCluster reports whether a gap is in a kind that shows a cluster's owner. A newer cluster could own
+// anything without a run's tag.
+func (w *sweeper) mayHideNewerCluster() bool {
+	return w.target.Foreign != nil && slices.ContainsFunc(w.lists, func(l *kindList) bool {
+		if l.kind.Role == RoleState && w.sawMachines {
+			return false // A newer run deletes these machines before it writes its spec.
+		}
+		return len(l.gaps) > 0 && slices.Contains(OwnerRoles(), l.kind.Role)
+	})
+}
+
 // delete is the one place where anything is deleted.
 func (w *sweeper) delete(ctx context.Context, r Resource) bool {
 	err := r.Delete(ctx)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if class, _ := w.lister.Classify(r.Kind, err); err != nil && class != NotFound {
+	class, _ := w.lister.Classify(r.Kind, err)
+	if err != nil && class != NotFound {
 		if ctx.Err() == nil {
 			w.failures[r.String()] = err
 		}

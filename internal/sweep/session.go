@@ -22,8 +22,9 @@ type session struct {
 	kinds  []Kind
 	target Target
 	// scopes start with the global one.
-	scopes    []*Scope
-	lists     []*kindList
+	scopes []*Scope
+	lists  []*kindList
+	// contested is set once a listing has shown another cluster with the same name.
 	contested bool
 	// sawMachines is set once a listing has shown the machines of a run that may be deleted.
 	sawMachines bool
@@ -98,8 +99,12 @@ func (s *session) remember() {
 			if r.DNS != DNSUnknown && global.DNS != DNSPublished {
 				global.DNS = r.DNS
 			}
-			s.contested = s.contested || r.Evidence().ShowsCluster() && s.isForeign(r)
-			s.sawMachines = s.sawMachines || r.Role.isCompute() && owner.Run(r.Tags) != "" && !s.isForeign(r)
+			if s.isForeign(r) && r.Evidence().ShowsCluster() {
+				s.contested = true
+			}
+			if !s.isForeign(r) && r.Role.isCompute() && owner.Run(r.Tags) != "" {
+				s.sawMachines = true
+			}
 		}
 	}
 }
@@ -109,7 +114,8 @@ func (s *session) isForeign(r Resource) bool { return s.target.Foreign != nil &&
 // partition splits a list's resources into those to delete and those to keep.
 func (s *session) partition(l *kindList) (owned, kept []Resource) {
 	for _, r := range l.resources {
-		if !r.Unrelated && (s.isForeign(r) || s.contested && owner.Run(r.Tags) == "") {
+		mayBeEithers := s.contested && owner.Run(r.Tags) == ""
+		if !r.Unrelated && (s.isForeign(r) || mayBeEithers) {
 			r.Problem = "another cluster has the same name"
 		}
 		if r.Problem == "" {
@@ -132,7 +138,7 @@ func (s *session) owned(selected func(Role) bool) (all []Resource) {
 }
 
 func (s *session) listing() Listing {
-	listing := Listing{Contested: s.contested, DNS: s.scopes[0].DNS, Claimed: s.scopes[0].Claimed, Labels: s.scopes[0].Labels}
+	listing := Listing{DNS: s.scopes[0].DNS, Claimed: s.scopes[0].Claimed, Labels: s.scopes[0].Labels}
 	for _, l := range s.lists {
 		owned, kept := s.partition(l)
 		listing.Owned = append(listing.Owned, readOnly(owned)...)
@@ -188,15 +194,19 @@ func (l *kindList) refresh(ctx context.Context, lister Lister) {
 		gaps = Gaps{{ID: unread.ID, Err: err}}
 	} else {
 		for i, r := range resources {
-			resources[i].Kind, resources[i].Role, resources[i].Region = l.kind.Name, l.kind.Role, cmp.Or(r.Region, l.scope.Region)
+			resources[i].Kind = l.kind.Name
+			resources[i].Role = l.kind.Role
+			resources[i].Region = cmp.Or(r.Region, l.scope.Region)
 		}
 		l.resources = resources
 	}
 	l.gaps, l.tolerated = nil, nil
+	hidesKnownResources := l.stale && len(l.resources) > 0
+	mayTolerate := l.scope.Tolerate != nil && !hidesKnownResources
 	for _, gap := range gaps {
 		gap = NewGap(lister, l.kind.Name, l.scope.Region, gap.ID, gap.Err)
 		gap.Role = l.kind.Role
-		if tolerate := l.scope.Tolerate; tolerate != nil && tolerate(gap) && (!l.stale || len(l.resources) == 0) {
+		if mayTolerate && l.scope.Tolerate(gap) {
 			l.tolerated = append(l.tolerated, gap)
 		} else {
 			l.gaps = append(l.gaps, gap)

@@ -81,8 +81,10 @@ func (r StoreReader) lock(ctx context.Context, bucket Bucket, key string, hasSpe
 		return []Resource{{ID: id, Unread: true, Unrelated: true, Problem: "it may not be read"}}, nil
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, fs.ErrNotExist):
 		return nil, nil
-	case err != nil, lock.Run != "" && lock.Run == r.HeldBy:
+	case err != nil:
 		return nil, err
+	case lock.Run != "" && lock.Run == r.HeldBy:
+		return nil, nil // The caller goes on using this lock.
 	}
 	found := Resource{ID: id, Lock: &lock, Tags: lock.Evidence().Tags}
 	found.Delete = func(ctx context.Context) error { return bucket.Delete(ctx, key) }

@@ -56,7 +56,7 @@ func Sweep(ctx context.Context, lister Lister, target Target, options Options) (
 		stopped = w.run(ctx)
 	}
 	listing := w.listing()
-	report := Report{DryRun: options.DryRun, Deleted: []Resource{}, Kept: listing.Kept, Unknown: listing.Unknown, Warnings: listing.Warnings}
+	report := Report{DryRun: options.DryRun, Kept: listing.Kept, Unknown: listing.Unknown, Warnings: listing.Warnings}
 	for _, r := range listing.Owned {
 		key := r.String()
 		if options.DryRun {
@@ -76,7 +76,9 @@ func Sweep(ctx context.Context, lister Lister, target Target, options Options) (
 	}
 	// When ctx ends every listing fails, so report that and not the gaps.
 	listErr := w.listError()
-	if ctx.Err() != nil && listErr != nil && len(listing.Unknown.Without(func(gap Gap) bool { return errors.Is(gap, ctx.Err()) || errors.Is(gap, context.Cause(ctx)) })) == 0 {
+	isCancellation := func(gap Gap) bool { return errors.Is(gap, ctx.Err()) || errors.Is(gap, context.Cause(ctx)) }
+	otherGaps := listing.Unknown.Without(isCancellation)
+	if ctx.Err() != nil && listErr != nil && len(otherGaps) == 0 {
 		listErr = nil
 		stopped = fmt.Errorf("listing what is left of %s: %w", target.Cluster, context.Cause(ctx))
 	}
@@ -144,7 +146,8 @@ func (w *sweeper) run(ctx context.Context) error {
 
 // drain deletes in rounds until the listed resources of the phase are gone, or it has to give up.
 func (w *sweeper) drain(ctx context.Context, inPhase func(Role) bool) (done bool, err error) {
-	for pause, idleRounds := firstPause, 0; ; w.refresh(ctx, false) {
+	pause, idleRounds := firstPause, 0
+	for {
 		owned := w.owned(inPhase)
 		if len(owned) == 0 && w.listError() == nil {
 			return true, nil
@@ -153,14 +156,16 @@ func (w *sweeper) drain(ctx context.Context, inPhase func(Role) bool) (done bool
 		going := w.round(ctx, inPhase)
 		if len(w.deleted) > before {
 			pause, idleRounds = firstPause, 0
+			w.refresh(ctx, false)
 			continue
 		}
 		if going {
 			pause = min(pause, watchPause)
-		} else if idleRounds++; idleRounds >= maxIdleRounds && (w.listError() != nil || slices.ContainsFunc(owned, w.isRefused)) {
-			return false, nil //nolint:nilerr // Sweep reports the gaps and the refusals.
-		} else if idleRounds >= maxBlockedRounds && w.areBlockedByKept(owned) {
-			return false, nil
+		} else {
+			idleRounds++
+			if w.isStuck(owned, idleRounds) {
+				return false, nil // Sweep reports the gaps and the refusals.
+			}
 		}
 		if len(owned) > 0 {
 			step.Progress(ctx, w.describeWait(owned))
@@ -169,7 +174,17 @@ func (w *sweeper) drain(ctx context.Context, inPhase func(Role) bool) (done bool
 			return false, err
 		}
 		pause = min(2*pause, longestPause)
+		w.refresh(ctx, false)
 	}
+}
+
+// isStuck reports whether more rounds would be in vain, after idleRounds in which nothing was deleted or going.
+func (w *sweeper) isStuck(owned []Resource, idleRounds int) bool {
+	keepsFailing := w.listError() != nil || slices.ContainsFunc(owned, w.isRefused)
+	if keepsFailing && idleRounds >= maxIdleRounds {
+		return true
+	}
+	return idleRounds >= maxBlockedRounds && w.areBlockedByKept(owned)
 }
 
 // lastFailure classifies the latest failed attempt to delete r.

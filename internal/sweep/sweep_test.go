@@ -107,7 +107,7 @@ func TestFind(t *testing.T) {
 	} {
 		account := sweeptest.New(c.specs)
 		account.Errors = map[string]error{"search " + c.failing: sweeptest.ErrDenied}
-		found, err := sweep.Find(t.Context(), account, sweep.Search{Target: sweep.Target{Cluster: sweeptest.Cluster}, Region: "near", Everywhere: c.everywhere})
+		found, err := sweep.Find(t.Context(), account, sweep.Search{Target: sweep.Target{Cluster: sweeptest.Cluster}, RequiredRegion: "near", Everywhere: c.everywhere})
 		if len(found.Owned) != c.owned || cmp.Or(failure.In(err)...).Rule != c.rule {
 			t.Errorf("%s: got %v, %v", name, found.Owned, err)
 		}

@@ -31,6 +31,17 @@ func (s *scanner) dropGeneric() {
 	maps.DeleteFunc(s.open.byKey, func(key groupKey, _ *group) bool { return slices.Contains(genericRules, key.rule) })
 }
 
+// keepRepeatedErrors takes an error that a program logged again and again, until it was stopped, for a retry.
+func (s *scanner) keepRepeatedErrors() {
+	for key, g := range s.open.byKey {
+		if g.rule == unknownError && g.seen.count > 2 {
+			delete(s.open.byKey, key)
+			g.rule, g.rank, g.retried = errorRepeats, suspect, true
+			s.open.put(g)
+		}
+	}
+}
+
 // addError scans the error of a span, and adds its typed causes.
 func (s *scanner) addError(span step.Span, text string) {
 	s.text("Error: " + text)
@@ -38,6 +49,9 @@ func (s *scanner) addError(span step.Span, text string) {
 		r := typedRule(cause.Rule)
 		if r == nil {
 			continue
+		}
+		if cause.Rule == failure.Deadline || cause.Rule == failure.Aborted {
+			s.keepRepeatedErrors()
 		}
 		s.dropGeneric()
 		g := s.open.add(match{rule: r, key: cause.Key, item: cause.Subject, name: cause.Detail}, events.Event{Outcome: events.Failed}, moment{order: s.now.order})

@@ -78,3 +78,13 @@ func TestEveryTypedRuleIsKnown(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAnErrorThatRepeatsUntilTheDeadlineComesFirst(t *testing.T) {
+	const logged = "\n  E0801 12:00:00.000000 37 balancer.go:221] Error fetching load balancer with Name=api"
+	for repeats, want := range map[int]string{1: "deadline", 5: "task-failing"} {
+		err := failure.Cause{Rule: failure.Deadline, Key: "1h"}.Errorf("kops update: reached the --deadline of 1h%s", strings.Repeat(logged, repeats))
+		if got := diagnoseError(t, err, false); !strings.HasPrefix(got[0], want) {
+			t.Errorf("after %d repeats: got %q, want %s first", repeats, got, want)
+		}
+	}
+}

@@ -132,10 +132,15 @@ var unreachable = regexp.MustCompile(`i/o timeout|connection refused|connection 
 // IsTransient reports whether an error's message shows that a cloud was throttling, down or out of reach, so
 // that another try may succeed.
 func IsTransient(message string) bool {
+	return unreachable.MatchString(message) || shows(message, throttling.id, cloudOutage.id, "state-store-unreadable")
+}
+
+// IsDenial reports whether an error's message shows that a cloud refused the caller, and not the request.
+func IsDenial(message string) bool { return shows(message, callDenied.id, credentials.id) }
+
+// shows reports whether an error's message gives a finding of one of the rules.
+func shows(message string, ids ...string) bool {
 	s := newScanner("")
 	s.text("Error: " + message)
-	isTransient := func(g *group) bool {
-		return g.rule == throttling || g.rule == cloudOutage || g.rule.id == "state-store-unreadable"
-	}
-	return unreachable.MatchString(message) || slices.ContainsFunc(s.ranked(byPriority), isTransient)
+	return slices.ContainsFunc(s.ranked(byPriority), func(g *group) bool { return slices.Contains(ids, g.rule.id) })
 }

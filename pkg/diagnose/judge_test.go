@@ -116,6 +116,8 @@ func TestTheFirstFailureThatNeverClearedIsTheCause(t *testing.T) {
 		badFlag        = "Error: unknown flag: --a\n"
 		blocked        = "vpc:v-1\tstill has dependencies, will retry\n"
 		failedTest     = "Summarizing 1 Failure:\n  [FAIL] Boats [It] float\nRan 1 of 1 Specs in 1 seconds\nTest Suite Failed\n"
+		emptySuite     = "Running Suite: a\nRan 0 of 0 Specs in 0 seconds\nSUCCESS! -- 0 Passed | 0 Failed\n"
+		passedSuite    = "Running Suite: b\nRan 2 of 2 Specs in 1 seconds\nSUCCESS! -- 2 Passed | 0 Failed\n"
 		prowTimeout    = "Process did not finish before 2h0m0s timeout\n"
 	)
 	odd, iam := task("A/a", "it is odd"), task("Group/g", "Invalid IAM Instance Profile name")
@@ -164,6 +166,8 @@ func TestTheFirstFailureThatNeverClearedIsTheCause(t *testing.T) {
 		"a test expects an error":          {"Running Suite: a\n  Unexpected error: none\nRan 1 of 1 Specs in 1 seconds\nSUCCESS! -- 1 Passed\nTest Suite Passed\n", ""},
 		"no test runs after a bad set-up":  {"Summarizing 1 Failure:\n  [FAIL] [BeforeSuite] \nRan 0 of 9 Specs in 1 seconds\n", "suite-setup-failed"},
 		"the limit is one of two reasons":  {"Summarizing 1 Failure:\n  [TIMEDOUT] Boats [It] float\nFAIL! - Interrupted by Other Ginkgo Process, Suite Timeout Elapsed\n", "suite-timeout tests-failed"},
+		"one suite of a launch is empty":   {emptySuite + passedSuite + emptySuite + "Ginkgo ran 3 suites in 1s\n", ""},
+		"one launch is empty":              {emptySuite + "Ginkgo ran 1 suite in 1s\n" + passedSuite + "Ginkgo ran 1 suite in 1s\n", "no-tests"},
 		"a condition that is as it should": {"node n1 has condition DiskPressure=False (Fine)\n", ""},
 	} {
 		var got []string

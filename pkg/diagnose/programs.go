@@ -53,6 +53,11 @@ var (
 		summary: "{key} could not complete {about}: {says}.",
 		next:    "The log has each try. The task is retried until it succeeds or its time is up.",
 	}
+	errorRepeats = &rule{
+		id: "task-failing", blame: Unknown, lasts: untilPass, generic: true,
+		summary: "{key} repeated an error until it was stopped: {says}.",
+		next:    "If the error gives no reason, look in the cloud's audit log for a call that was refused at that time.",
+	}
 )
 
 // testFramework matches the import paths of the programs that run a job, or its tests.

@@ -211,7 +211,7 @@ var laterRules = []*rule{
 		summary: "kops could not update {key}: {names}.",
 		next:    "kops.log has each try. If the cloud denied the call, grant the permission, and run the upgrade again.",
 	},
-	cloudError, taskFailing,
+	cloudError, taskFailing, errorRepeats,
 	{
 		id: "upgrade-timeout", blame: Unknown, rank: limit,
 		summary: "The upgrade ran into its time limit of {key}.",

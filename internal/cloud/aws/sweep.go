@@ -20,11 +20,6 @@ type Sweeper struct {
 
 var _ sweep.Provider = Sweeper{}
 
-// NewSweeper returns the provider for a configuration that is loaded already.
-func NewSweeper(cfg aws.Config) Sweeper {
-	return Sweeper{func(context.Context) (aws.Config, error) { return cfg, nil }, &cloud.Clock{}}
-}
-
 // Kinds implements sweep.Lister.
 func (p Sweeper) Kinds(ctx context.Context) ([]sweep.Kind, error) {
 	return (&session{Sweeper: p}).Kinds(ctx)
