@@ -159,6 +159,7 @@ func testsBegan(p *Parser, s *statement, at int) bool {
 var (
 	specHeader     = regexp.MustCompile(`^\[\w+\] \[[\d.]+ seconds\]`)
 	systemdFailure = regexp.MustCompile(`^Failed (?:to (?:start|listen on|mount|activate)|unmounting) .*\.$`)
+	stepName       = regexp.MustCompile(`[a-z]{4}: +$`)
 	goTest         = regexp.MustCompile(`^FAIL: (\S+) \([\d.]+s\)`)
 )
 
@@ -180,6 +181,8 @@ func parseReason(p *Parser, s *statement, at int) bool {
 		parseSpecName(p, s, at)
 	case label[0] != '[' && !s.opens(at) && !strings.HasSuffix(s.Text[:at], "INFO: ") || label == "[FAILED]" && systemdFailure.MatchString(reason):
 		return false
+	case !p.ginkgo.began && p.ginkgo.spec == nil && stepName.MatchString(s.Text[min(at, s.body):at]):
+		return false // Other programs put the same labels after the name of a step.
 	case label == "[TIMEDOUT]" && (p.ginkgo.summarized || p.ginkgo.spec == nil && strings.HasPrefix(reason, "[")):
 		return parseEntry(p, s, at)
 	case !strings.HasPrefix(reason, "in ["): // That only marks the failure's place in the timeline.

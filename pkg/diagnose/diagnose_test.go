@@ -156,7 +156,7 @@ func TestCutListsSaySo(t *testing.T) {
 	if d := diagnoseText(t, errs.String()+"Error: unknown flag: --a"); d.MoreFindings || d.Findings[0].Rule != "bad-flag" {
 		t.Errorf("got %+v", d)
 	}
-	if d := diagnoseText(t, strings.ReplaceAll(errs.String(), "E0801", "F0801")); !d.MoreFindings || len(d.Findings) != maxGroups {
+	if d := diagnoseText(t, strings.NewReplacer("E0801", "F0801", "noise ", "unknown flag: --x").Replace(errs.String())); !d.MoreFindings || len(d.Findings) != maxGroups {
 		t.Errorf("got %d findings", len(d.Findings))
 	}
 }

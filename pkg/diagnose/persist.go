@@ -76,19 +76,29 @@ func (x *extent) see(p point) {
 
 func (x extent) isReversed() bool { return x.trend < -2 }
 
+// latest returns the log's last point in time, and that of r.
+func (x extent) latest(r recurrence) (end, seen point) {
+	if x.isReversed() {
+		return x.first, r.first
+	}
+	return x.last, r.last
+}
+
+// linesAfter counts the events that are later than r.
+func (x extent) linesAfter(r recurrence) int {
+	end, seen := x.latest(r)
+	return max(end.order-seen.order, seen.order-end.order)
+}
+
 // reachesEnd reports whether r would have been seen again by the log's end, had it gone on. lines is the allowance for
 // a log without times.
 func (x extent) reachesEnd(r recurrence, lines int) bool {
-	end, seen := x.last, r.last
-	if x.isReversed() {
-		end, seen = x.first, r.first
-	}
-	distance := max(end.order-seen.order, seen.order-end.order)
+	end, seen := x.latest(r)
 	if seen.at.IsZero() {
 		if !end.at.IsZero() { // Another program has started since.
 			lines = min(lines, 3*exitLines)
 		}
-		return distance <= lines+r.interval
+		return x.linesAfter(r) <= lines+r.interval
 	}
 	return end.at.Sub(seen.at).Abs() <= exitTime+min(r.gap, longestBackoff)*3/2
 }
@@ -107,15 +117,10 @@ func (s *scanner) persists(g *group, lines int) bool {
 	if g.rule.generic {
 		lines = min(lines, 3*exitLines)
 	}
-	seen := g.seen
-	if g.rule == unknownFailure && seen.count > 2 { // A loop goes on after it.
-		lines, seen.interval = exitLines, 0
-	}
-	if (g.rule == programFailed || g.rule == programMissing) && seen.count > 2 { // So does the script, whatever the time.
-		lines, seen.interval, seen.first.at, seen.last.at = exitLines, 0, time.Time{}, time.Time{}
-	}
 	switch {
-	case !s.extent.reachesEnd(seen, lines):
+	case endsAScript(g.rule) && s.wentOnAfter(g.seen):
+		return false
+	case !s.extent.reachesEnd(g.seen, lines):
 		return false
 	case g.gaveUp, !s.booted && g.rule != unknownError:
 		return true
@@ -130,6 +135,20 @@ func (s *scanner) persists(g *group, lines int) bool {
 		return recurs && cutOff.MatchString(g.says) && !routine.MatchString(g.says) || !s.booted && s.extent.last.order <= exitLines
 	}
 	return recurs
+}
+
+// endsAScript reports whether a rule is for an error of some command, at which a script either stops or goes on.
+func endsAScript(r *rule) bool {
+	return r == unknownFailure || r == programFailed || r == programMissing
+}
+
+// wentOnAfter reports whether too many lines follow an error for it to be a script's last word, whatever their times.
+// A script that has gone on after the error once gets less benefit of the doubt.
+func (s *scanner) wentOnAfter(seen recurrence) bool {
+	if seen.count > 1 {
+		return s.extent.linesAfter(seen) > exitLines
+	}
+	return s.extent.linesAfter(seen) > untimedLines
 }
 
 // dropOutlived ends the scan of a whole log, and keeps the failures that it has not outlived.

@@ -99,7 +99,11 @@ func TestWholeLogsAreJudgedByHowTheyEnd(t *testing.T) {
 		"a probe's script in a journal": {
 			"Aug 01 12:00:00 h kubelet[1]:   /bin/bash: line 3: kill: no such job\n" + every(300, 1200, "E", crashing), `^pod-crash-loop/`,
 		},
-		"a user without a role": {`Error from server (Forbidden): pods is forbidden: User "ci" cannot list pods`, `^program-failed/harness`},
+		"a service that was not running": {"Stopping httpd: [FAILED]\nStarting httpd: [  OK  ]\n", `^nothing$`},
+		"a step that is no test":         {"12:00:00 finish: boat/find_updates: FAIL: cancelled\n" + strings.Repeat("a page\n", 40), `^nothing$`},
+		"a script that goes on twice":    {strings.Repeat("a.sh: 7: tput: not found\n"+strings.Repeat("a page\n", 90), 2), `^nothing$`},
+		"a busy script after an error":   {at("I", 0, "start") + "curl: (7) Failed to connect\n" + strings.Repeat("a page\n", 120) + at("I", 9, "done"), `^nothing$`},
+		"a user without a role":          {`Error from server (Forbidden): pods is forbidden: User "ci" cannot list pods`, `^program-failed/harness`},
 		"attempts that fail in two nodes": {
 			"Summarizing 2 Failures:\n\n[Fail] Boats [BeforeEach] float \n\n[Fail] Boats [It] float \n\nFAIL! -- 1 Passed | 1 Failed | 0 Flaked | 0 Pending | 7 Skipped\n",
 			`^tests-failed/test: 1 test failed`,
