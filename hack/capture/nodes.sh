@@ -68,6 +68,14 @@ on_node 'kubelet-crash-loop=kubelet kube-proxy-unknown-mode=kube-proxy' \
 on_node 'kubelet-bad-manifest=kubelet' 'static_pod kube-proxy busybox "sleep 1h"'
 on_node 'journal-missing-cni-plugin=journal' \
   'sed -i s/ptp/cilium-cni/ /etc/cni/net.d/*; restart containerd kubelet; static_pod sleeper busybox "[sleep, 1h]"'
+on_node 'kubelet-reserves-too-much=kubelet' 'add_flag kubelet --kube-reserved=memory=1000Gi; restart kubelet'
+on_node 'kubelet-missing-resolv-conf=kubelet' \
+  'echo "resolvConf: /run/systemd/resolve/resolv.conf" >>/var/lib/kubelet/kubelet.conf; restart kubelet; static_pod sleeper busybox "[sleep, 1h]"'
+on_node 'containerd-missing-runc=containerd' \
+  'sed -i "s#NoNewKeyring = true#&, BinaryName = \"/opt/runc/sbin/runc\"#" /etc/containerd/config.toml
+  restart containerd kubelet; static_pod sleeper busybox "[sleep, 1h]"'
+on_node 'kube-proxy-bad-cluster-range=kube-proxy' \
+  'sed -i "s#100.96.0.0/16#&,100.97.0.0/16#" /etc/systemd/system/kube-proxy.service; restart kube-proxy'
 
 coredns=$(tool 'coredns-*/bin/coredns')
 record healthy-coredns 30 kubectl logs --namespace=kube-system --selector=k8s-app=kube-dns --tail=-1
@@ -75,3 +83,6 @@ printf '.:1053 {\n  errors\n  proxy . /etc/resolv.conf\n}\n' >Corefile
 restarts coredns-unknown-directive "$coredns" -conf Corefile
 printf '.:1053 {\n  errors\n  loop\n  forward . 127.0.0.1:1053\n}\n' >Corefile
 restarts coredns-loop "$coredns" -conf Corefile
+printf '.:1053 {\n  errors\n  forward . %s\n}\n' "$PWD/resolv.conf" >Corefile
+echo 'search us-east-2.compute.internal' >resolv.conf
+restarts coredns-no-nameservers "$coredns" -conf Corefile

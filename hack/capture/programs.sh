@@ -46,11 +46,24 @@ head -c 65536 /dev/urandom >damaged/member/snap/db
 restarts etcd-damaged-database "${etcd[@]}" --data-dir="$PWD/damaged"
 restarts etcd-unknown-flag "${etcd[@]}" --enable-v2=false
 restarts etcd-missing-from-cluster "${etcd[@]}" --data-dir="$PWD/other" --initial-cluster=etcd-b=http://127.0.0.1:2380
+restarts etcd-missing-peer-certificate "${etcd[@]}" --data-dir="$PWD/peer" --listen-peer-urls=https://127.0.0.1:14001 \
+  --peer-cert-file="$PWD/peer.crt" --peer-key-file="$PWD/peer.key"
+restarts etcd-short-election-timeout "${etcd[@]}" --data-dir="$PWD/hasty" --heartbeat-interval=500
 restarts apiserver-unknown-flag "${apiserver[@]}" --cloud-provider=external
 restarts apiserver-unknown-feature-gate "${apiserver[@]}" --feature-gates=InTreePluginAWSUnregister=true
 restarts apiserver-unknown-admission-plugin "${apiserver[@]}" --enable-admission-plugins=NodeRestriction,PersistentVolumeLabel
 restarts apiserver-missing-audit-policy "${apiserver[@]}" --audit-policy-file="$PWD/audit.yaml" --audit-log-path=-
 restarts apiserver-mismatched-key "${apiserver[@]}" --tls-private-key-file="$PWD/manager.key"
+restarts apiserver-bad-service-range "${apiserver[@]}" --service-cluster-ip-range=100.64.0.0
+restarts apiserver-plain-oidc-issuer "${apiserver[@]}" --oidc-issuer-url=http://127.0.0.1:5556/dex --oidc-client-id=kubernetes
+: >empty.crt
+restarts apiserver-empty-client-authority "${apiserver[@]}" --client-ca-file="$PWD/empty.crt"
+cat >encryption.yaml <<END
+apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources: [{resources: [secrets], providers: [{aesctr: {}}, {identity: {}}]}]
+END
+restarts apiserver-bad-encryption-config "${apiserver[@]}" --encryption-provider-config="$PWD/encryption.yaml"
 restarts controller-manager-missing-kubeconfig "${manager[@]}" --kubeconfig="$PWD/kubeconfig"
 restarts controller-manager-unknown-flag "${manager[@]}" --pod-eviction-timeout=5m
 printf 'apiVersion: kubescheduler.config.k8s.io/v1beta3\nkind: KubeSchedulerConfiguration\n' >scheduler.yaml
@@ -84,6 +97,16 @@ cp etcd.log "$logs/healthy-etcd.log"
 cp apiserver.log "$logs/healthy-apiserver.log"
 
 restarts etcd-port-in-use "${etcd[@]}" --data-dir="$PWD/second"
+restarts controller-manager-small-pod-range "${manager[@]}" --leader-elect=false --allocate-node-cidrs --cluster-cidr=100.96.0.0/25
+restarts controller-manager-missing-signing-key "${manager[@]}" --leader-elect=false \
+  --cluster-signing-cert-file="$PWD/ca.crt" --cluster-signing-key-file="$PWD/signing.key"
+cat >plugins.yaml <<END
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: $PWD/scheduler.conf}
+profiles: [{plugins: {multiPoint: {enabled: [{name: EBSLimits}]}}}]
+END
+restarts scheduler-removed-plugin "${scheduler[@]}" --config="$PWD/plugins.yaml"
 sed 's/ca.crt/other-ca.crt/' scheduler.conf >distrustful.conf
 record scheduler-wrong-authority 30 "${scheduler[@]}" --kubeconfig="$PWD/distrustful.conf" &
 record scheduler-expired-certificate 30 "${scheduler[@]}" --kubeconfig="$PWD/expired.conf" &
