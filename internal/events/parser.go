@@ -54,7 +54,7 @@ type Parser struct {
 	quote    quoteState
 	// download is the URL that the boot script is fetching.
 	download string
-	// lastText is the latest line of no shape, and gaveUp whether a program has failed since systemd last spoke.
+	// lastText is the latest error or line of no shape, and gaveUp whether a program has failed since systemd last spoke.
 	lastText string
 	gaveUp   bool
 }
@@ -117,8 +117,8 @@ func (p *Parser) statement(s *statement) {
 	case p.parseMarkers(s) || s.parsed:
 	case p.pending != nil && p.pending.continues(s):
 	case parseChain(p, s):
-		p.lastText = ""
-		if s.level == 0 { // A logger's error is no last word.
+		p.lastText = p.pending.Message
+		if s.level == 0 {
 			p.lastText = s.Text
 		}
 	default:

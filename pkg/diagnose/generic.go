@@ -70,6 +70,7 @@ var reasons = []struct {
 	{regexp.MustCompile(`permission denied|no such file or directory|is a directory`), Harness, "Check the file's path and its permissions."},
 	{regexp.MustCompile(`Unauthorized|must be logged in`), Harness, "Export a new kubeconfig, with kops export kubeconfig --admin."},
 	{regexp.MustCompile(`is forbidden: User`), Harness, "Give that user a role that allows it, or use another kubeconfig."},
+	{regexp.MustCompile(`is forbidden: |already exists|\(NotFound\)|field is immutable`), Harness, "The API server refuses that request. Correct the object, or what the script does before it."},
 	{regexp.MustCompile(`no matches for kind`), Harness, "Correct the manifest's apiVersion, or install its CustomResourceDefinition first."},
 	{regexp.MustCompile(`(?:^|\D)404(?:\D|$)`), Harness, "Check the URL, and that the version it names was published."},
 	{regexp.MustCompile(`yaml: |YAML|unmarshal`), Harness, "Correct the file, which for a cluster is that of --template-path."},

@@ -107,7 +107,7 @@ func (x extent) reachesEnd(r recurrence, lines int) bool {
 // has no room, or it cannot set up a pod or an object. Healthy programs repeat other errors for ever.
 var cutOff = regexp.MustCompile(`connection refused|i/o timeout|no route to host|network is unreachable|no such host|` +
 	`Unauthorized|is forbidden: User|handshake failed|error from apply on |x509: |tls: |no space left|space exceeded|` +
-	` is not ready: |NetworkPluginNotReady|network for sandbox|process manifest file|OCI runtime create failed`)
+	` is not ready: |NetworkPluginNotReady|network for sandbox|process manifest file|(?:Run|Create|Config)PodSandbox|OCI runtime create failed`)
 
 // routine matches those of these errors that a client's request causes, or a pod that has just been deleted.
 var routine = regexp.MustCompile(`error forwarding port|no relationship found between node`)
@@ -132,7 +132,8 @@ func (s *scanner) persists(g *group, lines int) bool {
 	isLastLine := g.seen.last.order == s.extent.last.order
 	recurs := g.seen.count > 1 && (g.seen.duration() >= least || isLastLine)
 	if g.rule == unknownError {
-		return recurs && cutOff.MatchString(g.says) && !routine.MatchString(g.says) || !s.booted && s.extent.last.order <= exitLines
+		isWholeLog := !s.booted && s.extent.last.order <= exitLines
+		return isWholeLog || (recurs && cutOff.MatchString(g.says) && !routine.MatchString(g.says))
 	}
 	return recurs
 }
@@ -170,6 +171,7 @@ func (s *scanner) dropOutlived(lines int) {
 			g.rule, g.rank = keepsFailing, min(g.rank, suspect)
 		}
 	}
+	s.addLastWord()
 }
 
 // showsJob reports whether only a job's programs report an event, and not those of a machine or a pod.

@@ -103,6 +103,9 @@ func TestWholeLogsAreJudgedByHowTheyEnd(t *testing.T) {
 		"a step that is no test":         {"12:00:00 finish: boat/find_updates: FAIL: cancelled\n" + strings.Repeat("a page\n", 40), `^nothing$`},
 		"a script that goes on twice":    {strings.Repeat("a.sh: 7: tput: not found\n"+strings.Repeat("a page\n", 90), 2), `^nothing$`},
 		"a busy script after an error":   {at("I", 0, "start") + "curl: (7) Failed to connect\n" + strings.Repeat("a page\n", 120) + at("I", 9, "done"), `^nothing$`},
+		"a poller that finds nothing":    {strings.Repeat("looking for work\nINFO queue: no work found\n", 20), `^nothing$`},
+		"a server's last request":        {"CoreDNS-1.12.0\n" + strings.Repeat("[INFO] a query\n", 20) + "[ERROR] plugin/errors: 2 a.example. A: timeout\n", `^nothing$`},
+		"a tool that only remarks":       {"+ tar -cf a.tar /a\ntar: Removing leading `/' from member names\n", `^nothing$`},
 		"a user without a role":          {`Error from server (Forbidden): pods is forbidden: User "ci" cannot list pods`, `^program-failed/harness`},
 		"attempts that fail in two nodes": {
 			"Summarizing 2 Failures:\n\n[Fail] Boats [BeforeEach] float \n\n[Fail] Boats [It] float \n\nFAIL! -- 1 Passed | 1 Failed | 0 Flaked | 0 Pending | 7 Skipped\n",

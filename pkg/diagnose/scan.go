@@ -50,6 +50,7 @@ type scanner struct {
 	// hasJUnit is whether a JUnit file has named a failed test.
 	hasJUnit bool
 	extent   extent
+	ending   ending
 	// lastLogged is the latest error that a program has only logged.
 	lastLogged events.Event
 	// lastLine is set for a dumped log.
@@ -80,6 +81,7 @@ func (s *scanner) event(e events.Event) {
 		s.isJob = s.isJob || s.program == "" && !s.booted && showsJob(e)
 	}
 	s.extent.see(point{s.now.order, e.Stamp})
+	s.ending.see(e)
 	switch {
 	case e.Shape == events.Stage:
 		s.stage(e)
