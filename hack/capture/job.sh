@@ -15,6 +15,11 @@ record make-compile-error 120 make -C source kops
 record make-missing-target 10 make -C source test-e2e-install
 printf 'module k8s.io/kops\n\ngo 1.99.0\n' >source/go.mod
 record make-old-go 30 env GOTOOLCHAIN=local make -C source kops
+printf 'module k8s.io/kops\n\ngo 1.24.0\n\nrequire github.com/spf13/pflag v1.0.6\n' >source/go.mod
+printf 'package model\n\nimport _ "github.com/spf13/pflag"\n' >source/pkg/model/zones.go
+mkdir source/vendor
+printf '# github.com/spf13/pflag v1.0.5\n## explicit; go 1.12\ngithub.com/spf13/pflag\n' >source/vendor/modules.txt
+record make-stale-vendor 30 env GOFLAGS= GOPROXY=off make -C source kops
 
 cat >run-test.sh <<'END'
 set -euxo pipefail
@@ -38,6 +43,15 @@ tar -czf kubernetes-test.tar.gz e2e.test
 truncate --size=50000 kubernetes-test.tar.gz
 record script-truncated-archive 30 bash unpack.sh
 
+cat >install.sh <<'END'
+set -euxo pipefail
+trap 'rm -r _bin' EXIT
+mkdir _bin
+cat "$(command -v kubectl)" >_bin/kubectl
+_bin/kubectl version --client
+END
+record script-not-executable 30 bash install.sh
+
 kops=(env KOPS_STATE_STORE=s3://capture-state AWS_REGION=us-east-2 "$(tool 'kops-*/kops')")
 create=("${kops[@]}" create cluster --name=capture.k8s.local --cloud=aws --zones=us-east-2a --kubernetes-version=1.34.3 --dns=none)
 record kops-unknown-field 60 "${create[@]}" --set=cluster.spec.kubelet.maxPod=50
@@ -47,10 +61,13 @@ record kops-missing-bucket 60 "${create[@]}" --state=s3://capture-missing
 record kops-unknown-machine-type 60 "${create[@]}" --name=size.k8s.local --node-size=m6.large
 record kops-missing-ssh-key 60 "${create[@]}" --name=key.k8s.local --ssh-public-key="$PWD/aws-ssh-public"
 record kops-missing-hosted-zone 90 "${create[@]}" --name=capture.example.com --dns=public --yes
+record kops-missing-shared-vpc 90 "${create[@]}" --name=shared.k8s.local --network-id=vpc-0a1b2c3d4e5f67890
+record kops-bad-admin-access 60 "${create[@]}" --name=access.k8s.local --admin-access=203.0.113.7
 denied PutObject record kops-denied-state-store 90 "${create[@]}"
 denied DescribeAvailabilityZones record kops-denied-zones 90 "${create[@]}" --name=zones.k8s.local
 denied CreateVpc record kops-denied-vpc 90 "${create[@]}" --name=vpc.k8s.local --yes
 denied CreateRole record kops-denied-role 90 "${create[@]}" --name=role.k8s.local --yes
+denied CreateQueue record kops-denied-queue 90 "${create[@]}" --name=queue.k8s.local --yes
 record healthy-kops-create 180 "${create[@]}" --name=healthy.k8s.local
 
 cluster=capture.tests-kops-aws.k8s.io
@@ -64,6 +81,7 @@ record healthy-ginkgo 60 "${suite[@]}"
 record ginkgo-failed-test 60 "${suite[@]}" --misbehave=fail
 record ginkgo-unknown-flag 60 "${suite[@]}" --minStartupPods=8
 record ginkgo-no-api 60 "${suite[@]}" --host=https://127.0.0.1:6443
+record ginkgo-bad-skip-pattern 60 "${suite[0]}" --skip='\[Serial\]|(Disruptive|Flaky' "${suite[@]:1}"
 record ginkgo-suite-timeout 60 "${suite[0]}" --timeout=10s "${suite[@]:1}" --misbehave=hang
 
 cat >addon.yaml <<END
@@ -79,6 +97,15 @@ END
 record kubectl-removed-api 30 bash -exc 'kubectl apply --filename=addon.yaml; kubectl get pods --namespace=kube-system'
 record kubectl-over-quota 60 bash -exc 'kubectl create namespace load; kubectl create quota objects --namespace=load --hard=services=2
   sleep 5; for name in web cache queue; do kubectl create service clusterip $name --namespace=load --tcp=80; done'
+cat >deployment.yaml <<END
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: echo}
+spec:
+  selector: {matchLabels: {app: echo}}
+  template: {metadata: {labels: {k8s-app: echo}}, spec: {containers: [{name: echo, image: nginx}]}}
+END
+record kubectl-mismatched-selector 30 bash -xc 'kubectl apply --filename=deployment.yaml; kubectl rollout status deployment/echo'
 
 # The variable makes the emulator name the add-on's role.
 external_dns=(env AWS_REGION=us-east-2 AWS_EXECUTION_ENV=role_external-dns.kube-system.sa "$(tool 'external-dns-*/external-dns-*')"
@@ -87,6 +114,7 @@ dns_controller=(kubectl logs --namespace=kube-system --selector=k8s-app=dns-cont
 record healthy-dns-controller 30 "${dns_controller[@]}"
 record healthy-external-dns 20 "${external_dns[@]}"
 restarts external-dns-missing-crd "${external_dns[@]}" --source=crd
+restarts external-dns-prefix-and-suffix "${external_dns[@]}" --txt-prefix=owner- --txt-suffix=-owner
 
 ask_for_records() {
   kubectl create service externalname app --external-name=app.example

@@ -76,6 +76,11 @@ on_node 'containerd-missing-runc=containerd' \
   restart containerd kubelet; static_pod sleeper busybox "[sleep, 1h]"'
 on_node 'kube-proxy-bad-cluster-range=kube-proxy' \
   'sed -i "s#100.96.0.0/16#&,100.97.0.0/16#" /etc/systemd/system/kube-proxy.service; restart kube-proxy'
+on_node 'kubelet-bad-eviction-signal=kubelet' 'add_flag kubelet "--eviction-hard=memory.free<100Mi"; restart kubelet'
+on_node 'kubelet-missing-command=kubelet' 'static_pod node-problem-detector busybox "[/node-problem-detector]"'
+on_node 'containerd-unknown-snapshotter=containerd' \
+  'printf "%s\n" "[plugins.\"io.containerd.grpc.v1.cri\".containerd]" "snapshotter = \"stargz\"" >>/etc/containerd/config.toml
+  restart containerd kubelet; static_pod sleeper busybox "[sleep, 1h]"'
 
 coredns=$(tool 'coredns-*/bin/coredns')
 record healthy-coredns 30 kubectl logs --namespace=kube-system --selector=k8s-app=kube-dns --tail=-1
@@ -86,3 +91,5 @@ restarts coredns-loop "$coredns" -conf Corefile
 printf '.:1053 {\n  errors\n  forward . %s\n}\n' "$PWD/resolv.conf" >Corefile
 echo 'search us-east-2.compute.internal' >resolv.conf
 restarts coredns-no-nameservers "$coredns" -conf Corefile
+printf '.:1053 {\n  errors\n  hosts {\n    192.0.2.3 api.internal.capture.k8s.local\n  }\n  hosts {\n    fallthrough\n  }\n}\n' >Corefile
+restarts coredns-repeated-plugin "$coredns" -conf Corefile

@@ -49,6 +49,8 @@ restarts etcd-missing-from-cluster "${etcd[@]}" --data-dir="$PWD/other" --initia
 restarts etcd-missing-peer-certificate "${etcd[@]}" --data-dir="$PWD/peer" --listen-peer-urls=https://127.0.0.1:14001 \
   --peer-cert-file="$PWD/peer.crt" --peer-key-file="$PWD/peer.key"
 restarts etcd-short-election-timeout "${etcd[@]}" --data-dir="$PWD/hasty" --heartbeat-interval=500
+restarts etcd-name-as-listen-address "${etcd[@]}" --data-dir="$PWD/named" --listen-peer-urls=http://etcd-a.internal.capture.k8s.local:2380
+restarts etcd-bad-compaction-period "${etcd[@]}" --data-dir="$PWD/compacted" --auto-compaction-retention=1d
 restarts apiserver-unknown-flag "${apiserver[@]}" --cloud-provider=external
 restarts apiserver-unknown-feature-gate "${apiserver[@]}" --feature-gates=InTreePluginAWSUnregister=true
 restarts apiserver-unknown-admission-plugin "${apiserver[@]}" --enable-admission-plugins=NodeRestriction,PersistentVolumeLabel
@@ -64,8 +66,11 @@ kind: EncryptionConfiguration
 resources: [{resources: [secrets], providers: [{aesctr: {}}, {identity: {}}]}]
 END
 restarts apiserver-bad-encryption-config "${apiserver[@]}" --encryption-provider-config="$PWD/encryption.yaml"
+restarts apiserver-unknown-authorization-mode "${apiserver[@]/Node,RBAC/Node,Rbac}"
+restarts apiserver-missing-service-account-key "${apiserver[@]}" --service-account-signing-key-file="$PWD/service-account.key"
 restarts controller-manager-missing-kubeconfig "${manager[@]}" --kubeconfig="$PWD/kubeconfig"
 restarts controller-manager-unknown-flag "${manager[@]}" --pod-eviction-timeout=5m
+restarts controller-manager-unknown-controller "${manager[@]}" --controllers='*,-endpointslices'
 printf 'apiVersion: kubescheduler.config.k8s.io/v1beta3\nkind: KubeSchedulerConfiguration\n' >scheduler.yaml
 restarts scheduler-removed-config-version "${scheduler[@]}" --config="$PWD/scheduler.yaml"
 
@@ -78,6 +83,9 @@ record apiserver-expired-etcd-client 60 "${apiserver[@]}" --etcd-certfile="$PWD/
 etcd_on 4003
 timeout 45 "${etcd[@]}" &>/dev/null &
 record apiserver-wrong-etcd-authority 60 "${apiserver[@]}" --etcd-cafile="$PWD/other-ca.crt" &
+etcd_on 4005
+timeout 45 "${etcd[@]}" &>/dev/null &
+record apiserver-wrong-etcd-name 60 "${apiserver[@]/127.0.0.1:4005/localhost:4005}" &
 wait
 etcd_on 4004
 timeout 45 "${etcd[@]}" --quota-backend-bytes=100000 &>/dev/null &
@@ -97,9 +105,11 @@ cp etcd.log "$logs/healthy-etcd.log"
 cp apiserver.log "$logs/healthy-apiserver.log"
 
 restarts etcd-port-in-use "${etcd[@]}" --data-dir="$PWD/second"
+restarts apiserver-port-in-use "${apiserver[@]}"
 restarts controller-manager-small-pod-range "${manager[@]}" --leader-elect=false --allocate-node-cidrs --cluster-cidr=100.96.0.0/25
 restarts controller-manager-missing-signing-key "${manager[@]}" --leader-elect=false \
   --cluster-signing-cert-file="$PWD/ca.crt" --cluster-signing-key-file="$PWD/signing.key"
+restarts scheduler-short-lease "${scheduler[@]}" --leader-elect-lease-duration=5s
 cat >plugins.yaml <<END
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
