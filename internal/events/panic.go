@@ -26,6 +26,9 @@ func parsePanic(p *Parser, s *statement, at int) bool {
 	if !s.starts(at) {
 		return false
 	}
+	if before := p.pending; before != nil && before.Shape == Test && len(before.More) == 0 {
+		p.pending = nil // go test names the function that was running, and the panic says why it failed.
+	}
 	e := p.hold(s, at, Event{Shape: Panic, Outcome: Failed, Message: strings.TrimPrefix(s.Text[at:], "panic: ")})
 	inStack := false
 	e.open = func(line string) bool {

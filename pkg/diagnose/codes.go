@@ -89,6 +89,9 @@ func judgeCloud(e events.Event, c events.Cause) match {
 	if c.Operation == "S3 HeadBucket" && c.Status == "404" { // The answer to HEAD has no body, and so no code.
 		m.rule = storeMissing
 	}
+	if m.rule == cloudError && strings.Contains(e.Message, "error populating configuration") && c.Status == "400" {
+		m.rule = invalidSpec // kops has created nothing yet, and looks up only what the job has named.
+	}
 	switch m.rule {
 	case callDenied:
 		m.item = cmp.Or(c.Operation, string(c.Shape))

@@ -11,7 +11,7 @@ import (
 
 // machineRules are in boot order.
 var machineRules = []*rule{
-	nodeAsset, unsupportedImage, bootstrapRefused, nodeupFailed, outOfMemory, componentConfig, imagePull,
+	nodeAsset, unsupportedImage, bootstrapRefused, nodeupFailed, outOfMemory, componentConfig, noCRI, imagePull,
 	etcdVolume, etcdWaiting, etcdFailed, noEtcd, unregistered, addonRefused, componentFailed, keepsFailing, evictionRefused,
 }
 
@@ -46,6 +46,13 @@ var (
 		id: "component-config", blame: Cluster, lasts: untilPass,
 		summary: "{key} refuses {items}: {says}.",
 		next:    "This version does not take that setting. If the job sets it, with --set in --create-args or --kubernetes-feature-gates, remove it there; otherwise kops has to stop passing it.",
+	}
+	// containerd goes on to say that it has booted.
+	noCRI = &rule{
+		id: "component-config", blame: Cluster,
+		patterns: []pattern{on("load plugin io.containerd.grpc.v1.cri", `failed to load plugin io\.containerd\.grpc\.v1\.cri`)},
+		summary:  "containerd cannot serve the kubelet[: {says}].",
+		next:     "Correct spec.containerd, with --set in --create-args. If the job does not set it, kops has written a wrong config.toml.",
 	}
 	imagePull = &rule{
 		id: "image-pull", blame: Cluster, lasts: untilPass,

@@ -112,7 +112,11 @@ func judgeField(e events.Event, c events.Cause) (match, bool) {
 		return match{}, false
 	}
 	if object := refusedObject.FindStringSubmatch(e.Line.Text); object != nil && !strings.HasPrefix(object[1], "Cluster ") && !strings.HasPrefix(object[1], "InstanceGroup ") {
-		return match{rule: addonRefused, key: object[1], says: c.Subject + ": " + c.Code + ": " + c.Message}, true
+		m := match{rule: addonRefused, key: object[1], says: c.Subject + ": " + c.Code + ": " + c.Message}
+		if strings.HasPrefix(e.Program, "kubectl") { // The job's script ran it, and not kops.
+			m.blame = Harness
+		}
+		return m, true
 	}
 	about := cmp.Or(c.Subject, c.Message)
 	if strings.Contains(c.Message, "architecture") {

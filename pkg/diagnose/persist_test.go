@@ -106,6 +106,7 @@ func TestWholeLogsAreJudgedByHowTheyEnd(t *testing.T) {
 		"a poller that finds nothing":    {strings.Repeat("looking for work\nINFO queue: no work found\n", 20), `^nothing$`},
 		"a server's last request":        {"CoreDNS-1.12.0\n" + strings.Repeat("[INFO] a query\n", 20) + "[ERROR] plugin/errors: 2 a.example. A: timeout\n", `^nothing$`},
 		"a tool that only remarks":       {"+ tar -cf a.tar /a\ntar: Removing leading `/' from member names\n", `^nothing$`},
+		"runs that end in one line":      {strings.Repeat("starting the mill\nconfig: no oars found\n", 3), `^component-stuck/cluster: .*no oars`},
 		"a user without a role":          {`Error from server (Forbidden): pods is forbidden: User "ci" cannot list pods`, `^program-failed/harness`},
 		"attempts that fail in two nodes": {
 			"Summarizing 2 Failures:\n\n[Fail] Boats [BeforeEach] float \n\n[Fail] Boats [It] float \n\nFAIL! -- 1 Passed | 1 Failed | 0 Flaked | 0 Pending | 7 Skipped\n",

@@ -133,6 +133,7 @@ var moreSamples = [][2]string{
 	{"kops-too-old", `Error: kops upgrade is required`},
 	{"kops-too-old", `This version of kubernetes is not yet supported; upgrading kops is required`},
 	{"program-missing", `Error: exec: "gcloud": executable file not found in $PATH`},
+	{"component-config", `level=warning msg="failed to load plugin io.containerd.grpc.v1.cri" error="no snapshotter"`},
 	{"pod-crash-loop", `back-off 10s restarting failed container=agent pod=cni-1_kube-system(1a)`},
 	{"unknown", `Error: cluster not found "a"`},
 	{"unknown", `Error: error reading cluster configuration: Cluster.kops.k8s.io "a" not found`},
