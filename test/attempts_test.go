@@ -81,6 +81,7 @@ func TestSecondTryInAnotherRegion(t *testing.T) {
 }
 
 func TestGCESecondTry(t *testing.T) {
+	long(t)
 	gceScenario(t, noBoot(fault.RegionQuota), func(w *world) {
 		job := gceUnbooted("--up", "--down", "--skip-dump", anyZone+"--gce-service-account=default", briefShortage)
 		w.start(append(job, "--gcp-project=")...).expectPassed("Up Down").neverSays(`second try / lease project`)

@@ -13,6 +13,7 @@ import (
 // These scenarios are about what Down looks for, and what it says.
 
 func TestDownSaysWhatItDid(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up", noDNS+" --node-count=3", "--cluster-name=blue.k8s.local")...).passes()
 		w.maker("", staleTags("bleu.k8s.local", "1")).network()

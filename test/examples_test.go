@@ -47,6 +47,7 @@ func TestTheProwExamples(t *testing.T) {
 }
 
 func TestTheGitHubActionsExample(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		var file struct {
 			Jobs map[string]struct {

@@ -160,6 +160,7 @@ func TestGCEGivenNetworksSurvive(t *testing.T) {
 }
 
 func TestGCELaunchFailures(t *testing.T) {
+	long(t)
 	gceScenario(t, noBoot(fault.InstanceQuota), func(w *world) {
 		// Up must not wait for its time limit, which is longer than the scenario's.
 		job := gceUnbooted("--up", "--down", "--validation-wait=1h", "--dump-timeout=20s")

@@ -182,6 +182,7 @@ func TestLostClusterIsTheCause(t *testing.T) {
 }
 
 func TestExtensionHoldsInASuppliedStore(t *testing.T) {
+	long(t)
 	scenario(t, withBucket("team"), func(w *world) {
 		w.callAs(alice+suppliedStore, onShared("--up", "--cluster-ttl=1s")).passes()
 		w.start("kops-e2e", "extend", "--by=48h").passes()
@@ -237,6 +238,7 @@ func TestExtensionHoldsInASuppliedStore(t *testing.T) {
 }
 
 func TestExtensionSurvivesAnUpgrade(t *testing.T) {
+	long(t)
 	scenario(t, withOlderKubernetes(t, sandbox.Config{Buckets: []string{"team"}}), func(w *world) {
 		const name = "--cluster-name=" + sharedName
 		w.callAs(jobA+suppliedStore, small(name, oneWorker, "--up", "--kubernetes-version=1.33.4", "--cluster-ttl=1s")).passes()

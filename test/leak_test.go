@@ -105,6 +105,7 @@ func TestCredentialsExpireDuringUp(t *testing.T) {
 }
 
 func TestSweepOnlyReports(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.start(unbooted("--up")...).passes()
 		// On another machine, Up can find the earlier run's state store only by listing the account.

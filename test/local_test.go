@@ -56,6 +56,7 @@ func (walk *walkthrough) aside(commands string) *process {
 }
 
 func TestLocalLoopOnAWS(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.setenv("JOB_NAME=", "USER=me", "TMPDIR="+w.TempDir())
 		walk := w.walkthrough("local.md")

@@ -38,6 +38,7 @@ func (w *world) machineFiles(root string) (names []string) {
 
 // One private cluster is dumped by kops, by the deployer through the bastion, through SSM, and with SSM denied.
 func TestMachineLogsHaveKopsNames(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(small("--up", "--create-args=--zones="+region+"a --topology=private --bastion --networking=calico --node-count=1 --dns=none")...).passes()
 		dumpTo := func(dir string, flags ...string) []string {

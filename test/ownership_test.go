@@ -63,6 +63,7 @@ func TestRecordsGoOnEvidenceWhenThereIsNoSpec(t *testing.T) {
 }
 
 func TestClusterWithoutDNSNeedsNoRoute53(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.inject("throttle:route53:*")
 		for _, args := range []string{noDNS, "--create-args=--node-count=1 --zones=" + region + "a"} {

@@ -57,6 +57,7 @@ func TestFaultIsTheCause(t *testing.T) {
 
 // The test clears the faults one by one, each only after the deployer has reported it.
 func TestTestsWaitForEachLink(t *testing.T) {
+	long(t)
 	scenario(t, with(fault.DNSOnlyAAAA, fault.DNSStaleResolver, fault.KubeletNoCert), func(w *world) {
 		job := w.start(small("--up", "--down", "--test=exec", "--", "echo", "testing")...)
 		for _, link := range []struct {

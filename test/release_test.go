@@ -103,6 +103,7 @@ func TestTheTestsFollowTheCluster(t *testing.T) {
 }
 
 func TestAKopsBuildThatIsGone(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		w.Releases.Intercept(func(out http.ResponseWriter, r *http.Request) bool {
 			gone := strings.Contains(r.URL.Path, "-g0123456789/")

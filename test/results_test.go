@@ -128,6 +128,7 @@ func TestAClusterThatBreaksDuringTheTestsIsTheCause(t *testing.T) {
 }
 
 func TestADiskThatFillsDuringTestIsNamed(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		scratch("size=8m", artifactsDir)(w)
 		script := w.write("e2e.sh", "#!/bin/sh\ncat /dev/zero >\"$ARTIFACTS/large\"\nexit 0\n")

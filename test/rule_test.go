@@ -163,6 +163,7 @@ func TestUpRemovesBareLeftovers(t *testing.T) {
 }
 
 func TestClusterMadeOutsideAJob(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const name = "--cluster-name=" + alicesName
 		w.callAs(alice, onDefault("--up")).passes()
@@ -202,6 +203,7 @@ func TestClusterMadeOutsideAJob(t *testing.T) {
 }
 
 func TestTestsAndUpgradesSpareTheCurrentContext(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{Buckets: []string{"personal"}}, func(w *world) {
 		const prod = "prod.k8s.local"
 		const name = "--cluster-name=" + prod

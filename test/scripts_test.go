@@ -30,6 +30,7 @@ func (w *world) script(text string) *process {
 }
 
 func TestScriptWithBuildEnvFileAndTrap(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		root := w.kopsCheckout(toolCache.Kops())
 		w.setenv("BUILD_ID=1953128150231945216", "PROW_JOB_ID=abcd-1", "KOPS_STATE_STORE=", "KOPS_BASE_URL=")

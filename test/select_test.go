@@ -25,6 +25,7 @@ func (p *process) reachesA() *process {
 }
 
 func TestCommandsReachTheClusterThatIsNamed(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.start(named(nameA, "--up")...).passes()
 		// Cluster B comes up and becomes the current context while a test of cluster A runs.

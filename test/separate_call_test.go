@@ -10,6 +10,7 @@ import (
 )
 
 func TestLaterCallsOnAClusterThatLacksANode(t *testing.T) {
+	long(t)
 	scenario(t, with(fault.NodeNeverJoins), func(w *world) {
 		w.setenv("KUBECONFIG=" + filepath.Join(w.work, "own.config"))
 		w.start(named(nameA, "--up", "--max-unready-nodes=1", "--stderrthreshold=WARNING")...).passes().neverSays(`(?m)^I\d{4} `)

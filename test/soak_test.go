@@ -28,6 +28,7 @@ func TestSoak(t *testing.T) {
 }
 
 func TestKeptSoakCases(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for name, c := range keptCases {
 		t.Run(name, c.run)

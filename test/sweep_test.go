@@ -107,6 +107,7 @@ func TestSweepTakesExactlyWhatIsOwned(t *testing.T) {
 }
 
 func TestCallsStayWithinBudget(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		m := w.maker("", nil)
 		for i := range 30 {

@@ -72,6 +72,7 @@ func TestTimelineOfAReclaimedMachine(t *testing.T) {
 }
 
 func TestTimelineOfACrashingCoreDNS(t *testing.T) {
+	long(t)
 	onBothClouds(t, "", []string{"pod-crash-loop@tests"}, func(w *world, job func(...string) []string) {
 		w.start(job(suiteThat("depend")...)...).
 			expectCause("Up !Test Down", "component-failed", `^Pod kube-system/coredns-\S+ exits`, `The failed test ran while container coredns of pod \S+ was restarting .*exit code 1`)
@@ -98,6 +99,7 @@ sleep 3
 `
 
 func TestTimelineOfAnUnrelatedRestart(t *testing.T) {
+	long(t)
 	onBothClouds(t, "", nil, func(w *world, job func(...string) []string) {
 		const failing = `echo "<testsuite timestamp='$start'><testcase name='adds' time='3'><failure message='1 + 1 is 3'/></testcase></testsuite>" >$ARTIFACTS/junit_01.xml`
 		script := w.write("test.sh", "%s", "start=$(date -u +%FT%TZ)\n"+restartController+failing)

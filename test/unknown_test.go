@@ -57,6 +57,7 @@ func (m maker) in(region string) maker {
 }
 
 func TestAccountWithOnlyWhatKopsNeeds(t *testing.T) {
+	long(t)
 	scenario(t, withBucket("team"), func(w *world) {
 		w.setenv("KOPS_STATE_STORE=s3://team", "KOPS_DISCOVERY_STORE=")
 		// A second update makes the calls with which kops reads what exists.

@@ -262,6 +262,7 @@ func TestSignalInTheMiddleOfARoll(t *testing.T) {
 const idleKops = "#!/bin/sh\n[ $1 != version ] || exec echo 1.36.3\n[ $1 = reconcile ] || exec %s \"$@\"\n"
 
 func TestUpgradeOfKopsThatRollsNothingFails(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		kops := "--upgrade-kops-binary-path=" + w.write("new-kops", idleKops, toolCache.Kops())
 		w.as("KOPS_BASE_URL=https://builds.example/kops/1.36.2+old", small("--up", oneWorker)...).passes()

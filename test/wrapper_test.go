@@ -150,6 +150,7 @@ func TestTheWrapperRenewsTheExpiry(t *testing.T) {
 }
 
 func TestAScriptsUpgradeIsInTheMetadata(t *testing.T) {
+	long(t)
 	scenario(t, noBoot(), func(w *world) {
 		const script = `KOPS_BASE_URL=https://builds.example/a/1.36.2 job --up --kubernetes-version=1.33.4 --env-file=env
 . ./env; export KOPS_STATE_STORE
@@ -170,6 +171,7 @@ KOPS_BASE_URL=https://builds.example/$B/1.36.2 job --down`
 }
 
 func TestALaptopNeedsOneFlag(t *testing.T) {
+	long(t)
 	scenario(t, sandbox.Config{}, func(w *world) {
 		w.setenv("JOB_NAME=", "USER=me", "KOPS_DNS_DOMAIN=nobody.example")
 		w.start("kubetest2", "kops", "--up", "--cloud-provider=aws", "--kubernetes-version=").fails().says(`--up needs --kubernetes-version`)
