@@ -8,8 +8,12 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/events"
 )
 
-// startTime is how long a component takes to check its settings.
-const startTime = 5 * time.Second
+const (
+	// startTime is how long a component takes to check its settings.
+	startTime = 5 * time.Second
+	// maxRestarts is more than a kubelet makes in a day.
+	maxRestarts = 500
+)
 
 // An ending follows how a log ends. Many programs give no sign that their last line is fatal.
 type ending struct {
@@ -18,8 +22,9 @@ type ending struct {
 	last [3]events.Event
 	// beforeRestart is the line before the latest repeat of the first.
 	beforeRestart string
-	// isIrregular is set once two such lines differ.
-	isIrregular bool
+	restarts      int
+	// isNoLoop is set once two such lines differ, or the first line has come too often for a restart.
+	isNoLoop bool
 }
 
 func (x *ending) lastLine() events.Event { return x.last[len(x.last)-1] }
@@ -30,10 +35,12 @@ func (x *ending) see(e events.Event) {
 	}
 	if x.first == "" {
 		x.first = e.Line.Text
-	} else if !x.isIrregular && sameButForNumbers(e.Line.Text, x.first) {
+	} else if !x.isNoLoop && sameButForNumbers(e.Line.Text, x.first) {
 		before := x.lastLine().Line.Text
-		x.isIrregular = x.beforeRestart != "" && !sameButForNumbers(before, x.beforeRestart)
+		differs := x.restarts > 0 && !sameButForNumbers(before, x.beforeRestart)
+		x.isNoLoop = differs || x.restarts >= maxRestarts
 		x.beforeRestart = before
+		x.restarts++
 	}
 	copy(x.last[:], x.last[1:])
 	x.last[len(x.last)-1] = e
@@ -41,18 +48,24 @@ func (x *ending) see(e events.Event) {
 
 // loops reports whether the log is several runs of a program, which all end in the same line.
 func (x *ending) loops() bool {
-	return x.beforeRestart != "" && !x.isIrregular && sameButForNumbers(x.lastLine().Line.Text, x.beforeRestart)
+	return x.restarts > 0 && !x.isNoLoop && sameButForNumbers(x.lastLine().Line.Text, x.beforeRestart)
 }
 
 func sameButForNumbers(a, b string) bool {
-	const digits = "0123456789"
 	for {
-		a, b = strings.TrimLeft(a, digits), strings.TrimLeft(b, digits)
+		a, b = skipDigits(a), skipDigits(b)
 		if a == "" || b == "" || a[0] != b[0] {
 			return a == b
 		}
 		a, b = a[1:], b[1:]
 	}
+}
+
+func skipDigits(text string) string {
+	for text != "" && '0' <= text[0] && text[0] <= '9' {
+		text = text[1:]
+	}
+	return text
 }
 
 var (
