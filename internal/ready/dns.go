@@ -22,6 +22,9 @@ var placeholders = []netip.Addr{netip.MustParseAddr("203.0.113.123"), netip.Must
 // no such limit, so they are polled more often, and a correct answer from them triggers an early call.
 const servicePause = 10 * time.Second
 
+// propagationTime is how long Route 53 usually takes to bring a change to all of its name servers.
+const propagationTime = time.Minute
+
 // An answer is what one lookup returns for the API name.
 type answer struct {
 	// addresses are the A and AAAA values.
@@ -75,6 +78,8 @@ type dnsCheck struct {
 	unwritten error
 	askedAt   time.Time
 	wasServed bool
+	// mayBeUnserved is set from when the service has shown no record until the resolver is asked.
+	mayBeUnserved bool
 	// owner is the ID under which the name was claimed then, or "".
 	owner string
 }
@@ -130,20 +135,20 @@ func (d *dnsCheck) check(ctx context.Context) error {
 	}
 	var served answer
 	var unserved string
+	// Name servers that give no answer are asked again, since a packet may have been lost.
+	haveAnswered := false
 	if d.nameServers != nil {
 		var err error
 		served, err = d.nameServers(ctx)
-		if errors.Is(err, errNoNameServers) {
-			d.nameServers = nil
-		} else if err != nil {
+		if err == nil {
+			haveAnswered, unserved = true, served.problem()
+		} else if !errors.Is(err, errNoNameServers) {
 			return err
-		} else {
-			unserved = served.problem()
 		}
 	}
-	nowServed := d.nameServers != nil && unserved == ""
+	nowServed := haveAnswered && unserved == ""
 	pause := servicePause
-	if d.nameServers == nil {
+	if !haveAnswered {
 		pause /= 2
 	}
 	if d.unwritten != nil && (nowServed && !d.wasServed || time.Since(d.askedAt) >= pause) {
@@ -158,7 +163,10 @@ func (d *dnsCheck) check(ctx context.Context) error {
 	case unserved != "":
 		return d.waiting(failure.Cause{Rule: failure.DNSNotServed, Key: d.name}, "it is written but not served yet: at the name servers %s", unserved)
 	}
-	d.nameServers = nil
+	if d.mayBeUnserved && !nowServed && time.Since(d.askedAt) < propagationTime {
+		return d.waiting(failure.Cause{Rule: failure.DNSNotServed, Key: d.name}, "it is written but not served yet, for all that is known: no name server can be asked")
+	}
+	d.nameServers, d.mayBeUnserved = nil, false
 
 	// The resolver is asked only now, since it would cache the answer that there is no record.
 	resolved, err := d.resolver(ctx)
@@ -176,6 +184,9 @@ func (d *dnsCheck) check(ctx context.Context) error {
 func (d *dnsCheck) askService(ctx context.Context) {
 	written, err := d.service(ctx)
 	d.askedAt, d.unwritten = time.Now(), err
+	if err == nil && len(written.addresses) == 0 && !written.indirect {
+		d.mayBeUnserved = true
+	}
 	if errors.Is(err, ErrNotAllowed) {
 		d.service, d.unwritten = nil, nil
 	} else if problem := written.problem(); err == nil && problem != "" {

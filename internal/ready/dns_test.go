@@ -51,6 +51,29 @@ func TestDNSGateMakesEachLookupOnlyWhenItShould(t *testing.T) {
 	})
 }
 
+// A resolver that is asked too early keeps the answer that there is no record for 15 minutes.
+func TestWithoutNameServersANewRecordGetsTimeToSpread(t *testing.T) {
+	for written, want := range map[time.Duration]time.Duration{0: 0, 20 * time.Second: 80 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			record := func(context.Context) (answer, error) {
+				if time.Since(start) < written {
+					return answer{}, nil
+				}
+				return holding("192.0.2.1"), nil
+			}
+			silent := func(context.Context) (answer, error) { return answer{}, errNoNameServers }
+			g := &dnsCheck{service: record, nameServers: silent, resolver: record}
+			for g.check(t.Context()) != nil {
+				time.Sleep(time.Second)
+			}
+			if time.Since(start) != want {
+				t.Errorf("a record that is written after %s is resolved after %s, want %s", written, time.Since(start), want)
+			}
+		})
+	}
+}
+
 func TestDNSGateIsLeftOutWhereItDoesNotApply(t *testing.T) {
 	for _, c := range []struct{ cluster, host, topology, want string }{
 		{"c.example", "api.c.example", "Public", "servers"}, {"c.example", "api.c.example", "Private", "resolver"},
