@@ -14,7 +14,7 @@ import (
 )
 
 // readBoots is a ready.BootReader. It keeps no logs, since the dump fetches those of a cluster that fails.
-func (u *up) readBoots(ctx context.Context, ids []string) map[string]ready.BootFailure {
+func (u *up) readBoots(ctx context.Context, ids []string, hasAPI bool) map[string]ready.BootFailure {
 	dir, err := os.MkdirTemp(u.s.File(""), "boot-")
 	if err != nil {
 		klog.Warningf("the logs of the overdue machines were not read: %v", err)
@@ -24,6 +24,7 @@ func (u *up) readBoots(ctx context.Context, ids []string) map[string]ready.BootF
 	addLoginForDump(ctx, u.s)
 	source := dumpSource(u.s)
 	source.Masked = nil
+	source.AvoidsName = !hasAPI
 	machines, err := dump.CollectMachines(ctx, source, dir, len(ids), func(m dump.Machine) bool { return slices.Contains(ids, m.ID) })
 	if err != nil && ctx.Err() == nil {
 		klog.V(1).Infof("reading the logs of the overdue machines: %s", step.OneLine(err.Error()))

@@ -65,6 +65,7 @@ var keptCases = map[string]soakCase{
 	"seed 25":                         {separate: true, faults: []drawnFault{{name: "read-only artifacts"}}},
 	"seed 30":                         {cloud: soakGCE, faults: []drawnFault{{name: "deny:compute:forwardingRules.setLabels"}}},
 	"seed 91":                         {cloud: soakAzure, faults: []drawnFault{{name: "deny:arm:subnets.delete"}}},
+	"seed 123":                        {picksZones: true, faults: []drawnFault{{name: fault.CNICrashes}, {name: fault.ZoneExhausted}}},
 	"seed 196":                        {faults: []drawnFault{{name: "deny:ec2:AttachInternetGateway"}}},
 }
 

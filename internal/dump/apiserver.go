@@ -2,6 +2,7 @@ package dump
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -31,7 +32,7 @@ func (d *dumper) connect(ctx context.Context) (*apiServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	api, err := d.try(ctx, config)
+	api, err := d.tryName(ctx, config)
 	if err == nil {
 		return api, nil
 	}
@@ -44,6 +45,13 @@ func (d *dumper) connect(ctx context.Context) (*apiServer, error) {
 		}
 	}
 	return nil, fmt.Errorf("the API server does not answer: %w", err)
+}
+
+func (d *dumper) tryName(ctx context.Context, config *rest.Config) (*apiServer, error) {
+	if d.AvoidsName {
+		return nil, errors.New("its name may not be published yet")
+	}
+	return d.try(ctx, config)
 }
 
 func (d *dumper) try(ctx context.Context, config *rest.Config) (*apiServer, error) {

@@ -25,6 +25,8 @@ const IndexFile = "dump-index.json"
 
 // A Source is the cluster to dump.
 type Source struct {
+	// AvoidsName keeps the dump from resolving the API server's name, which may have no record yet.
+	AvoidsName bool
 	Kops       kops.Client
 	Kubeconfig string
 	// Nodes says how to reach the machines. Its Dir is ignored.

@@ -26,8 +26,9 @@ type BootFailure struct {
 	Permanent bool
 }
 
-// A BootReader reads the logs of machines. It leaves out those that show no failure, or cannot be read.
-type BootReader func(ctx context.Context, ids []string) map[string]BootFailure
+// A BootReader reads the logs of machines. It leaves out those that show no failure, or cannot be read. Unless hasAPI
+// is set, it must not resolve the API server's name, since the resolver would keep the answer that there is no record.
+type BootReader func(ctx context.Context, ids []string, hasAPI bool) map[string]BootFailure
 
 // bootWatch follows the machines that are overdue. A failure counts once two readings in a row have shown it.
 type bootWatch struct {
@@ -48,7 +49,7 @@ func (c *checker) watchBoots(ctx context.Context, gates *gateStatus, options Opt
 		hasAPI, _, _ := gates.state([]string{API})
 		missing := c.missingMachines(ctx, hasAPI)
 		missing = missing[:min(len(missing), max(leastRead, options.MaxUnready+1), mostRead)]
-		if err := w.judge(missing, w.read(ctx, missing)); err != nil {
+		if err := w.judge(missing, w.read(ctx, missing, hasAPI)); err != nil {
 			return err
 		}
 		pause = min(time.Duration(readings)*reread, overdue)
@@ -84,7 +85,7 @@ func (c *checker) missingMachines(ctx context.Context, hasAPI bool) []machine {
 	return append(controlPlane, workers...)
 }
 
-func (w *bootWatch) read(ctx context.Context, machines []machine) map[string]BootFailure {
+func (w *bootWatch) read(ctx context.Context, machines []machine, hasAPI bool) map[string]BootFailure {
 	var ids []string
 	for _, m := range machines {
 		ids = append(ids, m.id)
@@ -92,7 +93,7 @@ func (w *bootWatch) read(ctx context.Context, machines []machine) map[string]Boo
 	if len(ids) == 0 {
 		return nil
 	}
-	return w.options.ReadBoots(ctx, ids)
+	return w.options.ReadBoots(ctx, ids, hasAPI)
 }
 
 func (w *bootWatch) suspectsPermanent() bool {
