@@ -46,15 +46,20 @@ func Read(ctx context.Context, text io.Reader, visit func(Event)) (err error) {
 	return err
 }
 
-// FirstRecord returns the first line of text, joined with the lines that continue it. The clouds' SDKs give the
-// reason for an error on those.
-func FirstRecord(text string) string {
-	var all []Event
-	p := New(func(e Event) { all = append(all, e) })
+// Parse calls visit with each event of a short text that is no file, so its lines have no numbers.
+func Parse(text string, visit func(Event)) {
+	p := New(visit)
 	for line := range strings.Lines(text) {
 		p.Line(0, strings.TrimRight(line, "\r\n"))
 	}
 	p.Close()
+}
+
+// FirstRecord returns the first line of text, joined with the lines that continue it. The clouds' SDKs give the
+// reason for an error on those.
+func FirstRecord(text string) string {
+	var all []Event
+	Parse(text, func(e Event) { all = append(all, e) })
 	record := firstLine(text)
 	if len(all) == 0 || all[0].Shape == Panic {
 		return record

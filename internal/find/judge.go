@@ -107,10 +107,13 @@ func (c Cluster) Summary() owner.Cluster {
 	return cluster
 }
 
+// ErrLockTaken means that a run which the verdict does not cover has taken the cluster's lock since the listing.
+var ErrLockTaken = errors.New("another run is creating it")
+
 // CheckLock decides again with the cluster's lock as it is now, since another call may have changed it since the listing.
 func (c Cluster) CheckLock(lock owner.Lock) error {
 	if c.Excludes(lock.Evidence()) {
-		return errors.New("another run is creating it")
+		return ErrLockTaken
 	}
 	cluster := c.Summary()
 	cluster.Evidence = append(cluster.Evidence, lock.Evidence())

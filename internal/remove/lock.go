@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/kubetest2kops/kubetest2-kops/internal/find"
 	"github.com/kubetest2kops/kubetest2-kops/internal/owner"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/sweep"
@@ -27,7 +28,7 @@ func (r *removal) announce(ctx context.Context) error {
 		}
 		return refusal
 	})
-	if errors.Is(err, errLockTaken) {
+	if errors.Is(err, find.ErrLockTaken) {
 		refusal = err
 	}
 	if refusal != nil {
@@ -48,12 +49,9 @@ func (r *removal) withdraw(ctx context.Context) {
 	})
 }
 
-var (
-	errLockTaken   = errors.New("another run is creating it")
-	errCallersLock = errors.New("the caller holds the lock for its own cluster")
-)
+var errCallersLock = errors.New("the caller holds the lock for its own cluster")
 
-// changeLocks changes each lock that the verdict covers. It returns errLockTaken if another run has taken one since the listing.
+// changeLocks changes each lock that the verdict covers. It returns find.ErrLockTaken if another run has taken one since the listing.
 func (r *removal) changeLocks(ctx context.Context, change func(*owner.Lock) error) error {
 	c := r.cluster
 	for _, resource := range c.Owned {
@@ -71,7 +69,7 @@ func (r *removal) changeLocks(ctx context.Context, change func(*owner.Lock) erro
 			case r.Run != nil && lock.Run == r.Run.Resolved.RunInfo.Run:
 				return errCallersLock
 			}
-			return errLockTaken
+			return find.ErrLockTaken
 		})
 		if err != nil && !errors.Is(err, errCallersLock) {
 			return err

@@ -178,7 +178,7 @@ func (r *removal) deleteLockAndBuckets(ctx context.Context, target sweep.Target)
 		*lock = owner.Lock{} // A lock that names no run is deleted.
 		return nil
 	})
-	if errors.Is(lockErr, errLockTaken) {
+	if errors.Is(lockErr, find.ErrLockTaken) {
 		lockErr = nil
 	}
 	target.Roles = []sweep.Role{sweep.RoleBucket}

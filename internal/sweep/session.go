@@ -99,10 +99,11 @@ func (s *session) remember() {
 			if r.DNS != DNSUnknown && global.DNS != DNSPublished {
 				global.DNS = r.DNS
 			}
-			if s.isForeign(r) && r.Evidence().ShowsCluster() {
+			isForeign := s.isForeign(r)
+			if isForeign && r.Evidence().ShowsCluster() {
 				s.contested = true
 			}
-			if !s.isForeign(r) && r.Role.isCompute() && owner.Run(r.Tags) != "" {
+			if !isForeign && r.Role.isCompute() && owner.Run(r.Tags) != "" {
 				s.sawMachines = true
 			}
 		}

@@ -66,11 +66,7 @@ func newScanner(file string) *scanner {
 
 // text scans text that is no line of a file.
 func (s *scanner) text(text string) {
-	parser := events.New(s.event)
-	for line := range strings.Lines(text) {
-		parser.Line(0, strings.TrimRight(line, "\r\n"))
-	}
-	parser.Close()
+	events.Parse(text, s.event)
 	s.following = nil
 }
 
