@@ -28,6 +28,32 @@ func TestAMissingPermissionHasOneBlame(t *testing.T) {
 	}
 }
 
+func TestOnlyAMistakeInTheJobIsBlamedOnIt(t *testing.T) {
+	for text, advice := range map[string]string{
+		`Error from server (AlreadyExists): namespaces "demo" already exists`:     "The API server",
+		`error: failed to create secret secrets "oar" already exists`:             "The API server",
+		`Error from server (NotFound): deployments.apps "oar" not found`:          "The API server",
+		`Error: scaling: deployments.apps "oar" is forbidden: exceeded quota`:     "The API server",
+		"Error: listing nodes: Unauthorized":                                      "kubeconfig",
+		`Error: parsing file "c": json: cannot unmarshal string into a number`:    "--template-path",
+		`Error: building the spec: unknown networking mode "string"`:              "--create-args",
+		"Error: invalid topology ring":                                            "--create-args",
+		"Error: creating a load balancer: a listener already exists on this port": "",
+		"fatal: destination path 'boat' already exists":                           "",
+		"ERROR: (NotFound) The resource group is gone.":                           "",
+		"Error: access to the bucket is forbidden: policy":                        "",
+		"Error: pulling an image: 401 Unauthorized":                               "",
+		"Error: reading the answer: json: cannot unmarshal string into a number":  "",
+		"Error: reading the answer: invalid character '<' before a value":         "",
+		"Error: creating a group: unknown error from the cloud":                   "",
+	} {
+		findings := diagnoseText(t, text).Findings
+		if len(findings) != 1 || (findings[0].Blame == Harness) != (advice != "") || !strings.Contains(findings[0].Next, advice) {
+			t.Errorf("%s:\ngot %+v", text, findings)
+		}
+	}
+}
+
 func TestNextNamesTheSettingOfAPathThatCannotBeWritten(t *testing.T) {
 	for start, setting := range map[string]string{
 		"check files: KUBECONFIG: mkdir /home/a/.kube":                                                 "KUBECONFIG",

@@ -58,6 +58,7 @@ var (
 )
 
 // reasons map the last link of an error to its blame and next step. The first that matches decides.
+// Any program may say "already exists" or "invalid", so a row that blames the job needs one speaker's own wording.
 var reasons = []struct {
 	is    *regexp.Regexp
 	blame Blame
@@ -68,15 +69,19 @@ var reasons = []struct {
 	{unreachable, Unknown, "Check that the server is up, and that routes and firewalls let this machine reach it."},
 	{regexp.MustCompile(`\b50[0234]\b`), Unknown, "The server had an error of its own. Run again."},
 	{regexp.MustCompile(`permission denied|no such file or directory|is a directory`), Harness, "Check the file's path and its permissions."},
-	{regexp.MustCompile(`Unauthorized|must be logged in`), Harness, "Export a new kubeconfig, with kops export kubeconfig --admin."},
+	{regexp.MustCompile(`(?:^|: )Unauthorized$|must be logged in`), Harness, "Export a new kubeconfig, with kops export kubeconfig --admin."},
 	{regexp.MustCompile(`is forbidden: User`), Harness, "Give that user a role that allows it, or use another kubeconfig."},
-	{regexp.MustCompile(`is forbidden: |already exists|\(NotFound\)|field is immutable`), Harness, "The API server refuses that request. Correct the object, or what the script does before it."},
+	{regexp.MustCompile(`from server \(NotFound\)|\b[a-z]+s(?:\.[a-z0-9.]+)? (?:"[^"]+" )?(?:is forbidden: |already exists$)|field is immutable`), Harness,
+		"The API server refuses that request. Correct the object, or what the script does before it."},
 	{regexp.MustCompile(`no matches for kind`), Harness, "Correct the manifest's apiVersion, or install its CustomResourceDefinition first."},
 	{regexp.MustCompile(`(?:^|\D)404(?:\D|$)`), Harness, "Check the URL, and that the version it names was published."},
-	{regexp.MustCompile(`yaml: |YAML|unmarshal`), Harness, "Correct the file, which for a cluster is that of --template-path."},
-	{regexp.MustCompile(`is required|must (?:be )?(?:set|specif)|must specify|not (?:a )?valid|[Ii]nvalid |[Uu]nknown |[Uu]nsupported |not supported`), Harness,
+	{regexp.MustCompile(`yaml: |YAML|parsing file.*unmarshal`), Harness, "Correct the file, which for a cluster is that of --template-path."},
+	{regexp.MustCompile(`is required|must (?:be )?(?:set|specif)|must specify|not (?:a )?valid|not supported|^` + refused + `|` + refused + `[\w /-]*:? "`), Harness,
 		"Correct that in the job's arguments, most likely in --create-args."},
 }
+
+// refused starts the words about a bad value. They are the whole message, or they quote the value.
+const refused = `(?i:invalid|unknown|unsupported) `
 
 // verdict is a last error that only sums up the lines before it.
 var verdict = regexp.MustCompile(`(?i)^(?:\d+ \w+ (?:have )?failed|validation failed(?:: cluster not yet healthy)?\W*$)`)
