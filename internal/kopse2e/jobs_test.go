@@ -66,6 +66,11 @@ func TestFromAJobsNameToItsCause(t *testing.T) {
 	expect(t, 0, "diff gs://bucket/logs/e2e-a/10", `GREEN is gs://bucket/logs/e2e-a/9\n`, `kops version: 1.36.1 -> 1.36.2`)
 	expect(t, 0, "diff gs://bucket/logs/e2e-a", `GREEN is \S+/9\nRED is +\S+/12\n`)
 	expect(t, 0, "diff "+endpoint+"/view/gs/bucket/pr-logs/pull/kops/2/pull-a/10", `GREEN is gs://bucket/pr-logs/pull/kops/0/pull-a/8\n`)
+	// TestGrid links to a presubmit's build in the job's folder, which holds only the build's URL.
+	linked := endpoint + "/view/gs/bucket/pr-logs/directory/pull-a/"
+	expect(t, 0, "explain "+linked+"10", `Machine i-`)
+	expect(t, 0, "diff "+linked+"10", `GREEN is gs://bucket/pr-logs/pull/kops/0/pull-a/8\n`, `kops version: 1.36.0 -> 1.36.2`)
+	expect(t, 1, "explain "+linked+"11", `check the job's name and the build's number`)
 	expect(t, 1, "diff gs://bucket/logs/e2e-a/8", `has no green run`)
 	expect(t, 1, "diff gs://bucket/logs/e2e-green", `its latest run is green`)
 

@@ -73,16 +73,12 @@ func (o Opener) History(ctx context.Context, job Job, before string, limit int) 
 func (o Opener) readBuild(ctx context.Context, job Job, name string) (Build, error) {
 	run, dir, file := job.Name+"/"+name, job.dir, name+"/finished.json"
 	if strings.HasSuffix(name, ".txt") {
-		link, err := readUpTo(job.dir, name, 4<<10)
+		at, err := readLink(job.dir, name)
 		if err != nil {
-			return Build{}, fmt.Errorf("reading the place of its build %s: %w", name, err)
+			return Build{}, err
 		}
-		run = strings.TrimSpace(string(link))
-		at, inBucket := locate(run)
-		if !inBucket {
-			return Build{}, fmt.Errorf("%s names no build in Cloud Storage", name)
-		}
-		dir, file = openBucket(ctx, o.Client, o.Endpoint, at.bucket, at.path), "finished.json"
+		run, file = at.String(), "finished.json"
+		dir = openBucket(ctx, o.Client, o.Endpoint, at.bucket, at.path)
 	}
 	data, err := readUpTo(dir, file, maxFile)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -104,6 +100,19 @@ func (o Opener) readBuild(ctx context.Context, job Job, name string) (Build, err
 	}
 	// Old builds have only the result.
 	return Build{run, time.Unix(finished.Timestamp, 0).UTC(), finished.Passed || strings.EqualFold(finished.Result, "success")}, nil
+}
+
+// readLink returns the place of a presubmit's build, from its file in the job's folder.
+func readLink(job fs.FS, name string) (location, error) {
+	link, err := readUpTo(job, name, 4<<10)
+	if err != nil {
+		return location{}, fmt.Errorf("reading the place of its build %s: %w", name, err)
+	}
+	at, inBucket := locate(strings.TrimSpace(string(link)))
+	if !inBucket {
+		return location{}, fmt.Errorf("%s names no build in Cloud Storage", name)
+	}
+	return at, nil
 }
 
 // readUpTo does not look for NAME.gz, as Parse does. That would double the requests for a build that is running.

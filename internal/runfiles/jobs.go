@@ -59,7 +59,7 @@ func (o Opener) Jobs(ctx context.Context, name string) ([]Job, error) {
 }
 
 func (o Opener) jobAt(ctx context.Context, bucket, dir string) Job {
-	return Job{"gs://" + bucket + "/" + dir, openBucket(ctx, o.Client, o.Endpoint, bucket, dir)}
+	return Job{location{bucket: bucket, path: dir}.String(), openBucket(ctx, o.Client, o.Endpoint, bucket, dir)}
 }
 
 func (o Opener) matchJobs(ctx context.Context, at location) ([]Job, error) {

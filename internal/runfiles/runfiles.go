@@ -119,6 +119,13 @@ func (o Opener) openRemote(ctx context.Context, address string) (Run, error) {
 	case !inBucket:
 		return Run{OpenLog: direct}, nil
 	}
+	if linkedBuild.MatchString(at.path) {
+		var err error
+		at, err = readLink(o.jobAt(ctx, at.bucket, path.Dir(at.path)).dir, path.Base(at.path)+".txt")
+		if err != nil {
+			return Run{}, fmt.Errorf("%w; check the job's name and the build's number", err)
+		}
+	}
 	if !at.isJob {
 		parent := openBucket(ctx, o.Client, o.Endpoint, at.bucket, path.Dir(at.path))
 		base := path.Base(at.path)

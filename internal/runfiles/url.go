@@ -19,6 +19,8 @@ type location struct {
 	servesLog bool
 }
 
+func (l location) String() string { return "gs://" + l.bucket + "/" + l.path }
+
 const storageHost = "storage.googleapis.com"
 
 var (
@@ -26,6 +28,8 @@ var (
 	historyPath  = regexp.MustCompile(`^/job-history/(?:gs/)?`)
 	// jobFolder matches a job's own, whose name may have a dot.
 	jobFolder = regexp.MustCompile(`^/gcs/[^/]+/(?:logs|pr-logs/directory)/[^/]+$`)
+	// linkedBuild matches how TestGrid names a presubmit's build. The bucket has only a file with its URL there.
+	linkedBuild = regexp.MustCompile(`(?:^|/)` + presubmitsDir + `/[^/]+/\d+$`)
 	// insideJob matches the parts of a job that people link to.
 	insideJob = regexp.MustCompile(`/(?:artifacts|artifacts/report\.html|build-log\.txt)$`)
 )
