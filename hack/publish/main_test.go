@@ -130,7 +130,9 @@ func TestOneVariableSwitchesAJobAndSwitchesItBack(t *testing.T) {
 func TestAChangedArchiveOrAnUnknownVersionInstallsNothing(t *testing.T) {
 	g, archive := published(t)
 	dir := project(t, g)
+	g.mu.Lock()
 	g.assets[archive] = append(g.assets[archive], 0)
+	g.mu.Unlock()
 	for version, says := range map[string]string{tag: "nothing was installed", "v9.9.9": "404"} {
 		_, err := shell(t, dir, underRunner, "KOPS_E2E_VERSION="+version)
 		installed, _ := os.ReadDir(filepath.Join(dir, "go", "bin"))

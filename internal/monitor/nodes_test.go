@@ -51,7 +51,9 @@ func playNode(m *Monitor, looks string, others int) []timeline.Interval {
 		for i := range others {
 			nodes = append(nodes, readyNode(fmt.Sprint("other-", i)))
 		}
+		m.mu.Lock()
 		m.takeNodes(second(at), nodes)
+		m.mu.Unlock()
 		m.startFetches(context.Background(), second(at))
 		at++
 	}

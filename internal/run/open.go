@@ -80,7 +80,7 @@ func firstRecord(s *State, rec record.Record) record.Record {
 	}
 	isPlaced := s.Standing == OwnRun && rec.Region != ""
 	if rec.StateStore == "" {
-		recordStores(&rec, p, s.Resolved)
+		recordStores(&rec, p, s.Resolved.Stores, s.Resolved.Project)
 	} else if !isPlaced && p.GivesStateStore() {
 		rec.StateStore = s.Resolved.Stores.State.URL
 	}

@@ -48,6 +48,9 @@ type State struct {
 	// Monitor is nil unless the call is watching the cluster.
 	Monitor *monitor.Monitor
 
+	// OnClaim, if set, is called before each of Up's first changes: removing an earlier cluster, and writing the record.
+	OnClaim func(context.Context)
+
 	// Failed is set once Build or Up has failed.
 	Failed bool
 	// Kubeconfig is the file that points commands at the cluster, once one has needed it.
@@ -134,7 +137,7 @@ func (s *State) UseProject(project string) {
 	s.Update(func(rec *record.Record) {
 		s.Resolved.Project, s.Resolved.Stores = project, s.Plan.Stores(s.Resolved.RunInfo, project)
 		if rec.Project == "" || s.Plan.Up {
-			recordStores(rec, s.Plan, s.Resolved)
+			recordStores(rec, s.Plan, s.Resolved.Stores, s.Resolved.Project)
 		}
 	})
 }
@@ -144,17 +147,17 @@ func (s *State) Restamp(info owner.RunInfo) {
 	s.Update(func(rec *record.Record) {
 		s.Resolved.RunInfo, rec.RunInfo = info, info
 		s.Resolved.Stores = s.Plan.Stores(info, s.Resolved.Project)
-		recordStores(rec, s.Plan, s.Resolved)
+		recordStores(rec, s.Plan, s.Resolved.Stores, s.Resolved.Project)
 	})
 }
 
-func recordStores(rec *record.Record, p *plan.Plan, r plan.Resolved) {
-	state, discovery := r.Stores.State, r.Stores.Discovery
-	rec.Project = r.Project
+func recordStores(rec *record.Record, p *plan.Plan, stores cloud.Stores, project string) {
+	state, discovery := stores.State, stores.Discovery
+	rec.Project = project
 	rec.StateStore = state.URL
 	rec.DiscoveryStore = discovery.URL
 	rec.OwnStores = nil
-	if state.Create && p.Traits.HasProjects && r.Project == "" {
+	if state.Create && p.Traits.HasProjects && project == "" {
 		rec.StateStore = "" // It is named after the project.
 		return
 	}
