@@ -172,8 +172,7 @@ func (w *wrapper) run() int {
 		return err
 	})
 	stopRenewing()
-	if len(w.server.Calls()) == 0 {
-		const warning = "the script made no call of this deployer that got past its flags, so nothing was cleaned up; if it ran another kubetest2-kops, see docs/migration.md"
+	if warning := w.warning(err); warning != "" {
 		klog.Warning(warning)
 		step.SetMetadata(w.shutdown.cleanup, "script-warning", warning)
 	}
@@ -184,9 +183,6 @@ func (w *wrapper) run() int {
 	closing, cancel := w.shutdown.closing()
 	defer cancel()
 	files.FinishMasking(closing)
-	if err == nil && conclusion != "" {
-		klog.Warning("the script has passed over a call that failed, which the report shows")
-	}
 	if err != nil {
 		headline, _, _ := strings.Cut(err.Error(), "\n")
 		fmt.Fprintf(w.console.Log, "\nError: %s\n%s", redact.New(w.env).String(headline), conclusion)
@@ -198,6 +194,18 @@ func (w *wrapper) run() int {
 		return exitFailed
 	}
 	return code
+}
+
+// warning says what the script's result, which is err, may hide. It is "" if there is nothing.
+func (w *wrapper) warning(err error) string {
+	calls := w.server.Calls()
+	if len(calls) == 0 {
+		return "the script made no call of this deployer that got past its flags, so nothing was cleaned up; if it ran another kubetest2-kops, see docs/migration.md"
+	}
+	if err == nil && slices.ContainsFunc(calls, func(call script.Call) bool { return call.Conclusion != "" }) {
+		return "the script has passed over a call that failed, which junit_runner.xml shows"
+	}
+	return ""
 }
 
 // runScript returns when the script and all of its calls have ended.

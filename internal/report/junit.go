@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/safefile"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
+	"github.com/kubetest2kops/kubetest2-kops/internal/testresults"
 )
 
 // unfinished is the failure of a span that was running when the file was last written.
@@ -84,7 +85,7 @@ func asStep(span step.Span) step.Span {
 // writeJUnit writes the cases that Testgrid knows, and any other verb that failed, to junit_runner.xml. The
 // steps go to a separate file.
 func (r *Report) writeJUnit(spans []step.Span) error {
-	verbs, steps := &suite{Name: "kubetest2"}, &suite{Name: "kubetest2-kops"}
+	verbs, steps := &suite{Name: testresults.RunnerSuite}, &suite{Name: "kubetest2-kops"}
 	for _, span := range spans {
 		switch {
 		case len(span.Path) > 1:

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/kubetest2kops/kubetest2-kops/internal/fetch"
@@ -22,6 +23,9 @@ const (
 	BuildLog     = "build-log.txt"
 	artifactsDir = "artifacts"
 )
+
+// summaries are files that stand for their run. Read as logs, they would show no failure.
+var summaries = []string{"report.html", "metadata.json", "finished.json", step.FileName}
 
 // Stdin is the name of standard input.
 const Stdin = "-"
@@ -83,10 +87,13 @@ func openLocal(name string) (Run, error) {
 	if err != nil {
 		return Run{}, fmt.Errorf("%w; give an artifacts folder, a log, or the URL of a job in Prow", errors.Unwrap(err))
 	}
-	if !info.IsDir() {
-		return Run{OpenLog: func() (io.ReadCloser, error) { return os.Open(name) }}, nil
+	switch {
+	case info.IsDir():
+		return Folder(name), nil
+	case slices.Contains(summaries, filepath.Base(name)):
+		return Folder(filepath.Dir(name)), nil
 	}
-	return Folder(name), nil
+	return Run{OpenLog: func() (io.ReadCloser, error) { return os.Open(name) }}, nil
 }
 
 // Folder opens a local artifacts folder, or the folder of a Prow job that holds one.

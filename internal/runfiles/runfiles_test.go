@@ -54,12 +54,13 @@ func TestLocalFolders(t *testing.T) {
 		os.Mkdir(artifacts, 0o755),
 		os.WriteFile(filepath.Join(job, "finished.json"), []byte(`{"metadata": {"job-version": "v1.34.3", "n": 1}}`), 0o644),
 		syscall.Mkfifo(filepath.Join(artifacts, "metadata.json"), 0o644),
+		os.WriteFile(filepath.Join(artifacts, "report.html"), nil, 0o644),
 	} {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	for _, name := range []string{job, artifacts, "file://" + artifacts + "/"} {
+	for _, name := range []string{job, artifacts, "file://" + artifacts + "/", artifacts + "/report.html", job + "/finished.json"} {
 		run, err := Opener{}.Open(t.Context(), name)
 		if err != nil {
 			t.Fatal(err)

@@ -12,6 +12,9 @@ import (
 	"time"
 )
 
+// RunnerSuite has a case for each verb of each call, so two of one name are not attempts of one test.
+const RunnerSuite = "kubetest2"
+
 // A junitCase is a testcase element. It has the first failure or error, and the last failed attempt.
 type junitCase struct {
 	attributes       map[string]string
@@ -165,7 +168,7 @@ func (j *junitReader) add(suite *Suite, c junitCase) error {
 		return nil
 	case isRetry && test.Outcome == Failed:
 		return nil
-	case test.Outcome == Failed:
+	case test.Outcome == Failed && suite.Name != RunnerSuite:
 		j.failed[test.id()] = len(suite.Tests)
 	}
 	if test.Start.IsZero() {

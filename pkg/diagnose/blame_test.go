@@ -37,6 +37,7 @@ func TestOnlyAMistakeInTheJobIsBlamedOnIt(t *testing.T) {
 		"Error: listing nodes: Unauthorized":                                      "kubeconfig",
 		`Error: parsing file "c": json: cannot unmarshal string into a number`:    "--template-path",
 		`Error: building the spec: unknown networking mode "string"`:              "--create-args",
+		`Error: --cloud-provider: "awz" is none of aws and gce`:                   "that flag",
 		"Error: invalid topology ring":                                            "--create-args",
 		"Error: creating a load balancer: a listener already exists on this port": "",
 		"fatal: destination path 'boat' already exists":                           "",

@@ -76,6 +76,7 @@ var reasons = []struct {
 	{regexp.MustCompile(`no matches for kind`), Harness, "Correct the manifest's apiVersion, or install its CustomResourceDefinition first."},
 	{regexp.MustCompile(`(?:^|\D)404(?:\D|$)`), Harness, "Check the URL, and that the version it names was published."},
 	{regexp.MustCompile(`yaml: |YAML|parsing file.*unmarshal`), Harness, "Correct the file, which for a cluster is that of --template-path."},
+	{regexp.MustCompile(`^--[a-z][\w-]*[:= ]`), Harness, "Correct that flag in the job's arguments."},
 	{regexp.MustCompile(`is required|must (?:be )?(?:set|specif)|must specify|not (?:a )?valid|not supported|^` + refused + `|` + refused + `[\w /-]*:? "`), Harness,
 		"Correct that in the job's arguments, most likely in --create-args."},
 }

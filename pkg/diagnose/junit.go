@@ -64,7 +64,8 @@ func (s *scanner) junit(ctx context.Context, name string, file io.Reader) (faile
 func (s *scanner) failedVerb(text string) {
 	s.begin(events.Main)
 	if strings.Contains(text, "\n  Rule: ") {
-		s.text("Cause: " + text)
+		finding, _, _ := strings.Cut(text, "\n\n") // The error that follows would give it again.
+		s.text("Cause: " + finding)
 	} else if !s.hasFailure() {
 		s.text("Error: " + text)
 	}

@@ -55,26 +55,51 @@ func gaveUpFirst(g *group) int {
 
 func isScriptsOwn(cause failure.Cause) bool { return cause.Rule == failure.ScriptFailed }
 
-// withScriptInPlace puts a script's findings after those of its calls, which it probably failed of. A Down before an Up
-// is a clean-up whose failure the script has passed over, so that comes last.
+// withScriptInPlace orders the findings of a script and its calls. The script's exit status is the run's, so the
+// calls of one that has passed have no findings.
 func withScriptInPlace(findings []Finding, spans []step.Span) []Finding {
-	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Verb == step.ScriptVerb }) {
+	for _, script := range spans {
+		if script.Title() == step.ScriptVerb && script.Result == step.Passed {
+			findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Started.After(script.Start) && f.Started.Before(script.End) })
+		}
+	}
+	i := slices.IndexFunc(spans, func(span step.Span) bool { return span.Title() == step.ScriptVerb && span.Result == step.Failed })
+	if i < 0 {
 		return findings
 	}
 	isOfCall := func(f Finding) bool {
 		return f.Verb == step.ScriptVerb && slices.ContainsFunc(findings, func(other Finding) bool { return other.Verb != f.Verb && other.Summary == f.Summary })
 	}
-	findings = slices.DeleteFunc(slices.Clone(findings), isOfCall)
-	place := func(f Finding) int {
-		isLaterUp := func(span step.Span) bool { return span.Title() == step.UpVerb && span.Start.After(f.Started) }
-		switch {
-		case f.Verb == step.ScriptVerb:
-			return 1
-		case f.Verb == step.DownVerb && slices.ContainsFunc(spans, isLaterUp):
-			return 2
-		}
-		return 0
+	ordered := slices.DeleteFunc(slices.Clone(findings), isOfCall)
+	slices.SortStableFunc(ordered, func(a, b Finding) int { return cmp.Compare(partOf(a, spans[i], spans), partOf(b, spans[i], spans)) })
+	return ordered
+}
+
+// A part is that of a finding in a script's failure. The likeliest cause is the lowest.
+type part int
+
+const (
+	lastCall part = iota
+	scriptsWords
+	// earlierCall is one that the script went on from. It may have kept the failure for its exit status.
+	earlierCall
+	silentScript
+	cleanUp
+)
+
+func partOf(f Finding, script step.Span, spans []step.Span) part {
+	wentOn := slices.ContainsFunc(spans, func(span step.Span) bool {
+		return (span.Title() == step.UpVerb || span.Title() == step.TestVerb) && span.Start.After(f.Started)
+	})
+	switch {
+	case f.Verb == step.ScriptVerb && f.Rule == scriptGaveUp.id && len(f.Evidence) == 0:
+		return silentScript
+	case f.Verb == step.ScriptVerb:
+		return scriptsWords
+	case f.Verb == step.DownVerb && (wentOn || f.Started.After(script.End)):
+		return cleanUp
+	case wentOn:
+		return earlierCall
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(place(a), place(b)) })
-	return findings
+	return lastCall
 }
