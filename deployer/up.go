@@ -126,8 +126,17 @@ func (u *up) claimSteps() []step.Step {
 	return []step.Step{
 		{Name: "check owner", Do: u.checkMayReplace, Omit: isFree},
 		{Name: "lock name", Do: u.lockStore, After: []string{"check owner"}, Omit: u.s.Resolved.Stores.State.Create},
-		{Name: "remove earlier run", Do: u.removeEarlier, After: []string{"lock name"}, Omit: isFree},
-		{Name: "write record", Do: u.writeRecord, After: []string{"remove earlier run"}},
+		{Name: "remove earlier run", Do: u.claiming(u.removeEarlier), After: []string{"lock name"}, Omit: isFree},
+		{Name: "write record", Do: u.claiming(u.writeRecord), After: []string{"remove earlier run"}},
+	}
+}
+
+func (u *up) claiming(change func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if u.s.OnClaim != nil {
+			u.s.OnClaim(ctx)
+		}
+		return change(ctx)
 	}
 }
 

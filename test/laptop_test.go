@@ -70,6 +70,27 @@ func TestTwoClustersFromOneFolder(t *testing.T) {
 	})
 }
 
+func TestALiveClustersArtifactsOutlastARefusedUp(t *testing.T) {
+	long(t)
+	scenario(t, noBoot(), func(w *world) {
+		w.setenv("JOB_NAME=")
+		up := unbooted("--up", "--skip-dump", "--cluster-name="+nameA, "--create-args=--zones="+region+"a --node-count=1")
+		w.start(up...).passes()
+		w.start(up...).fails().says(`Report: \S+/other-clusters/refused/report.html`, `Rule: +name-taken`)
+		w.expectCases("Up")
+		w.expectMetadata("failure-rule", "")
+		w.matches("kops.log", w.artifact("kops.log"), `Will create resources`)
+
+		w.start(append(up, "--replace", "--down")...).passes()
+		w.expectCases("Up Down")
+		w.artifact("sweep-before-up.json")
+		if _, err := os.Stat(filepath.Join(w.work, "_artifacts", "other-clusters", "refused")); err == nil {
+			w.Error("the report of the refused Up has outlasted the cluster")
+		}
+		w.expectClean()
+	})
+}
+
 func TestTheAddonJobOfTheManual(t *testing.T) {
 	long(t)
 	page, err := os.ReadFile("../docs/testing.md")

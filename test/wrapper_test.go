@@ -42,6 +42,16 @@ test -z "${BREAK-}" || { echo "two nodes are stale:" >&2; echo "a b" >&2; exit 7
 	})
 }
 
+func TestAScriptThatPassesOverAFailedCallIsGreen(t *testing.T) {
+	long(t)
+	scenario(t, noBoot(), func(w *world) {
+		w.wrap(unbooted("--skip-dump"), "job --up\njob --test=exec -- false || true").passes().says(`has passed over a call that failed`)
+		w.expectCases("Up !Test Down Script")
+		w.expectMetadata("failure-rule", "")
+		w.matches("the report", w.artifact("report.html"), `id="verdict">Passed<`, `class="warning">the script has passed over`)
+	})
+}
+
 func TestTheWrapperDeletesOnlyWhatItsScriptMade(t *testing.T) {
 	scenario(t, noBoot(), func(w *world) {
 		const noDNS = "--create-args=--zones=" + region + "a --node-count=1 --dns=none"
@@ -179,6 +189,8 @@ func TestALaptopNeedsOneFlag(t *testing.T) {
 		w.start("kops-e2e", "logs", "--artifacts=logs").passes().says(`are in:\n/\S+/logs\n`)
 		w.matches("the journals", w.artifact("../logs/i-*/journal.log"), `(?s)(Started kubelet.*){5}`)
 		w.artifact("../logs/cluster-info/kube-system/coredns-*/coredns.log")
+		w.write("of-b/.cluster", "%s", nameB)
+		w.start("kops-e2e", "logs", "--artifacts=of-b").passes().says(`are in:\n\S+/of-b/other-clusters/e2e-me\.`)
 		w.start("kops-e2e", "down").passes()
 		w.expectClean()
 	})

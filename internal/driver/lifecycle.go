@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/kubetest2/pkg/artifacts"
 
 	"github.com/kubetest2kops/kubetest2-kops/deployer"
 	"github.com/kubetest2kops/kubetest2-kops/internal/buildinfo"
@@ -19,7 +18,6 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/proc"
 	"github.com/kubetest2kops/kubetest2-kops/internal/progress"
 	"github.com/kubetest2kops/kubetest2-kops/internal/redact"
-	"github.com/kubetest2kops/kubetest2-kops/internal/report"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 	"github.com/kubetest2kops/kubetest2-kops/internal/step"
 	"github.com/kubetest2kops/kubetest2-kops/internal/timeline"
@@ -68,11 +66,7 @@ func (j *job) run(ctx context.Context, stdout, stderr io.Writer) int {
 	}
 	e.shutdown = newShutdown(step.WithTrace(ctx, e.console.Trace), limits.grace)
 	context.AfterFunc(e.shutdown.work, begin)
-	e.reporter = newReporter(e.console.Trace, func() *report.Report {
-		r := report.Open(artifacts.BaseDir(), env, state.Key(), j.Build || j.Up)
-		r.Cases, r.OmitTest = junitCases(e.verbs()), j.SkipJUnit
-		return r
-	})
+	e.startReporter()
 	defer e.shutdown.watch(progress.IsTerminal(stderr))()
 	defer e.shutdown.stopCleanup(nil)
 	if limits.cause != nil {

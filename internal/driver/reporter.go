@@ -31,6 +31,15 @@ func (r *reporter) do(ctx context.Context, work func(*report.Report) error) erro
 	return r.queue.Do(ctx, func() error { return work(r.report()) })
 }
 
+// reopen makes all later work use another report, and waits until that is open.
+func (r *reporter) reopen(ctx context.Context, open func() *report.Report) error {
+	return r.queue.Do(ctx, func() error {
+		r.report = sync.OnceValue(open)
+		r.report()
+		return nil
+	})
+}
+
 // write brings the report up to date.
 func (r *reporter) write(ctx context.Context) error {
 	return r.do(ctx, r.nextWrite(ctx))

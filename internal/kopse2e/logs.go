@@ -15,6 +15,7 @@ import (
 	"github.com/kubetest2kops/kubetest2-kops/internal/environ"
 	"github.com/kubetest2kops/kubetest2-kops/internal/kubeconfig"
 	"github.com/kubetest2kops/kubetest2-kops/internal/plan"
+	"github.com/kubetest2kops/kubetest2-kops/internal/report"
 	"github.com/kubetest2kops/kubetest2-kops/internal/run"
 )
 
@@ -40,11 +41,12 @@ func logsCommand(output *format) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result := exportedLogs{Cluster: rec.Cluster}
-			result.Artifacts, err = makeLogsDir(env.Path(dir))
+			folder, err := takeLogsFolder(cmd.Context(), env.Path(dir), rec.Cluster)
+			defer folder.Release()
 			if err != nil {
 				return fmt.Errorf("--artifacts: name a directory that can be written: %w", err)
 			}
+			result := exportedLogs{Cluster: rec.Cluster, Artifacts: folder.Path}
 			err = withCluster(cmd.Context(), rec, options, func(ctx context.Context, s *run.State) error {
 				return explainAbsence(ctx, s, exportLogs(ctx, s, result.Artifacts))
 			})
@@ -61,11 +63,17 @@ func logsCommand(output *format) *cobra.Command {
 	return cmd
 }
 
-func makeLogsDir(dir string) (string, error) {
+// takeLogsFolder keeps the logs apart from any other cluster's files in dir.
+func takeLogsFolder(ctx context.Context, dir, cluster string) (report.Folder, error) {
 	if dir == "" {
-		return os.MkdirTemp("", "kops-e2e-logs-")
+		path, err := os.MkdirTemp("", "kops-e2e-logs-")
+		return report.Folder{Path: path}, err
 	}
-	return dir, os.MkdirAll(dir, 0o755)
+	folder, err := report.TakeFolder(ctx, report.FolderRequest{Dir: dir, Cluster: cluster, IsLive: func(string) bool { return true }})
+	if err != nil {
+		return folder, err
+	}
+	return folder, os.MkdirAll(folder.Path, 0o755)
 }
 
 func exportLogs(ctx context.Context, s *run.State, dir string) error {

@@ -123,3 +123,8 @@ func DirOf(folder string) string {
 	}
 	return folder
 }
+
+// RefusedFolder is for the report of an Up that has changed nothing, beside the folder of the cluster that has its name.
+func RefusedFolder(folder string) string {
+	return filepath.Join(DirOf(folder), testresults.OtherClusters, "refused")
+}
