@@ -66,10 +66,7 @@ func (e *execution) startReporter() {
 		e.reporter = newReporter(e.console.Trace, func() *report.Report { return open(own) })
 		return
 	}
-	e.reporter = newReporter(e.console.Trace, func() *report.Report {
-		_ = os.MkdirAll(aside, 0o755) // The first write reports a failure.
-		return open(aside)
-	})
+	e.reporter = newReporter(e.console.Trace, func() *report.Report { return open(aside) })
 	var once sync.Once
 	e.state.OnClaim = func(ctx context.Context) {
 		once.Do(func() {

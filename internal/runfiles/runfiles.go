@@ -127,11 +127,12 @@ func (o Opener) openRemote(ctx context.Context, address string) (Run, error) {
 		return Run{OpenLog: direct}, nil
 	}
 	if linkedBuild.MatchString(at.path) {
-		var err error
-		at, err = readLink(o.jobAt(ctx, at.bucket, path.Dir(at.path)).dir, path.Base(at.path)+".txt")
+		builds := openBucket(ctx, o.Client, o.Endpoint, at.bucket, path.Dir(at.path))
+		linked, err := readLink(builds, path.Base(at.path)+".txt")
 		if err != nil {
 			return Run{}, fmt.Errorf("%w; check the job's name and the build's number", err)
 		}
+		at = linked
 	}
 	if !at.isJob {
 		parent := openBucket(ctx, o.Client, o.Endpoint, at.bucket, path.Dir(at.path))
